@@ -1,0 +1,1 @@
+"""What callers send and get back. Each default, bound and description stands once, here."""

@@ -1,0 +1,20 @@
+"""How large a request may be."""
+
+from pydantic import BaseModel, PositiveInt
+
+GIB = 2**30
+
+
+class Limits(BaseModel, use_attribute_docstrings=True):
+    max_body_bytes: PositiveInt = GIB
+    """The largest request body, before and after decompression."""
+    max_cells: PositiveInt = 100_000_000
+    """The most cells in a table, before and after one-hot encoding."""
+    max_columns: PositiveInt = 25_000
+    """The most columns in a table."""
+    max_json_depth: PositiveInt = 16
+    """The deepest nesting in a JSON body."""
+    max_result_cells: PositiveInt = 50_000_000
+    """The most numbers in a result."""
+    max_memory_bytes: PositiveInt = 4 * GIB
+    """The most working memory that one request may plan to use."""

@@ -1,0 +1,1 @@
+"""A file per operation, with its options and its result."""

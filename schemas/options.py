@@ -1,0 +1,124 @@
+"""Options common to the operations.
+
+Callers send options flat (`metric=minkowski&p=4`). Validation nests each choice with its own
+options (`options.metric.p`), so the numeric code receives only what applies to it.
+"""
+
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, get_args
+
+from pydantic import Field, model_validator
+
+from schemas.base import Schema
+from schemas.metrics import AutoMetric, MetricOptions
+from schemas.tables import ColumnOptions, EncodeOptions, ReadOptions
+
+Format = Literal["json", "csv", "npy", "svg", "png", "html"]
+
+# What other tools call our options.
+_FOREIGN_NAMES = {
+    "n_clusters": "k",
+    "n_components": "k",
+    "n_neighbors": "k",
+    "n_init": "restarts",
+    "random_state": "seed",
+    "distance": "metric",
+    "method": "algorithm",
+    "distance_threshold": "threshold",
+    "sep": "delimiter",
+    "X": "data",
+    "y": "target",
+}
+
+
+@cache
+def choices_of(model: type[Schema]) -> dict[str, dict[str, type[Schema]]]:
+    """The model's choice fields (`metric`, `algorithm`), each with its alternatives by name."""
+    return {
+        name: {kind.model_fields[name].default: kind for kind in get_args(field.annotation)}
+        for name, field in model.model_fields.items()
+        if field.discriminator
+    }
+
+
+class Options(ReadOptions):
+    """The options of one operation."""
+
+    tables: ClassVar[tuple[str, ...]] = ("data",)
+    """The tables that the operation takes."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Seeds every random step: the same request always gets the same answer."""
+    format: Format | None = None
+    """The format of the response; by default from `Accept`, else JSON."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nest_choices(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        flat, nested = dict(given), {}
+        for field, alternatives in choices_of(cls).items():
+            name = flat.get(field)
+            if isinstance(name, Schema):
+                continue
+            name = flat[field] = "auto" if name is None else name
+            if not isinstance(name, str) or name not in alternatives:
+                raise ValueError(_unknown_choice(field, name, list(alternatives)))
+            own = alternatives[name].model_fields
+            nested[field] = {option: flat.pop(option) for option in own if option in flat}
+        for option, value in list(flat.items()):
+            if option not in cls.model_fields:
+                # Generated clients send null for the options of the choices they didn't make.
+                if value is not None or not cls._takers(option):
+                    raise ValueError(cls._misplaced(option, nested))
+                del flat[option]
+        return flat | nested
+
+    @classmethod
+    def _takers(cls, option: str) -> list[tuple[str, str]]:
+        return [
+            (field, name)
+            for field, alternatives in choices_of(cls).items()
+            for name, kind in alternatives.items()
+            if option in kind.model_fields
+        ]
+
+    @classmethod
+    def _misplaced(cls, option: str, nested: dict[str, dict[str, Any]]) -> str:
+        if takers := cls._takers(option):
+            field = takers[0][0]
+            names = ", ".join(name for _, name in takers)
+            return f"{field}={nested[field][field]} takes no `{option}`; it belongs to {names}"
+        known = [*cls.tables, *cls.model_fields]
+        for alternatives in choices_of(cls).values():
+            known += [name for kind in alternatives.values() for name in kind.model_fields]
+        option = option[:60]
+        likely = get_close_matches(_FOREIGN_NAMES.get(option, option.lower()), known, n=1)
+        return f"unknown option `{option}`" + (f": use `{likely[0]}`" if likely else "")
+
+    def flat(self) -> dict[str, Any]:
+        """The options as a caller would send them, without those that only shape the response."""
+        options = self.model_dump(exclude_none=True, exclude={"format", "plot"})
+        for field in choices_of(type(self)):
+            options |= options.pop(field)
+        return options
+
+
+def _unknown_choice(field: str, name: object, known: list[str]) -> str:
+    shown = str(name)[:60]
+    likely = get_close_matches(shown.lower(), known, n=1)
+    hint = f" Did you mean `{likely[0]}`?" if likely else ""
+    return f"unknown {field} `{shown}`.{hint} Choose from {', '.join(known)}"
+
+
+class TableOptions(Options, ColumnOptions, EncodeOptions):
+    """Options of an operation that turns a table's columns into features."""
+
+
+class MeasureOptions(TableOptions):
+    """Options of an operation that measures rows under one metric."""
+
+    metric: MetricOptions | AutoMetric = Field(AutoMetric(), discriminator="metric")
+    """How far apart two rows are. `GET /v1/catalog` describes each metric."""

@@ -1,0 +1,47 @@
+"""The operations by name, with what each takes, returns and can be rendered as."""
+
+from dataclasses import dataclass
+
+from schemas.operations.classify import ClassifyOptions, ClassifyResult
+from schemas.operations.cluster import ClusterOptions, ClusterResult
+from schemas.operations.distances import DistancesOptions, DistancesResult
+from schemas.operations.neighbors import NeighborsOptions, NeighborsResult
+from schemas.operations.predict import PredictOptions, PredictResult
+from schemas.options import Format, Options
+from schemas.results import Result
+
+
+@dataclass(frozen=True)
+class Operation:
+    summary: str
+    options: type[Options]
+    result: type[Result]
+    formats: tuple[Format, ...]
+
+
+OPERATIONS = {
+    "distances": Operation(
+        "The distance between every two rows",
+        DistancesOptions,
+        DistancesResult,
+        ("json", "csv", "npy", "svg", "png"),
+    ),
+    "neighbors": Operation(
+        "Each row's nearest rows", NeighborsOptions, NeighborsResult, ("json", "csv", "npy")
+    ),
+    "cluster": Operation(
+        "Group the rows, and explain the groups",
+        ClusterOptions,
+        ClusterResult,
+        ("json", "csv", "npy", "svg", "png", "html"),
+    ),
+    "classify": Operation(
+        "Classify rows by their nearest neighbours",
+        ClassifyOptions,
+        ClassifyResult,
+        ("json", "csv", "npy", "svg", "png"),
+    ),
+    "predict": Operation(
+        "Label new rows with a saved model", PredictOptions, PredictResult, ("json", "csv", "npy")
+    ),
+}

@@ -1,0 +1,26 @@
+"""What every JSON result carries."""
+
+from typing import Any
+
+from schemas.base import CellArray, Schema
+from schemas.tables import ColumnReport, Reading
+from schemas.warnings import ResultWarning
+
+
+class Result(Schema):
+    used: dict[str, Any]
+    """Every option as resolved. Sent back, they give the same result."""
+    rows: int
+    """The number of rows in `data`."""
+    columns: list[ColumnReport]
+    """How each column of `data` was typed and used."""
+    ids: CellArray | None = None
+    """The id column exactly as typed, for the rows that the answer is about."""
+    reading: Reading | None = None
+    """How `data` was read, when it came as a file."""
+    warnings: list[ResultWarning]
+
+
+class ModelLink(Schema):
+    id: str
+    """Use it in `/v1/models/{id}/predict`."""

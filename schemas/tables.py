@@ -1,0 +1,75 @@
+"""How a file is read, which columns are used, and what the response says about both."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from schemas.base import Cell, Schema
+
+ColumnType = Literal["numeric", "nominal", "binary", "asymmetric", "ordinal", "date"]
+Role = Literal["feature", "target", "id", "ignored"]
+Scale = Literal["none", "standard", "minmax", "robust", "l2"]
+
+
+class ReadOptions(Schema):
+    """Overrides for what is otherwise detected."""
+
+    delimiter: Annotated[str, Field(min_length=1, max_length=3)] | None = None
+    """The character between cells, or `tab`."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    header: bool | None = None
+    """Whether the first row holds the column names."""
+    skip: Annotated[int, Field(ge=0, le=10_000_000)] | None = None
+    """How many lines stand above the table."""
+    encoding: Annotated[str, Field(min_length=1, max_length=40)] | None = None
+    """The text encoding; UTF-8, UTF-16 and Windows-1252 are detected."""
+    sheet: str | None = None
+    """The name of the worksheet in an xlsx file."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Whether the day or the month comes first in dates such as 01/02/2024."""
+    missing_values: list[str] | None = None
+    """Further spellings of a missing cell."""
+
+
+class ColumnOptions(Schema):
+    target: str | list[Cell] | None = None
+    """The column of known classes (in JSON also a list, one per row). Never a feature."""
+    id: str | None = None
+    """The column that names the rows; detected when absent."""
+    ignore: list[str] | None = None
+    """Columns to leave out."""
+    columns: Annotated[list[str], Field(min_length=1)] | None = None
+    """The only columns to use as features."""
+    types: dict[str, ColumnType] | None = None
+    """A type per column, in place of the detected one."""
+    levels: dict[str, list[Cell]] | None = None
+    """For each ordinal column, its values from lowest to highest."""
+
+
+class EncodeOptions(Schema):
+    weights: dict[str, Annotated[float, Field(ge=0, le=1e12)]] | None = None
+    """A weight per column; 1 when absent."""
+    scale: Scale | None = None
+    """How numbers are scaled (`l2`: each row to unit length). By default `standard` when
+    clustering or classifying under view or a Minkowski metric, otherwise `none`."""
+    missing: Literal["auto", "impute", "error"] = "auto"
+    """Missing cells: `auto` lets Gower and Laflin skip them and otherwise imputes the mean or
+    mode; `impute` always does; `error` refuses them."""
+
+
+class Reading(ReadOptions):
+    """How a file was read."""
+
+    format: str
+    """The kind of file."""
+
+
+class ColumnReport(Schema):
+    name: str
+    type: ColumnType
+    role: Role
+    missing: int
+    """How many cells are missing."""
+    reason: str | None = None
+    """Why the column has this role."""

@@ -1,0 +1,26 @@
+"""Warnings: things a caller should know about an answer that is still valid."""
+
+from typing import Literal
+
+from schemas.base import Schema
+
+WarningCode = Literal[
+    "imputed",
+    "one_hot",
+    "unseen_category",
+    "singular_covariance",
+    "zero_rows",
+    "not_converged",
+    "target_used",
+    "undefined_score",
+    "sampled",
+    "weak_structure",
+    "dominant_column",
+    "tiny_cluster",
+    "option_adjusted",
+]
+
+
+class ResultWarning(Schema):
+    code: WarningCode
+    message: str

@@ -1,0 +1,42 @@
+"""A request and its answer as bytes, free of any web framework and able to cross processes."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Upload:
+    content: bytes
+    media_type: str = ""
+    """The `Content-Type` as sent, parameters included."""
+    field: str = "data"
+    """In a multipart form, the name of the field."""
+    filename: str = ""
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A request as it arrived. It is parsed where it runs, so never on the event loop."""
+
+    operation: str
+    body: Upload | None = None
+    """A JSON document with tables and options, or a table file."""
+    files: tuple[Upload, ...] = ()
+    """The files of a multipart form."""
+    params: tuple[tuple[str, str], ...] = ()
+    """Options from the query string and from form fields."""
+    accept: str = ""
+    owner: str = ""
+    """Whose datasets and models it may use."""
+    model_id: str = ""
+    """The model to use, for `predict`."""
+
+    @property
+    def size(self) -> int:
+        return sum(len(upload.content) for upload in (self.body, *self.files) if upload)
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: bytes
+    media_type: str
+    headers: tuple[tuple[str, str], ...] = ()

@@ -1,0 +1,74 @@
+"""What every task takes and gives."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from schemas.options import Format, Options
+from schemas.results import Result
+from schemas.tables import Reading
+from service.context import Context
+from service.cost import Cost
+from service.errors import UnusableError
+from service.tables.sheet import Sheet
+from service.tables.table import Table
+from service.tasks.model import Model
+
+
+@dataclass(frozen=True)
+class Inputs:
+    sheets: Mapping[str, Sheet]
+    """The tables sent under their own names: `data`, `query`."""
+    datasets: Mapping[str, Sheet] = field(default_factory=dict)
+    """The several tables of a comparison."""
+    model: Model | None = None
+    format: Format = "json"
+
+    @property
+    def data(self) -> Sheet:
+        if "data" not in self.sheets:
+            raise UnusableError("`data` is missing: send a table as `data`, or a file as the body.")
+        return self.sheets["data"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    array: NDArray[Any] | None = None
+    """The answer for format=npy."""
+    csv: Callable[[], bytes] | None = None
+    """Writes the answer for format=csv."""
+    subject: object = None
+    """What pictures need beyond the result."""
+    model: Model | None = None
+    """To be stored; its id is then added to the result."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    cost: Cost
+    run: Callable[[], Outcome]
+
+
+def common_fields(
+    table: Table, options: Options, context: Context, answered: Table | None = None
+) -> dict[str, Any]:
+    """The fields of `Result`. `answered` is the query table, when the answer is about that."""
+    reading, used = table.sheet.reading, options.flat()
+    # Reading options apply to every file of a request, so detected ones stand only for a lone one.
+    if reading and answered is None:
+        used = _as_options(reading) | used
+    return {
+        "used": used,
+        "rows": len(table),
+        "columns": table.report(),
+        "ids": (table if answered is None else answered).ids(),
+        "reading": reading,
+        "warnings": context.warnings,
+    }
+
+
+def _as_options(reading: Reading) -> dict[str, Any]:
+    return reading.model_dump(exclude_none=True, exclude={"format"})

@@ -1,0 +1,63 @@
+"""The one way into computation: a submission in, a reply out.
+
+`plan` parses the request and refuses what can't be done; `Work.run` computes and renders. Both
+block, so they belong on a thread or in a worker process, never on the event loop.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from schemas.limits import Limits
+from schemas.operations.classify import ClassifyOptions
+from schemas.operations.cluster import ClusterOptions
+from schemas.operations.distances import DistancesOptions
+from schemas.operations.neighbors import NeighborsOptions
+from schemas.operations.predict import PredictOptions
+from schemas.options import Options
+from schemas.results import ModelLink
+from service import formats, intake
+from service.context import Context, Host
+from service.cost import Cost
+from service.messages import Reply, Submission
+from service.storage.library import Library
+from service.tasks import classify, cluster, distances, neighbors, predict
+from service.tasks.plan import Inputs, Plan
+
+
+@dataclass(frozen=True)
+class Work:
+    cost: Cost
+    run: Callable[[], Reply]
+
+
+def plan(submission: Submission, library: Library, limits: Limits, host: Host) -> Work:
+    options, inputs = intake.parse(submission, library, limits)
+    context = Context(seed=options.seed, limits=limits, host=host)
+    task = _plan_task(inputs, options, context)
+    cost = task.cost + formats.cost(inputs.format)
+    cost.check(limits)
+
+    def run() -> Reply:
+        outcome = task.run()
+        context.checkpoint()
+        if outcome.model is not None:
+            link = ModelLink(id=library.save_model(submission.owner, outcome.model))
+            outcome = replace(outcome, result=outcome.result.model_copy(update={"model": link}))
+        return formats.render(outcome, options, inputs.format, context)
+
+    return Work(cost, run)
+
+
+def _plan_task(inputs: Inputs, options: Options, context: Context) -> Plan:
+    match options:
+        case DistancesOptions():
+            return distances.plan(inputs, options, context)
+        case NeighborsOptions():
+            return neighbors.plan(inputs, options, context)
+        case ClusterOptions():
+            return cluster.plan(inputs, options, context)
+        case ClassifyOptions():
+            return classify.plan(inputs, options, context)
+        case PredictOptions():
+            return predict.plan(inputs, options, context)
+    raise TypeError(f"No task takes {type(options).__name__}")
