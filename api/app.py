@@ -1,0 +1,46 @@
+"""The app factory."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CollectorRegistry
+
+from api import VERSION, problems
+from api.auth import Guard, keys_of
+from api.observe import Observe
+from api.routes import catalog, datasets, jobs, models, operations, probes
+from service.jobs.runtime import Runtime
+from service.settings import Settings
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.runtime = Runtime(settings)
+        async with app.state.runtime:
+            yield
+
+    app = FastAPIOffline(
+        title="Nearkin",
+        version=VERSION,
+        lifespan=lifespan,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        # The default validator badge would send the document's address to another host.
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+    )
+    app.state.settings = settings
+    app.state.registry = CollectorRegistry()
+    # First, as routes are tried in order.
+    app.router.routes[:0] = operations.routes
+    app.include_router(datasets.router)
+    app.include_router(models.router)
+    app.include_router(jobs.router)
+    app.include_router(catalog.router)
+    app.include_router(probes.router)
+    problems.install(app)
+    app.add_middleware(Guard, keys=keys_of(settings))
+    app.add_middleware(Observe, registry=app.state.registry)
+    return app

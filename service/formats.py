@@ -1,0 +1,73 @@
+"""An outcome as the bytes of the format that was asked for."""
+
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from schemas.catalog import MEDIA_TYPES
+from schemas.options import Format, Options
+from schemas.results import Result
+from service.context import Context
+from service.cost import Cost
+from service.errors import UnusableError
+from service.messages import Reply
+from service.tasks.plan import Outcome
+
+MODEL_HEADER = "Nearkin-Model"
+WARNINGS_HEADER = "Nearkin-Warnings"
+
+_DRAWN = ("svg", "png", "html")
+
+
+def cost(format: Format) -> Cost:
+    """What rendering adds to a task. Drawing holds the interpreter lock, so it counts as heavy."""
+    return Cost(seconds=1.0) if format in _DRAWN else Cost()
+
+
+def render(outcome: Outcome, options: Options, format: Format, context: Context) -> Reply:
+    if format == "json":
+        content = _json(outcome.result)
+    elif format == "csv" and outcome.csv is not None:
+        content = outcome.csv()
+    elif format == "npy" and outcome.array is not None:
+        content = _npy(outcome.array)
+    elif format in _DRAWN:
+        from service import plots  # matplotlib is slow to import
+
+        content = plots.render(outcome, options, format, context)
+    else:
+        raise UnusableError(f"This answer has no {format} form. Use format=json.")
+    media_type = MEDIA_TYPES[format]
+    if media_type.startswith("text/"):
+        media_type += "; charset=utf-8"
+    return Reply(content, media_type, _headers(outcome.result))
+
+
+def _headers(result: Result) -> tuple[tuple[str, str], ...]:
+    """What a caller must not miss, whatever the format."""
+    headers = []
+    if (model := getattr(result, "model", None)) is not None:
+        headers.append((MODEL_HEADER, model.id))
+    if codes := dict.fromkeys(warning.code for warning in result.warnings):
+        headers.append((WARNINGS_HEADER, ", ".join(codes)))
+    return tuple(headers)
+
+
+def _json(result: Result) -> bytes:
+    flags = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    return orjson.dumps(result.model_dump(), default=_writable, option=flags)
+
+
+def _writable(array: NDArray[Any]) -> object:
+    """orjson hands back the arrays that are not contiguous or not of numbers."""
+    return array.tolist() if array.flags.c_contiguous else np.ascontiguousarray(array)
+
+
+def _npy(array: NDArray[Any]) -> bytes:
+    file = BytesIO()
+    # Classes of mixed types would need a pickle.
+    np.save(file, array.astype(str) if array.dtype == object else array, allow_pickle=False)
+    return file.getvalue()

@@ -1,0 +1,120 @@
+"""Undoing gzip and parsing JSON, each refused past a limit before the memory is taken."""
+
+import gzip
+import re
+import zlib
+from codecs import BOM_UTF8
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import orjson
+
+from schemas.limits import Limits
+from service.cost import Cost
+from service.errors import TooLargeError, UnreadableError
+from service.messages import Upload
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+_CHUNK = 1 << 20
+# What curl and other clients say when they were not told what the body is.
+_VAGUE_TYPES = ("", "application/x-www-form-urlencoded", "application/octet-stream", "text/plain")
+# The second half tells a list from a CSV header such as `[mm],[kg]`.
+_JSON_START = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*+(?:\{|\[\s*+(?:[-\[\]{\"\d]|null|true|false|NaN|\Z))"
+)
+_SECOND_LINE = re.compile(rb"\s*+[^\n]*+(?:(?<=[\]}])|(?<=[\]}]\r))\n\s*+[\[{]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
+_DEPTH_STEP = np.zeros(256, np.int8)
+_DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
+# Bytes that a parsed value takes in the parser's tree and then as a Python object.
+_VALUE_BYTES, _CONTAINER_BYTES = 48, 80
+
+
+def check_body_size(size: int, limits: Limits, what: str = "The body") -> None:
+    if size > limits.max_body_bytes:
+        raise TooLargeError(
+            f"{what} is larger than the limit of {limits.max_body_bytes:,} bytes "
+            "(NEARKIN_MAX_BODY_BYTES). Send fewer rows or columns, or a Parquet file."
+        )
+
+
+def gunzip(content: bytes, limits: Limits, spent: int = 0) -> bytes:
+    """Undo gzip, if it is that. `spent` is what the request's other files came to."""
+    if not content.startswith(GZIP_MAGIC):
+        return content
+    what, plain = "Decompressed, the body", BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=BytesIO(content)) as stream:
+            while chunk := stream.read(_CHUNK):
+                check_body_size(spent + plain.tell() + len(chunk), limits, what)
+                plain.write(chunk)
+    except (OSError, EOFError, zlib.error):
+        raise UnreadableError(
+            "The gzip data is damaged or cut short. With curl, send it by --data-binary, not -d."
+        ) from None
+    return plain.getvalue()
+
+
+def essence(media_type: str) -> str:
+    """A media type without its parameters."""
+    return media_type.partition(";")[0].strip().lower()
+
+
+def is_json(upload: Upload) -> bool:
+    """Whether this is a single JSON document, as opposed to JSON Lines or another table file."""
+    label = essence(upload.media_type)
+    declared = label == "application/json" or label.endswith("+json")
+    sniffed = label in _VAGUE_TYPES and _JSON_START.match(upload.content)
+    return bool(declared or sniffed) and not _SECOND_LINE.match(upload.content)
+
+
+def load_json(content: bytes, limits: Limits) -> Any:
+    content = content.removeprefix(BOM_UTF8)
+    _check_shape(content, limits)
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        near = error.doc[max(error.pos - 1, 0) : error.pos + 9]
+        fix = (
+            "JSON has no NaN or Infinity: write null for a missing cell"
+            if "NaN" in near or "Infinity" in near
+            else "If it is a table file, send it with curl's --data-binary and its own Content-Type"
+        )
+        raise UnreadableError(
+            f"The JSON is not valid at line {error.lineno}, column {error.colno}: "
+            f"{error.msg}. {fix}."
+        ) from None
+
+
+def _check_shape(content: bytes, limits: Limits) -> None:
+    """Bound the depth and the number of values, from the brackets and commas outside strings."""
+    if b"\\" in content:
+        content = content.replace(b"\\\\", b"").replace(b'\\"', b"")
+    depth = values = containers = 0
+    quoted = False
+    for start in range(0, len(content), _CHUNK):
+        structure = content[start : start + _CHUNK].translate(None, _NOT_STRUCTURE)
+        pieces = structure.replace(b'""', b"").split(b'"')
+        structure = b"".join(pieces[quoted::2])
+        quoted ^= len(pieces) % 2 == 0
+        brackets = structure.replace(b",", b"")
+        values += len(structure) - len(brackets)
+        containers += len(brackets) // 2
+        if brackets:
+            depths = _DEPTH_STEP[np.frombuffer(brackets, np.uint8)].cumsum()
+            if depth + depths.max() > limits.max_json_depth:
+                raise TooLargeError(
+                    f"The JSON is nested more than {limits.max_json_depth} levels deep "
+                    "(NEARKIN_MAX_JSON_DEPTH). A table is a list of rows, with plain cells."
+                )
+            depth += int(depths[-1])
+        # Room for two full tables and their headers; each table's own limit is checked later.
+        if values > 2 * (limits.max_cells + limits.max_columns):
+            raise TooLargeError(
+                f"The JSON holds too many values: the limit is {limits.max_cells:,} cells in a "
+                "table (NEARKIN_MAX_CELLS). Send fewer rows or columns."
+            )
+    memory = values * _VALUE_BYTES + containers * _CONTAINER_BYTES
+    Cost(memory=memory, remedy="Send the table as CSV, Parquet or .npy, not JSON").check(limits)

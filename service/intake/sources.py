@@ -1,0 +1,169 @@
+"""Finding the options and the tables in a request, whichever of the three ways it was sent."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import parse_qsl
+
+from schemas.base import Schema
+from schemas.limits import Limits
+from schemas.tables import ReadOptions
+from service.errors import NearkinError, UnreadableError, UnusableError
+from service.intake.documents import essence, gunzip, is_json, load_json
+from service.intake.fields import flat_fields
+from service.intake.params import convert
+from service.intake.validation import shown
+from service.messages import Submission, Upload
+from service.tables.read import read_file, read_json
+from service.tables.sheet import Sheet
+
+_FORM = re.compile(rb"(\w{1,40})=[^\r\n]{0,65536}")
+_FILE_NAME = re.compile(rb"[^\r\n,;\t]{1,255}\.(csv|tsv|txt|jsonl?|xlsx|parquet|arrow|npy|gz)")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table that has not been read yet."""
+
+    field: str
+    content: object
+    """An `Upload`, or a parsed JSON TABLE."""
+    label: str = ""
+    """Its name, should it be one of several datasets."""
+
+
+def unpack(
+    submission: Submission, model: type[Schema], tables: tuple[str, ...], limits: Limits
+) -> tuple[dict[str, Any], list[Source]]:
+    """The options as JSON values, and the tables."""
+    fields, params = flat_fields(model), list(submission.params)
+    document: dict[str, Any] = {}
+    sources, spent = [], 0
+    for upload in (submission.body, *submission.files):
+        if upload is None or not upload.content:
+            continue
+        content = gunzip(upload.content, limits, spent)
+        spent += len(content)
+        name = upload.filename.removesuffix(".gz")
+        plain = replace(upload, content=content, filename=name)
+        if content is not upload.content and "gzip" in upload.media_type:
+            plain = replace(plain, media_type="")
+        if upload is not submission.body:
+            sources.append(Source(upload.field, plain, PurePosixPath(name).stem))
+        elif is_json(plain):
+            document = _as_request(load_json(content, limits))
+        elif _is_form(plain, {*fields, *tables, "dataset"}):
+            params += parse_qsl(content.decode(errors="replace"))
+        else:
+            sources.append(Source("data", plain))
+
+    for name, text in params:
+        if name == "dataset" and text:
+            sources.append(Source("data", {"dataset": text}, text))
+        elif name in tables and text:
+            sources.append(Source(name, Upload(text.encode(), field=name)))
+    sources += _take_tables(document, tables)
+    options = {
+        name: value for name, value in document.items() if value is not None or name not in fields
+    }
+    texts = [(name, text) for name, text in params if name not in (*tables, "dataset")]
+    for name, value in convert(texts, fields, limits).items():
+        if options.setdefault(name, value) != value:
+            raise UnusableError(
+                f"`{name[:60]}` is {shown(options[name])} in the body and {shown(value)} in the "
+                "query. Send it once."
+            )
+    return options, sources
+
+
+def assign(
+    sources: list[Source], tables: tuple[str, ...]
+) -> tuple[dict[str, object], dict[str, object]]:
+    """The tables that go by their field's name, and those that are a comparison's datasets."""
+    several = "datasets" in tables and [source.field for source in sources] != ["data"]
+    named: dict[str, object] = {}
+    for source in sources:
+        name = source.field
+        if several and name in tables:
+            name = source.label or name
+        elif not several and name not in tables:
+            raise UnusableError(
+                f"The file field {shown(name)} is not a table of this operation. "
+                f"Name it {' or '.join(f'`{table}`' for table in tables)}."
+            )
+        if name in named:
+            fix = "Give each file a name of its own" if several else "Send it once"
+            raise UnusableError(f"The table {shown(name)} is given twice. {fix}.")
+        named[name] = source.content
+    return ({}, named) if several else (named, {})
+
+
+def read_all(
+    named: dict[str, object], options: ReadOptions, limits: Limits, load: Callable[[str], Sheet]
+) -> dict[str, Sheet]:
+    sheets = {}
+    for name, content in named.items():
+        try:
+            sheets[name] = _read(content, options, limits, load)
+        except NearkinError as error:
+            if list(named) == ["data"]:
+                raise
+            raise type(error)(f"In `{name[:60]}`: {error}") from None
+    return sheets
+
+
+def _read(
+    content: object, options: ReadOptions, limits: Limits, load: Callable[[str], Sheet]
+) -> Sheet:
+    if isinstance(content, Upload):
+        if not content.filename and _FILE_NAME.fullmatch(content.content):
+            raise UnreadableError(
+                "A file's name was sent, not its contents. With curl, put @ before the name."
+            )
+        if not is_json(content):
+            return read_file(content, options, limits)
+        content = load_json(content.content, limits)
+    if isinstance(content, dict) and "dataset" in content:
+        if len(content) > 1 or not isinstance(content["dataset"], str):
+            raise UnusableError('A stored table is {"dataset": ID}, with the id as text.')
+        return load(content["dataset"])
+    return read_json(content, limits)
+
+
+def _is_form(body: Upload, names: set[str]) -> bool:
+    """Whether a body labelled as a form really is one, as in `curl -d dataset=ID -d k=3`."""
+    if essence(body.media_type) != "application/x-www-form-urlencoded":
+        return False
+    form = _FORM.fullmatch(body.content)
+    return form is not None and form[1].decode() in names
+
+
+def _as_request(document: object) -> dict[str, Any]:
+    """A JSON body as tables and options, although it may be a bare TABLE."""
+    if isinstance(document, list):
+        return {"data": document}
+    if not isinstance(document, dict):
+        raise UnusableError(f'The body is {shown(document)}. Send {{"data": TABLE, ...options}}.')
+    if "rows" in document and "data" not in document:
+        table = {key: document.pop(key) for key in ("columns", "rows") if key in document}
+        document["data"] = table
+    return document
+
+
+def _take_tables(document: dict[str, Any], tables: tuple[str, ...]) -> list[Source]:
+    """Remove the tables from a JSON body, leaving the options."""
+    sources = []
+    if (stored := document.pop("dataset", None)) is not None:
+        sources.append(Source("data", {"dataset": stored}))
+    for field in tables:
+        if (content := document.pop(field, None)) is None:
+            continue
+        if field != "datasets":
+            sources.append(Source(field, content))
+        elif isinstance(content, dict):
+            sources += [Source(field, table, name) for name, table in content.items()]
+        else:
+            raise UnusableError('`datasets` maps names to tables: {"iris": TABLE, "wine": TABLE}.')
+    return sources
