@@ -1,0 +1,72 @@
+"""Everything an operator can set. Each field is also a `NEARKIN_*` environment variable."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from schemas.limits import Limits
+
+
+class Settings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(
+        env_prefix="NEARKIN_",
+        env_ignore_empty=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    """The port to listen on."""
+    data_dir: Path = Path("nearkin-data")
+    """The folder for all state that has no URL of its own."""
+    api_keys: Annotated[list[str], NoDecode] = Field([], repr=False)
+    """The accepted keys, comma-separated. Each sees only its own datasets, models and jobs."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe messages to log."""
+
+    workers: NonNegativeInt | None = None
+    """How many worker processes to start: by default one per core (2 to 8) for `serve`, and one
+    for `worker`. With 0, `serve` computes on its own threads."""
+    scheduler: Annotated[str, Field(pattern=r"^((tls|tcp)://)?[^/]+:\d+$")] | None = None
+    """The `host:port` of a `nearkin scheduler`, in place of workers of the server's own."""
+    cluster_secret: Annotated[str, Field(min_length=16)] | None = Field(None, repr=False)
+    """What the API, scheduler and workers know each other by; by default a key that the scheduler
+    leaves in the shared storage."""
+    database_url: Annotated[str, Field(pattern=r"^postgres")] | None = Field(None, repr=False)
+    """A PostgreSQL URL for jobs, in place of SQLite in the data folder."""
+    storage_url: str | None = None
+    """An `s3://bucket/prefix` URL or a shared folder, in place of the data folder."""
+
+    time_limit_seconds: PositiveFloat = 3600
+    """How long one request or job may compute."""
+    max_wait_seconds: PositiveFloat = 120
+    """How long a synchronous request may wait for a free worker."""
+    max_pending_requests: PositiveInt = 128
+    """How many heavy synchronous requests one API process holds at once."""
+    max_pending_jobs: PositiveInt = 256
+    """How many jobs may be queued or running at once."""
+    result_ttl_seconds: PositiveFloat = 24 * 3600
+    """How long a finished job and its result are kept."""
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _split(cls, keys: Any) -> Any:
+        return keys.replace(",", " ").split() if isinstance(keys, str) else keys
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _lower(cls, level: Any) -> str:
+        return str(level).lower()
+
+    @property
+    def limits(self) -> Limits:
+        """The limits alone, which can travel to a worker without any secret."""
+        return Limits(**self.model_dump(include=set(Limits.model_fields)))
+
+    @property
+    def storage(self) -> str:
+        return self.storage_url or str(self.data_dir.resolve() / "storage")

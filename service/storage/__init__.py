@@ -1,0 +1,6 @@
+"""What outlives a request, in a folder or an S3 bucket.
+
+`store` keeps each object as one file that is whole or absent: a line of JSON with the format
+version, then its parts (Parquet, JSON, .npz or raw bytes; never a pickle). `library` holds callers'
+datasets and models in it, and `spool` the requests and replies on their way to and from workers.
+"""

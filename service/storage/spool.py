@@ -1,0 +1,51 @@
+"""Requests and replies under their tickets: those of jobs, and large ones in transit."""
+
+from collections.abc import Container
+
+from service.messages import Reply, Submission, Upload
+from service.storage.store import Store
+
+
+class Spool:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def put_request(self, ticket: str, submission: Submission, *, durable: bool) -> None:
+        uploads = [upload for upload in (submission.body, *submission.files) if upload]
+        labels = [vars(upload) | {"content": None} for upload in uploads]
+        info = vars(submission) | {"body": submission.body is not None, "files": labels}
+        parts = [upload.content for upload in uploads]
+        self._store.write(f"requests/{ticket}", info, parts, durable=durable)
+
+    def request(self, ticket: str) -> Submission:
+        info, parts = self._store.read(f"requests/{ticket}")
+        uploads = [
+            Upload(**label | {"content": content})
+            for label, content in zip(info.pop("files"), parts, strict=True)
+        ]
+        body = uploads.pop(0) if info.pop("body") else None
+        params = tuple(map(tuple, info.pop("params")))
+        return Submission(body=body, files=tuple(uploads), params=params, **info)
+
+    def put_reply(self, ticket: str, reply: Reply, *, durable: bool) -> None:
+        info = {"media_type": reply.media_type, "headers": reply.headers}
+        self._store.write(f"replies/{ticket}", info, [reply.content], durable=durable)
+
+    def reply(self, ticket: str) -> Reply:
+        info, (content,) = self._store.read(f"replies/{ticket}")
+        return Reply(content, info["media_type"], tuple(map(tuple, info["headers"])))
+
+    def drop_request(self, ticket: str) -> None:
+        self._store.delete(f"requests/{ticket}")
+
+    def drop(self, ticket: str) -> None:
+        self.drop_request(ticket)
+        self._store.delete(f"replies/{ticket}")
+
+    def sweep(self, min_age: float, keep: Container[str]) -> None:
+        """Remove what a crash left behind: all that is old, bar the tickets to `keep`."""
+        self._store.drop_partial(min_age)
+        for folder in ("requests", "replies"):
+            for ticket in self._store.names(folder, min_age):
+                if ticket not in keep:
+                    self._store.delete(f"{folder}/{ticket}")

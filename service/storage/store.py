@@ -1,0 +1,151 @@
+"""Versioned objects that are written whole or not at all."""
+
+import errno
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import orjson
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from service.errors import BusyError, ConflictError, NearkinError
+
+FORMAT = 1
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_S3_OPTIONS = {
+    # Another replica may write or delete at any time.
+    "use_listings_cache": False,
+    "default_block_size": 2**18,
+    "config_kwargs": {"connect_timeout": 3, "retries": {"max_attempts": 1}},
+}
+
+
+class StorageFullError(NearkinError):
+    status = 507
+
+    def __init__(self, *_: object) -> None:
+        super().__init__(
+            "The server's storage is full, so nothing was saved. Delete datasets, models or "
+            "finished jobs, or give it more space."
+        )
+
+
+class Store:
+    """Reading a key that isn't there raises FileNotFoundError."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._fs, self._root = url_to_fs(url, **(_S3_OPTIONS if url.startswith("s3://") else {}))
+
+    def write(
+        self, key: str, info: dict[str, Any], parts: Sequence[bytes] = (), *, durable: bool = True
+    ) -> None:
+        """`durable=False` skips the wait for the disk, for what a power cut makes useless."""
+        header = {"format": FORMAT, "sizes": [len(part) for part in parts], "info": info}
+        chunks = [orjson.dumps(header, option=orjson.OPT_APPEND_NEWLINE), *parts]
+        with _explained():
+            if isinstance(self._fs, LocalFileSystem):
+                _write_file(Path(self._root), key, chunks, durable)
+            else:
+                self._fs.pipe_file(self._path(key), b"".join(chunks))
+
+    def info(self, key: str) -> dict[str, Any]:
+        with _explained(), self._fs.open(self._path(key)) as file:
+            return dict(_header(file.readline())["info"])
+
+    def read(self, key: str) -> tuple[dict[str, Any], list[bytes]]:
+        with _explained(), self._fs.open(self._path(key)) as file:
+            header = _header(file.readline())
+            return header["info"], [file.read(size) for size in header["sizes"]]
+
+    def exists(self, key: str) -> bool:
+        with _explained(), suppress(FileNotFoundError):
+            return bool(self._fs.info(self._path(key)))
+        return False
+
+    def delete(self, key: str) -> None:
+        with _explained(), suppress(FileNotFoundError):
+            self._fs.rm_file(self._path(key))
+
+    def names(self, folder: str, min_age: float | None = None) -> list[str]:
+        """What a folder holds, newest first; only what is `min_age` seconds old, if given."""
+        entries = []
+        with _explained(), suppress(FileNotFoundError):
+            entries = self._fs.ls(self._path(folder), detail=True)
+        dated = [(_modified(entry), entry["name"]) for entry in entries if entry["type"] == "file"]
+        return [
+            path.rpartition("/")[2]
+            for modified, path in sorted(dated, reverse=True)
+            if min_age is None or time.time() - modified >= min_age
+        ]
+
+    def check(self) -> None:
+        """Raise unless the folder or bucket can be reached."""
+        with _explained():
+            if isinstance(self._fs, LocalFileSystem):
+                Path(self._root).mkdir(0o700, parents=True, exist_ok=True)
+            else:
+                self._fs.call_s3("head_bucket", Bucket=self._root.partition("/")[0])
+
+    def drop_partial(self, min_age: float) -> None:
+        """Remove what writers that were killed left behind."""
+        for name in self.names("partial", min_age):
+            self.delete(f"partial/{name}")
+
+    def _path(self, key: str) -> str:
+        return f"{self._root}/{key}"
+
+
+def _write_file(root: Path, key: str, chunks: Sequence[bytes], durable: bool) -> None:
+    partial, final = root / "partial" / uuid4().hex, root / key
+    for folder in (root, partial.parent, final.parent):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(final)
+    finally:
+        partial.unlink(missing_ok=True)
+    if durable and os.name == "posix":
+        # The new name survives a power cut only once its folder is on disk too.
+        descriptor = os.open(final.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _header(line: bytes) -> dict[str, Any]:
+    header: dict[str, Any] = orjson.loads(line)
+    if header["format"] > FORMAT:
+        raise ConflictError(
+            f"This was stored in format {header['format']} by a newer Nearkin, and this one reads "
+            f"up to format {FORMAT}. Upgrade the server."
+        )
+    return header
+
+
+def _modified(entry: dict[str, Any]) -> float:
+    return float(entry["mtime"] if "mtime" in entry else entry["LastModified"].timestamp())
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NearkinError):
+        raise
+    except Exception as error:  # The S3 client's errors share no base class.
+        if isinstance(error, OSError) and error.errno in _FULL:
+            raise StorageFullError from error
+        raise BusyError(
+            f"The server's storage can't be used ({type(error).__name__}). Try again shortly."
+        ) from error
