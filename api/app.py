@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry
 
-from api import VERSION, problems
+from api import VERSION, openapi, problems
 from api.auth import Guard, keys_of
 from api.observe import Observe
 from api.routes import catalog, datasets, jobs, models, operations, probes
@@ -41,6 +42,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(catalog.router)
     app.include_router(probes.router)
     problems.install(app)
+    app.openapi = cache(lambda: openapi.build(app))  # type: ignore[method-assign]
     app.add_middleware(Guard, keys=keys_of(settings))
     app.add_middleware(Observe, registry=app.state.registry)
     return app

@@ -6,6 +6,7 @@ Both name the route's template, never the path or the query, which hold ids and 
 import logging
 import re
 import secrets
+from asyncio import CancelledError
 from http import HTTPMethod
 from time import perf_counter
 
@@ -61,6 +62,11 @@ class Observe:
             await self.app(scope, receive, send_stamped)
         except ClientDisconnect:
             pass
+        except CancelledError:
+            # Uvicorn cancels what is still running when its time to shut down is up.
+            if status == _CLIENT_LEFT:
+                await problem(503, "The server is shutting down.")(scope, receive, send_stamped)
+            raise
         except Exception:
             logger.exception("unexpected error")
             if status == _CLIENT_LEFT:

@@ -18,7 +18,6 @@ from schemas.catalog import (
     OperationEntry,
     Refusal,
 )
-from schemas.limits import Limits
 from schemas.metrics import METRICS
 from schemas.registry import OPERATIONS
 from service.intake.fields import branches, own_fields
@@ -55,8 +54,7 @@ def catalog(request: Request) -> Catalog:
         ],
         formats=MEDIA_TYPES,
         files=FILE_TYPES,
-        # Only the limits: the other settings hold keys and addresses.
-        limits=Limits(**request.app.state.settings.model_dump(include=set(Limits.model_fields))),
+        limits=request.app.state.settings.limits,
     )
 
 

@@ -47,7 +47,7 @@ def branches(schema: JsonSchema) -> list[JsonSchema]:
     return [] if schema.get("type") == "null" else [schema]
 
 
-def describe(schema: JsonSchema) -> str:
+def describe_option(schema: JsonSchema) -> str:
     """The description with the default, for places where a `default` key would get it sent."""
     text: str = schema.get("description", "")
     default = schema.get("default")
@@ -64,7 +64,7 @@ def _merged(choice: str, takers: dict[str, JsonSchema]) -> JsonSchema:
     meanings: dict[str, list[str]] = {}
     forms: list[JsonSchema] = []
     for alternative, schema in takers.items():
-        meanings.setdefault(describe(schema), []).append(alternative)
+        meanings.setdefault(describe_option(schema), []).append(alternative)
         for branch in branches(schema):
             form = {key: branch[key] for key in branch if key not in ("default", "description")}
             if form not in forms:

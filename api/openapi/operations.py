@@ -1,0 +1,68 @@
+"""An operation of the registry in OpenAPI: its headers and its answers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from api.openapi import requests
+from schemas.catalog import MEDIA_TYPES
+from schemas.options import Format
+from schemas.registry import OPERATIONS
+from service.formats import MODEL_HEADER, WARNINGS_HEADER
+from service.intake.fields import JsonSchema
+
+_TEXT = {"type": "string"}
+_JOB_HEADERS = {
+    "Prefer": "`respond-async` makes the request a job and answers 202. With `respond-async, "
+    "wait=10`, a job that ends within 10 seconds answers with its result instead.",
+    "Idempotency-Key": "With `respond-async`: the same request with the same key is the same job.",
+}
+_ANSWER_HEADERS = {
+    MODEL_HEADER: "The id of the model kept by `save=true`.",
+    WARNINGS_HEADER: "The codes of the warnings, comma-separated.",
+}
+
+
+def describe(name: str, job: dict[str, Any]) -> dict[str, Any]:
+    """`job` is the content of a job's description, which a 202 carries."""
+    operation = OPERATIONS[name]
+    request = requests.describe(name, operation.options, operation.options.tables)
+    request["parameters"] += [
+        {"name": header, "in": "header", "description": text, "schema": _TEXT}
+        for header, text in _JOB_HEADERS.items()
+    ]
+    if name == "predict":
+        model = {"name": "id", "in": "path", "description": "The model's id.", "required": True}
+        request["parameters"].insert(0, model | {"schema": _TEXT})
+    return {
+        "operationId": name,
+        "tags": ["operations"],
+        "summary": operation.summary,
+        **request,
+        "responses": {
+            "200": _answer(operation.formats, requests.reference(operation.result.__name__)),
+            "202": {
+                "description": "The job was accepted.",
+                "headers": {"Location": {"description": "Where to follow it.", "schema": _TEXT}},
+                "content": job,
+            },
+        },
+    }
+
+
+def any_answer() -> dict[str, Any]:
+    """The result of a job, which may be any operation's."""
+    return _answer(MEDIA_TYPES, {"type": "object", "title": "JobResult"})
+
+
+def _answer(formats: Iterable[Format], result: JsonSchema) -> dict[str, Any]:
+    schemas = {"json": result, "npy": requests.BINARY, "png": requests.BINARY}
+    return {
+        "description": "The answer, in the format asked for by `format` or `Accept`.",
+        "headers": {
+            header: {"description": text, "schema": _TEXT}
+            for header, text in _ANSWER_HEADERS.items()
+        },
+        "content": {
+            MEDIA_TYPES[format]: {"schema": schemas.get(format, _TEXT)} for format in formats
+        },
+    }

@@ -1,0 +1,136 @@
+"""The three ways of sending tables and options, in OpenAPI."""
+
+from typing import Any
+
+from api.openapi.examples import EXAMPLES
+from schemas.base import Schema
+from schemas.registry import OPERATIONS
+from schemas.tables import ReadOptions
+from service.intake.fields import JsonSchema, branches, describe_option, flat_fields
+from service.intake.params import members, scalars
+
+REFERENCE = "#/components/schemas/{model}"
+BINARY = {"type": "string", "format": "binary"}
+
+_CELL = [{"type": kind} for kind in ("string", "number", "boolean", "null")]
+_ROW = {"type": "array", "items": {"anyOf": _CELL}}
+_TABLES = {
+    "data": "The table.",
+    "query": "Further rows, with the columns of `data`, to answer about.",
+    "datasets": "Several tables in place of `data`, each under its name or its file's name.",
+}
+# Swagger UI lists parameters in order, so those that callers most often want come first.
+_LEADING = ("algorithm", "algorithms", "metric", "metrics", "k", "target", "labels", "format")
+
+
+def reference(model: str) -> JsonSchema:
+    return {"$ref": REFERENCE.format(model=model)}
+
+
+def describe(name: str, options: type[Schema], tables: tuple[str, ...]) -> dict[str, Any]:
+    """The `parameters` and `requestBody` of an operation, or of storing a `dataset`."""
+    example = EXAMPLES[name]
+    parameters = [_parameter(option, schema) for option, schema in _fields(name, options).items()]
+    for parameter in parameters:
+        if parameter["name"] in example.needed:
+            parameter["example"] = example.options[parameter["name"]]
+    if name in OPERATIONS:
+        stored = {"type": "string", "description": "The id of a stored dataset, as `data`."}
+        parameters.append(_parameter("dataset", stored))
+    form = {
+        table: ({"type": "array", "items": BINARY} if table == "datasets" else BINARY)
+        | {"description": _TABLES[table]}
+        for table in tables
+    }
+    content = {
+        "application/json": {
+            "schema": reference(f"{name.title()}Request"),
+            "example": example.json,
+        },
+        "multipart/form-data": {
+            "schema": {"type": "object", "title": f"{name.title()}Form", "properties": form}
+        },
+        "text/csv": {"schema": {"type": "string"}, "example": example.csv},
+        "application/octet-stream": {"schema": BINARY},
+    }
+    about = (
+        "Tables and options as JSON; a form, which may also carry the query's options as fields; "
+        "or a table file of any supported format."
+    )
+    return {"parameters": parameters, "requestBody": {"description": about, "content": content}}
+
+
+def components() -> dict[str, JsonSchema]:
+    """The schemas that the JSON bodies refer to."""
+    bodies = {
+        f"{name.title()}Request": _body(name, operation.options, operation.options.tables)
+        for name, operation in OPERATIONS.items()
+    }
+    return bodies | {
+        "DatasetRequest": _body("dataset", ReadOptions, ("data",)),
+        "Table": {
+            "description": "A list of rows, of records or of one column's cells; column names "
+            "with rows; or a stored dataset. `null` is a missing cell.",
+            "anyOf": [
+                {"type": "array", "items": {"anyOf": [_ROW, reference("Record"), *_CELL]}},
+                reference("NamedRows"),
+                reference("StoredTable"),
+            ],
+        },
+        "Record": {"type": "object", "additionalProperties": {"anyOf": _CELL}},
+        "NamedRows": _closed(
+            columns={"type": "array", "items": {"type": "string"}},
+            rows={"type": "array", "items": _ROW},
+        )
+        | {"required": ["columns", "rows"]},
+        "StoredTable": _closed(dataset={"type": "string"}) | {"required": ["dataset"]},
+    }
+
+
+def _closed(**properties: JsonSchema) -> JsonSchema:
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+def _fields(name: str, options: type[Schema]) -> dict[str, JsonSchema]:
+    fields = flat_fields(options)
+    leading = [option for option in _LEADING if option in fields]
+    trailing = list(ReadOptions.model_fields)
+    middle = [option for option in fields if option not in leading + trailing]
+    ordered = {option: fields[option] for option in leading + middle + trailing}
+    if "format" in ordered:
+        formats = {"type": "string", "enum": list(OPERATIONS[name].formats)}
+        ordered["format"] = formats | {"description": fields["format"]["description"]}
+    return ordered
+
+
+def _body(name: str, options: type[Schema], tables: tuple[str, ...]) -> JsonSchema:
+    several = {"type": "object", "additionalProperties": reference("Table")}
+    properties = {
+        table: (several if table == "datasets" else reference("Table"))
+        | {"description": _TABLES[table]}
+        for table in tables
+    }
+    return _closed(**properties, **_fields(name, options))
+
+
+def _parameter(name: str, schema: JsonSchema) -> dict[str, Any]:
+    """An option as the query spells it. A `default` would be sent, and clash with the body."""
+    description, forms = describe_option(schema), scalars(schema)
+    if not forms:
+        container = branches(schema)[0]
+        items = scalars(members(container))
+        if not items:
+            forms, description = [{"type": "string"}], f"{description} As JSON text."
+        elif container["type"] == "array":
+            forms = [{"type": "array", "items": _one_of(items)}]
+        else:
+            forms = [{"type": "array", "items": {"type": "string"}}]
+            description += " One `column:value` for each column."
+    return {"name": name, "in": "query", "description": description, "schema": _one_of(forms)}
+
+
+def _one_of(forms: list[JsonSchema]) -> JsonSchema:
+    """Swagger UI has no input for a union, and in a query everything is text anyway."""
+    if len(forms) > 1:
+        return {"type": "string"}
+    return {key: value for key, value in forms[0].items() if key not in ("default", "description")}
