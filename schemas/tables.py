@@ -22,6 +22,10 @@ class ReadOptions(Schema):
     """Whether the first row holds the column names."""
     skip: Annotated[int, Field(ge=0, le=10_000_000)] | None = None
     """How many lines stand above the table."""
+    footer: Annotated[int, Field(ge=0, le=10_000_000)] | None = None
+    """How many rows below the table, such as totals or notes, are not data."""
+    fill_short_rows: bool | None = None
+    """Whether a row with too few cells is read as ending in missing cells."""
     encoding: Annotated[str, Field(min_length=1, max_length=40)] | None = None
     """The text encoding; UTF-8, UTF-16 and Windows-1252 are detected."""
     sheet: str | None = None

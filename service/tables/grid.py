@@ -1,0 +1,188 @@
+"""Where the table lies in a grid of text: titles above it, its header and its edges.
+
+Delimited text and worksheets share this step.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from schemas.tables import Reading, ReadOptions
+from service.errors import UnusableError
+from service.tables import dates, numbers
+from service.tables.sheet import Sheet
+from service.tables.spellings import NUMERIC_GAPS, fold, quoted
+
+Row = list[str]
+
+SAMPLE_ROWS = 60
+"""How many leading rows decide the layout."""
+
+_BODY_ROWS = 12
+_COLUMNS = 200
+_TOTAL = re.compile(r"(grand |sub)?totals?\b|(sum|summe|gesamt)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Shape:
+    start: int
+    """How many rows stand above the table."""
+    header: bool
+
+
+def is_blank(row: Sequence[str]) -> bool:
+    return not "".join(row).strip()
+
+
+def find_shape(rows: list[Row], options: ReadOptions) -> Shape:
+    """`rows` are the first ones after those that `options.skip` leaves out."""
+    filled = [at for at, row in enumerate(rows) if not is_blank(row)]
+    if not filled:
+        below = " below the lines that `skip` leaves out" if options.skip else ""
+        raise UnusableError(f"The file holds no table{below}. Send at least one row.")
+    first = _count_titles(rows, filled) if options.skip is None else 0
+    table = [rows[at] for at in filled[first : first + 1 + _BODY_ROWS]]
+    header = options.header
+    if header is None:
+        header = _stands_out(table) or _names_words([rows[at] for at in filled[first:]])
+    return Shape(filled[first], header)
+
+
+def _count_titles(rows: list[Row], filled: list[int]) -> int:
+    """How many filled rows are titles, export details or names of column groups."""
+    sizes = [sum(map(bool, map(str.strip, rows[at]))) for at in filled]
+    width = sorted(sizes)[len(sizes) * 3 // 4]
+    count = next(at for at, size in enumerate(sizes) if size > width / 2 and size >= min(width, 2))
+    # Export details such as `Author,Ann` can be as wide as a narrow table, but a gap follows them.
+    for at in range(min(len(filled) - 2, 20)):
+        if sizes[at] > 2 and at >= count:
+            break
+        below = [rows[row] for row in filled[at + 1 : at + 2 + _BODY_ROWS]]
+        if filled[at + 1] > filled[at] + 1 and at >= count and _stands_out(below):
+            return at + 1
+    if count and _stands_out([rows[at] for at in filled[count : count + 1 + _BODY_ROWS]]):
+        # `,x` above `a,1` is a header with an empty first name, and `a` no header below a title.
+        return count
+    lone = [size == 1 and _is_word(rows[at][0]) for size, at in zip(sizes, filled, strict=True)]
+    return next(at for at in range(count + 1) if at == count or not lone[at])
+
+
+def _is_value(cell: str) -> bool:
+    cell = cell.strip()
+    return bool(numbers.WRITTEN.match(cell) or dates.WRITTEN.match(cell)) or "inf" in cell[:4]
+
+
+def _is_word(cell: str) -> bool:
+    return cell.strip().lower() not in NUMERIC_GAPS and not _is_value(cell)
+
+
+def _value_columns(body: list[Row], width: int) -> list[int]:
+    return [at for at in range(min(width, _COLUMNS)) if _holds_values(body, at)]
+
+
+def _holds_values(body: list[Row], at: int) -> bool:
+    cells = [row[at] for row in body if at < len(row)]
+    return sum(map(_is_value, cells)) > sum(map(_is_word, cells))
+
+
+def _stands_out(table: list[Row]) -> bool:
+    """Whether the first row has a word on top of a column of numbers or dates."""
+    first, *body = table
+    return any(
+        _is_word(cell) and _holds_values(body, at) for at, cell in enumerate(first[:_COLUMNS])
+    )
+
+
+def _names_words(table: list[Row]) -> bool:
+    """Whether the first row is a header although no word in it tops a column of numbers."""
+    first, *body = table
+    if not body:
+        return any(map(_is_word, first))
+    valued = [at for at in _value_columns(body, len(first)) if first[at].strip()]
+    if not valued and any(map(_is_word, first)):
+        # Among words, a name is one that doesn't come up again below.
+        repeats = sum(
+            fold(cell) in {fold(row[at]) for row in body if at < len(row)}
+            for at, cell in enumerate(first[:_COLUMNS])
+            if cell.strip()
+        )
+        return repeats < min(len(first), _COLUMNS) / 2
+    corner = first[0].strip().lower()
+    labels = [row[0].strip() for row in body]
+    if corner in ("id", "name") and corner not in labels:
+        return True
+    if not corner and all(labels) and len(set(labels)) == len(labels):
+        # Row names below an empty corner, as pandas and R write them.
+        counted = [str(start + at) for start in (0, 1) for at in range(len(labels))]
+        if labels in (counted[: len(labels)], counted[len(labels) :]) or _is_word(labels[0]):
+            return len(labels) > 1 and all(map(str.strip, first[1:-1]))
+    return _is_axis([first[at] for at in valued], [row[-len(valued) :] for row in body])
+
+
+def _is_axis(names: Row, body: list[Row]) -> bool:
+    """Whether these are evenly spaced whole numbers, such as years, unlike the cells below."""
+    if len(names) < 2 or len(body) < 3 or not all(re.fullmatch(r" *\d{1,6} *", n) for n in names):
+        return False
+    steps = {int(right) - int(left) for left, right in pairwise(names)}
+    if len(steps) > 1 or min(steps) <= 0:
+        return False
+    below = [cell.strip() for row in body for cell in row]
+    if all(1900 <= int(name) <= 2100 for name in names):
+        return sum(bool(re.fullmatch(r"(19|20)\d\d", cell)) for cell in below) < len(below) / 4
+    fractions = sum("." in cell or "," in cell for cell in below)
+    return (len(names) > 2 or int(names[0]) == 0) and fractions == len(below)
+
+
+def usual_width(rows: list[Row]) -> int:
+    widths = Counter(len(row) for row in rows if not is_blank(row))
+    return max(widths, key=lambda width: widths[width], default=0)
+
+
+def finish(sheet: Sheet, reading: Reading) -> Sheet:
+    """Drop the footer and the empty margins, and refuse a row of totals."""
+    if reading.footer:
+        sheet = sheet.take(np.arange(max(0, len(sheet) - reading.footer)))
+    elif reading.footer is None:
+        _refuse_totals(sheet)
+
+    def is_margin(at: int) -> bool:
+        if not sheet.plain[at] or (sheet.headers and sheet.headers[at].strip()):
+            return False
+        return bool(np.isnan(sheet.numbers[:, at]).all()) and is_blank(
+            [str(cell or "") for cell in sheet.values(at)]
+        )
+
+    width = len(sheet.plain)
+    left = next((at for at in range(width) if not is_margin(at)), 0)
+    right = next((at for at in range(width, 0, -1) if not is_margin(at - 1)), width)
+    if (left, right) == (0, width):
+        return sheet
+    return Sheet(
+        sheet.headers and sheet.headers[left:right],
+        [sheet.cells[at] for at in range(left, right)],
+        sheet.numbers[:, left:right],
+        sheet.plain[left:right],
+        reading,
+    )
+
+
+def _refuse_totals(sheet: Sheet) -> None:
+    if len(sheet) < 3:
+        return
+    for at in np.flatnonzero(~sheet.plain)[:3].tolist():
+        cells = sheet.cells[at]
+        label = cells[-1]
+        if isinstance(label, str) and _TOTAL.match(label.strip()) and label not in cells[:-1]:
+            values = sheet.numbers[:, sheet.plain]
+            with np.errstate(all="ignore"):
+                adds_up = np.isclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-3)
+            if _TOTAL.fullmatch(label.strip(" :")) or (adds_up & (values[-1] != 0)).any():
+                raise UnusableError(
+                    f"Row {len(sheet):,} has {quoted(label)} in column {quoted(sheet.names[at])} "
+                    "and looks like a row of totals. Send footer=1 to leave it out, or footer=0 "
+                    "to keep it."
+                )

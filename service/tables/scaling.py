@@ -1,0 +1,62 @@
+"""Column statistics that are the same to the last bit in any row order, at any magnitude."""
+
+import numpy as np
+
+from schemas.tables import Scale
+from service.arrays import Floats
+
+_BATCH_CELLS = 1 << 17
+
+
+def fit_columns(values: Floats, scale: Scale) -> Floats:
+    """Three rows: each column's mean, then the offset and the divisor that scale it.
+
+    The last two describe the column with its gaps filled by the mean. A constant column has the
+    divisor 0.
+    """
+    step = max(1, _BATCH_CELLS // len(values))
+    batches = range(0, values.shape[1], step)
+    fitted = [_fit(np.array(values[:, at : at + step].T, order="C"), scale) for at in batches]
+    # Adding zero turns -0.0, which sorts anywhere among the zeros, into 0.0.
+    return np.hstack(fitted) + 0.0
+
+
+def _fit(columns: Floats, scale: Scale) -> Floats:
+    columns.sort(axis=1)
+    has_gaps = np.isnan(columns[:, -1]).any()
+    counts = np.full(len(columns), columns.shape[1])
+    if has_gaps:
+        gaps = np.isnan(columns)
+        counts -= gaps.sum(axis=1)
+        columns[gaps] = 0
+    low, high = columns[:, 0].copy(), columns[np.arange(len(columns)), counts - 1]
+    # Dividing by a power of two is exact, and keeps the squares in range.
+    unit = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1])
+    columns /= unit[:, None]
+    mean = np.clip(columns.sum(axis=1) / np.maximum(counts, 1), low / unit, high / unit)
+    if scale in ("none", "l2"):
+        return np.array([mean * unit, np.zeros_like(mean), np.ones_like(mean)])
+    if scale == "minmax":
+        return np.array([mean * unit, low, high - low])
+    if has_gaps:
+        np.copyto(columns, mean[:, None], where=gaps)
+    quartiles = np.quantile(columns, [0.25, 0.5, 0.75], axis=1) if scale == "robust" else None
+    columns -= mean[:, None]
+    center, spread = mean, np.sqrt(np.square(columns, out=columns).mean(axis=1))
+    if quartiles is not None:
+        lower, center, upper = quartiles
+        spread = np.where(upper > lower, upper - lower, spread)
+    return np.asarray(np.array([mean, center, spread]) * unit)
+
+
+def mode(values: Floats) -> float:
+    """The commonest value, and the lowest of those that tie."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return float(distinct[counts.argmax()]) + 0.0 if len(counts) else 0.0
+
+
+def to_unit_length(rows: Floats) -> None:
+    """Scale each row in place. A row of zeros stays as it is, and so does a gap."""
+    rows /= np.ldexp(1.0, np.frexp(np.fmax.reduce(np.abs(rows), axis=1, initial=0))[1])[:, None]
+    lengths = np.sqrt(np.nansum(np.square(rows), axis=1))
+    rows /= np.where(lengths > 0, lengths, 1)[:, None]

@@ -1,0 +1,161 @@
+"""A table as it was read: named columns of cells, not yet typed."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import orjson
+import polars as pl
+
+from schemas.base import Cell
+from schemas.tables import Reading
+from service.arrays import Flags, Floats, Ints
+from service.errors import UnusableError
+from service.tables.numbers import Mark, plain_numbers
+from service.tables.spellings import fold, listed, quoted
+
+Cells = pl.Series | list[Cell]
+"""One column: text, numbers or booleans from a file, or any mix of them from JSON."""
+
+_BATCH_CELLS = 1 << 20
+
+
+class Source(Protocol):
+    """The cells of each column. Readers supply them lazily, as most requests need few or none."""
+
+    def __getitem__(self, position: int, /) -> Cells: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    headers: Sequence[str] | None
+    """The column names as typed, if there were any."""
+    cells: Source
+    numbers: Floats
+    """Rows by columns, with NaN for a gap. Only the `plain` columns of it mean anything."""
+    plain: Flags
+    """Which columns hold nothing but plain numbers and gaps."""
+    reading: Reading | None = None
+
+    def __post_init__(self) -> None:
+        if not self.numbers.size:
+            raise UnusableError(
+                f"The table has no {'columns' if len(self) else 'rows'}. Send at least one."
+            )
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Distinct names: a column without one is called by its position."""
+        if self.headers is None:
+            return list(map(str, range(len(self.plain))))
+        return distinct_names(header.strip() or str(at) for at, header in enumerate(self.headers))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def _folded(self) -> dict[str, int]:
+        return {fold(name): position for name, position in reversed(self.positions.items())}
+
+    def find(self, name: str) -> int | None:
+        """The position of a column, whatever the case and spacing of its name."""
+        return self.positions[name] if name in self.positions else self._folded.get(fold(name))
+
+    def position(self, name: str, option: str | None = None) -> int:
+        if (position := self.find(name)) is not None:
+            return position
+        likely = get_close_matches(name[:100], [known[:100] for known in self.names], n=1)
+        raise UnusableError(
+            f"There is no column {quoted(name)}{f', which `{option}` names' if option else ''}. "
+            + (f"Did you mean {quoted(likely[0])}? " if likely else "")
+            + f"The columns are {listed(self.names, 12)}."
+        )
+
+    def values(self, position: int) -> list[Cell]:
+        """One column exactly as typed."""
+        cells = self.cells[position]
+        return cells if isinstance(cells, list) else cells.to_list()
+
+    def take(self, rows: Ints) -> "Sheet":
+        return replace(self, cells=_Taken(self.cells, rows), numbers=self.numbers[rows])
+
+    def to_parquet(self) -> bytes:
+        columns = [self.cells[position] for position in range(len(self.plain))]
+        # A JSON column can mix types, which a Parquet column can't.
+        as_json = [at for at, cells in enumerate(columns) if isinstance(cells, list)]
+        for at in as_json:
+            columns[at] = pl.Series([orjson.dumps(cell) for cell in columns[at]], dtype=pl.Binary)
+        reading = self.reading and self.reading.model_dump(exclude_none=True)
+        about = orjson.dumps({"version": 1, "headers": self.headers, "reading": reading})
+        file = io.BytesIO()
+        frame = pl.DataFrame({str(at): cells for at, cells in enumerate(columns)})
+        frame.write_parquet(file, statistics=False, metadata={"nearkin": about.decode()})
+        return file.getvalue()
+
+    @staticmethod
+    def from_parquet(content: bytes) -> "Sheet":
+        about = orjson.loads(pl.read_parquet_metadata(content)["nearkin"])
+        columns = [
+            orjson.loads(b"[%b]" % b",".join(cells)) if cells.dtype == pl.Binary else cells
+            for cells in pl.read_parquet(content)
+        ]
+        return sheet_of(about["headers"], columns, about["reading"] and Reading(**about["reading"]))
+
+
+@dataclass(frozen=True)
+class _Taken:
+    source: Source
+    rows: Ints
+
+    def __getitem__(self, position: int) -> Cells:
+        cells = self.source[position]
+        return [cells[row] for row in self.rows] if isinstance(cells, list) else cells[self.rows]
+
+
+def sheet_of(
+    headers: Sequence[str] | None, columns: Sequence[Cells], reading: Reading | None = None
+) -> Sheet:
+    """A sheet of these columns, with the plain numbers among them parsed in bulk."""
+    rows = len(columns[0]) if columns else 0
+    numbers = np.empty((rows, len(columns)), order="F")
+    plain, texts = np.zeros(len(columns), dtype=bool), {}
+    for at, cells in enumerate(columns):
+        if isinstance(cells, list):
+            if set(map(type, cells)) <= {int, float, type(None)}:
+                numbers[:, at], plain[at] = cells, True
+        elif cells.dtype == pl.String:
+            texts[at] = cells
+        elif cells.dtype.is_numeric():
+            numbers[:, at], plain[at] = cells.to_numpy(), True
+    positions, step = list(texts), max(1, _BATCH_CELLS // max(rows, 1))
+    for start in range(0, len(positions) if rows else 0, step):
+        batch = positions[start : start + step]
+        values, other = plain_numbers(pl.concat([texts[at] for at in batch]), mark_of(reading))
+        numbers[:, batch] = values.reshape(-1, rows).T
+        plain[batch] = ~other.reshape(-1, rows).any(axis=1)
+    return Sheet(headers, columns, numbers, plain, reading)
+
+
+def mark_of(reading: Reading | None) -> Mark:
+    """The decimal mark under which a sheet's plain numbers are parsed."""
+    return (reading and reading.decimal) or "."
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """The names, with `_2`, `_3`... after those that repeat."""
+    repeats: dict[str, int] = {}
+    for name in names:
+        candidate = name
+        while candidate in repeats:
+            repeats[name] += 1
+            candidate = f"{name}_{repeats[name]}"
+        repeats[candidate] = 1
+    return list(repeats)

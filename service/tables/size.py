@@ -1,0 +1,40 @@
+"""The limits on a table's size. Readers check them from headers, before they allocate."""
+
+from schemas.limits import Limits
+from service.errors import TooLargeError
+
+
+def check_shape(rows: int, columns: int, limits: Limits) -> None:
+    if columns > limits.max_columns:
+        raise TooLargeError(
+            f"The table has {columns:,} columns, and the limit is {limits.max_columns:,} "
+            "(NEARKIN_MAX_COLUMNS). Send fewer columns."
+        )
+    check_cells(rows * max(columns, 1), limits)
+
+
+def check_cells(
+    cells: int, limits: Limits, subject: str = "The table", remedy: str = "Send fewer rows"
+) -> None:
+    if cells > limits.max_cells:
+        raise TooLargeError(
+            f"{subject} has {cells:,} cells, and the limit is {limits.max_cells:,} "
+            f"(NEARKIN_MAX_CELLS). {remedy}."
+        )
+
+
+def check_unpacked(size: int, limits: Limits) -> None:
+    if size > limits.max_body_bytes:
+        raise TooLargeError(
+            f"The file unpacks to {size:,} bytes, and the limit is {limits.max_body_bytes:,} "
+            "(NEARKIN_MAX_BODY_BYTES). Send a smaller table."
+        )
+
+
+def check_one_hot(rows: int, columns: int, widest: str, levels: int, limits: Limits) -> None:
+    check_cells(
+        rows * columns,
+        limits,
+        f"With a column for each of the {levels:,} categories of {widest}, the table",
+        "Leave that column out with `ignore`, or use metric=gower",
+    )

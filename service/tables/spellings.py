@@ -1,0 +1,69 @@
+"""How people spell gaps, yes and no, and one category in several ways."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from schemas.base import Cell
+
+GAPS = frozenset(
+    {"", ".", "?", "-", "--", "–", "—", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null"}
+    | {"(null)", "\\n", "missing", "(blank)", "#n/a", "#na", "#div/0!", "#value!", "#ref!"}
+    | {"#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"}
+)
+"""In lower case."""
+
+NUMERIC_GAPS = GAPS | {"none", "nil", "..", "..."}
+"""Among numbers and dates; in a column of words, `none` is an answer."""
+
+_TRUTH: dict[object, bool] = {
+    **dict.fromkeys((1, "yes", "y", "true", "t", "on", "present", "ja", "oui", "wahr"), True),
+    **dict.fromkeys((0, "no", "n", "false", "f", "off", "absent", "nein", "non", "falsch"), False),
+}
+# A leading zero marks a code, and so do more digits than an integer column holds.
+_PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[+-]?[0-9]{1,2})?")
+
+Key = str | int | float
+
+
+def fold(text: str) -> str:
+    """The text without differences of case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
+
+
+def key_of(cell: Cell) -> Key:
+    """Equal for two cells that name the same category."""
+    if isinstance(cell, str):
+        text = fold(cell)
+        if not (number := _PLAIN_NUMBER.fullmatch(text)):
+            return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+        cell = float(text) if number[2] or number[3] else int(text)
+    if cell is None or isinstance(cell, bool):
+        return str(cell).lower()
+    return whole(cell)
+
+
+def whole(number: float) -> int | float:
+    """3.0 as 3, so that it is shown as it was meant."""
+    return int(number) if abs(number) < 2**53 and number == int(number) else number
+
+
+def truths(cells: Sequence[Cell]) -> list[bool] | None:
+    """What each cell says, if every one is a spelling of yes or no."""
+    said = []
+    for cell in cells:
+        if (truth := _TRUTH.get(key_of(cell))) is None:
+            return None
+        said.append(truth)
+    return said
+
+
+def quoted(value: object) -> str:
+    """A user's text for a message, cut short."""
+    text = str(value)
+    return f"`{text[:57]}...`" if len(text) > 60 else f"`{text}`"
+
+
+def listed(values: Sequence[object], most: int = 6) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + more

@@ -1,0 +1,114 @@
+"""A typed table: every column has a type and a role, and its cells are numbers."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from schemas.base import Cell
+from schemas.tables import ColumnReport, ColumnType, Role
+from service.arrays import Floats, Ints
+from service.tables.dates import Order, date_text
+from service.tables.sheet import Sheet
+from service.tables.spellings import whole
+
+CATEGORIES = ("nominal", "binary", "asymmetric")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    type: ColumnType
+    values: Floats
+    """Numbers, days since 1970, ordinal ranks or category codes from 0. NaN is a gap."""
+    levels: tuple[Cell, ...] = ()
+    """What each code or rank stands for. Yes and present are code 1."""
+    role: Role = "feature"
+    reason: str | None = None
+    date_order: Order | None = None
+    """The order that the column's own dates proved."""
+
+    def display(self, value: float) -> Cell:
+        """A value, or a mean of values, in the user's terms."""
+        if not math.isfinite(value):
+            return None
+        if self.levels:
+            return self.levels[min(max(round(value), 0), len(self.levels) - 1)]
+        return date_text(float(value)) if self.type == "date" else whole(float(value))
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    codes: Ints
+    """Positions in `names`; -1 is a missing class."""
+    names: list[Cell]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    sheet: Sheet
+    columns: list[Column]
+    values: Floats
+    """The values of all the columns side by side, so that they can be handled in bulk."""
+    target: Classes | None = None
+    id_position: int | None = None
+    """Where the id column is in the sheet."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def features(self) -> list[Column]:
+        return [column for column in self.columns if column.role == "feature"]
+
+    @property
+    def ignored(self) -> list[Column]:
+        return [column for column in self.columns if column.role == "ignored"]
+
+    @property
+    def is_mixed(self) -> bool:
+        return any(column.type in CATEGORIES for column in self.features)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {column.name: position for position, column in enumerate(self.columns)}
+
+    def column(self, name: str) -> Column:
+        if name not in self.positions:
+            name = self.sheet.names[self.sheet.position(name)]
+        return self.columns[self.positions[name]]
+
+    def ids(self) -> list[Cell] | None:
+        return None if self.id_position is None else self.sheet.values(self.id_position)
+
+    def report(self) -> list[ColumnReport]:
+        gaps = np.isnan(self.values)
+        counts = gaps.sum(axis=0).tolist() if gaps.any() else [0] * len(self.columns)
+        return [
+            ColumnReport(name=c.name, type=c.type, role=c.role, missing=count, reason=c.reason)
+            for c, count in zip(self.columns, counts, strict=True)
+        ]
+
+    def take(self, rows: Ints) -> "Table":
+        """These rows, with the types, levels and classes of the whole table."""
+        sheet = self.sheet.take(rows)
+        values = sheet.numbers if self.values is self.sheet.numbers else self.values[rows]
+        columns = [
+            replace(column, values=own) for column, own in zip(self.columns, values.T, strict=True)
+        ]
+        target = self.target and replace(self.target, codes=self.target.codes[rows])
+        return Table(sheet, columns, values, target, self.id_position)
+
+
+def table_of(
+    sheet: Sheet, columns: list[Column], target: Classes | None, id_position: int | None
+) -> Table:
+    """`columns` are in the sheet's order. Those that are views of its numbers are not copied."""
+    values = sheet.numbers
+    base = values if values.base is None else values.base
+    for at, column in enumerate(columns):
+        if column.values.base is not base:
+            values = values.copy(order="K") if values is sheet.numbers else values
+            values[:, at] = column.values
+    return Table(sheet, columns, values, target, id_position)
