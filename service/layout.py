@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from service.arrays import Floats
 
 FeatureKind = Literal["numeric", "nominal", "binary", "asymmetric"]
@@ -17,3 +19,8 @@ class Layout:
     `data`; an asymmetric column is 1 when present and 0 when absent."""
     weights: Floats
     """All ones under the numeric encoding, where the values already carry their weights."""
+
+    @classmethod
+    def numeric(cls, width: int) -> "Layout":
+        """The layout of a bare matrix."""
+        return cls(tuple(map(str, range(width))), ("numeric",) * width, np.ones(width))

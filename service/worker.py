@@ -33,7 +33,7 @@ class Work:
 def plan(submission: Submission, library: Library, limits: Limits, host: Host) -> Work:
     options, inputs = intake.parse(submission, library, limits)
     context = Context(seed=options.seed, limits=limits, host=host)
-    task = _plan_task(inputs, options, context)
+    task = plan_task(inputs, options, context)
     cost = task.cost + formats.cost(inputs.format)
     cost.check(limits)
 
@@ -48,7 +48,7 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
     return Work(cost, run)
 
 
-def _plan_task(inputs: Inputs, options: Options, context: Context) -> Plan:
+def plan_task(inputs: Inputs, options: Options, context: Context) -> Plan:
     match options:
         case DistancesOptions():
             return distances.plan(inputs, options, context)

@@ -6,9 +6,7 @@ import numpy as np
 
 from schemas.algorithms import AlgorithmOptions
 from service.arrays import Floats, Ints
-from service.clustering.labellers import Labeller
-
-NOISE = -1
+from service.clustering.labellers import NOISE, Labeller
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from pydantic import Field
 
 from schemas.base import Cell, Schema
 from schemas.metrics import MetricOptions
+from schemas.options import Options
 from service.tables.encoder import Encoder
+from service.tasks.space import Space
 
 
 class ModelSpec(Schema):
@@ -28,3 +30,38 @@ class Model:
     spec: ModelSpec
     arrays: dict[str, NDArray[Any]]
     """The metric's statistics under `metric.*`, and the labeller's state under `labeller.*`."""
+
+    @classmethod
+    def of(
+        cls,
+        space: Space,
+        options: Options,
+        labeller: str,
+        state: dict[str, NDArray[Any]],
+        classes: list[Cell] | None = None,
+    ) -> "Model":
+        spec = ModelSpec(
+            kind="clustering" if classes is None else "classifier",
+            used={
+                name: value
+                for name, value in options.flat().items()
+                if name != "target" or isinstance(value, str)
+            },
+            rows=len(space.rows),
+            encoder=space.encoder,
+            metric=space.metric.options,
+            labeller=labeller,
+            classes=classes,
+        )
+        parts = {"metric": space.metric.statistics, "labeller": state}
+        return cls(
+            spec, {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
+        )
+
+    def part(self, name: str) -> dict[str, NDArray[Any]]:
+        prefix = f"{name}."
+        return {
+            key.removeprefix(prefix): array
+            for key, array in self.arrays.items()
+            if key.startswith(prefix)
+        }

@@ -1,0 +1,61 @@
+"""Greedy k-means++ under any metric: spread-out rows to start from."""
+
+import numpy as np
+
+from service.arrays import Floats, Ints
+from service.compiled.jit import compiled
+from service.compiled.kernel import Kernel, measure, scratch_for
+from service.compiled.lanes import WIDTH, fill, load, smaller, store, total_of
+
+
+def seeding_draws(rng: np.random.Generator, starts: int, k: int) -> Floats:
+    """The random numbers for several starts: per start and seed, one for each row to try."""
+    return rng.random((starts, k, 2 + int(np.log(k))))
+
+
+@compiled
+def choose_seeds(
+    kernel: Kernel, rows: Floats, panels: Floats, weights: Floats, squared: bool, draws: Floats
+) -> Ints:
+    """Each next seed is the best of a few rows drawn in proportion to their distance (or d²)."""
+    (k, trials), places = draws.shape, len(panels) * WIDTH
+    scratch, out, seeds = scratch_for(kernel), np.empty(WIDTH), np.empty(k, np.int64)
+    mass = np.zeros(places)
+    mass[: len(rows)] = weights
+    # One spare line per trial, so that the winner's costs are kept by swapping, not copying.
+    costs, lines = np.empty((trials + 1, places)), np.arange(trials + 1)
+    costs[trials] = 1
+    candidates, totals = np.empty(trials, np.int64), np.empty(trials)
+    running = np.empty(len(panels))
+    for step in range(k):
+        current, tried, total = lines[trials], trials if step else 1, 0.0
+        for panel in range(len(panels)):
+            total += total_of(load(costs, current * len(panels) + panel) * load(mass, panel))
+            running[panel] = total
+        for trial in range(tried):
+            candidates[trial] = _draw(running, costs[current], weights, draws[step, trial] * total)
+        totals[:] = 0
+        for panel in range(len(panels)):
+            before = load(costs, current * len(panels) + panel) if step else fill(np.inf)
+            for trial in range(tried):
+                measure(kernel, rows, candidates[trial], panels, panel, scratch, np.inf, out)
+                cost = smaller(load(out, 0) * load(out, 0) if squared else load(out, 0), before)
+                store(costs, lines[trial] * len(panels) + panel, cost)
+                totals[trial] += total_of(cost * load(mass, panel))
+        best = np.argmax(totals[:tried] <= totals[:tried].min() * (1 + 1e-12))
+        seeds[step] = candidates[best]
+        lines[best], lines[trials] = current, lines[best]
+    return seeds
+
+
+@compiled
+def _draw(running: Floats, costs: Floats, weights: Floats, point: float) -> int:
+    """The row at `point` along the running total of weighted costs."""
+    panel = min(int(np.searchsorted(running, point, side="right")), len(running) - 1)
+    point -= running[panel - 1] if panel else 0.0
+    chosen = panel * WIDTH
+    for row in range(panel * WIDTH, min((panel + 1) * WIDTH, len(weights))):
+        if costs[row] > 0 and point >= 0:
+            chosen = row
+        point -= costs[row] * weights[row]
+    return chosen

@@ -1,0 +1,116 @@
+"""How a metric's kernel is written, compiled and called.
+
+    def kernel(x, panel, m, params, scratch, limit, out) -> int
+
+`x[c]` is column c of one row, and `load(panel, c)` that column of 32 others. The kernel ends in
+`return emit(out, distances, limit)`, which stores the 32 distances and returns a bit for each one
+that is at most `limit`. It may return 0 early, storing nothing, once it knows that none is.
+
+Only rows of the table that the metric was fitted on, and centres of them, go into panels. New
+rows are always `x`.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import cfunc, types
+from numba.extending import intrinsic
+
+from service.arrays import Floats
+from service.compiled.jit import compiled, inlined
+from service.compiled.lanes import WIDTH, Lanes, Pointer, bits, pointer, store
+
+KernelFunction = Callable[[Pointer, Pointer, int, Pointer, Pointer, float, Pointer], int]
+
+_FLOATS = types.CPointer(types.float64)
+_SIGNATURE = types.int64(_FLOATS, _FLOATS, types.int64, _FLOATS, _FLOATS, types.float64, _FLOATS)
+
+
+class Kernel(NamedTuple):
+    """A kernel ready to call. The address holds only in this process."""
+
+    address: int
+    params: Floats
+    scratch: int
+    """How many runs of 32 floats it needs to work in."""
+
+
+@cache
+def _compile(function: KernelFunction) -> Any:
+    return cfunc(_SIGNATURE, cache=True, error_model="numpy")(function)
+
+
+def bind(function: KernelFunction, params: Any = (), scratch: int = 0) -> Kernel:
+    return Kernel(_compile(function).address, np.array(params, dtype=np.float64), scratch)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def call(_: Any, address: Any, arguments: Any) -> Any:
+    """call(address, (x, panel, m, params, scratch, limit, out)): run the kernel found there."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds = [context.get_value_type(kind) for kind in _SIGNATURE.args]
+        function = builder.inttoptr(values[0], ir.FunctionType(ir.IntType(64), kinds).as_pointer())
+        return builder.call(function, [builder.extract_value(values[1], i) for i in range(7)])
+
+    return types.int64(types.int64, types.Tuple(_SIGNATURE.args)), generate
+
+
+@inlined
+def emit(out: Pointer, distances: Lanes, limit: float) -> int:
+    store(out, 0, distances)
+    within: int = bits(distances <= limit)
+    return within
+
+
+@inlined
+def measure(
+    kernel: Kernel,
+    rows: Floats,
+    row: int,
+    panels: Floats,
+    panel: int,
+    scratch: Floats,
+    limit: float,
+    out: Pointer,
+) -> int:
+    """Run the kernel on one of `rows` and one of `panels`; `out` is a pointer or an array."""
+    m = panels.shape[1]
+    x, block = pointer(rows, row * rows.shape[1]), pointer(panels, panel * m * WIDTH)
+    params, space = pointer(kernel.params, 0), pointer(scratch, 0)
+    within: int = call(kernel.address, (x, block, m, params, space, limit, pointer(out, 0)))
+    return within
+
+
+@compiled
+def scratch_for(kernel: Kernel) -> Floats:
+    """Working space for one thread."""
+    return np.empty(kernel.scratch * WIDTH)
+
+
+@compiled
+def pack(rows: Floats, columns: int) -> Floats:
+    """The first `columns` of the rows as panels. Spare lanes repeat the last row."""
+    count = len(rows)
+    panels = np.empty(((count + WIDTH - 1) // WIDTH, columns, WIDTH))
+    for place in range(len(panels) * WIDTH):
+        row = min(place, count - 1)
+        for column in range(columns):
+            panels[place // WIDTH, column, place % WIDTH] = rows[row, column]
+    return panels
+
+
+@compiled
+def farthest(kernel: Kernel, rows: Floats, panels: Floats) -> float:
+    """The largest distance between any of the rows and any row of the panels."""
+    scratch, out, largest = scratch_for(kernel), np.empty(WIDTH), 0.0
+    for panel in range(len(panels)):
+        for row in range(len(rows)):
+            near = measure(kernel, rows, row, panels, panel, scratch, largest, out)
+            if near != (1 << WIDTH) - 1:
+                measure(kernel, rows, row, panels, panel, scratch, np.inf, out)
+                largest = max(largest, out.max())
+    return largest

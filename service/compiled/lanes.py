@@ -1,0 +1,182 @@
+"""`Lanes`: 32 floats that compiled code treats as one value.
+
+Arithmetic and comparisons work lane by lane, and a plain number counts in every lane. LLVM maps
+the type to whatever vector registers the processor has, so a kernel reads like its formula and
+keeps its sums in registers, which the loop vectoriser does not achieve.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+WIDTH = 32
+
+Lanes = Any
+Mask = Any
+Pointer = Any
+
+_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(_DOUBLE, WIDTH)
+_FUSE = ("contract",)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        vector = _VECTOR if kind.name == "Lanes" else ir.VectorType(ir.IntType(1), WIDTH)
+        super().__init__(manager, kind, vector)
+
+
+_LANES, _MASK = _VectorType("Lanes"), _VectorType("Mask")
+
+
+def _unpack(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """An argument as LLVM wants it: an array as a pointer to its data."""
+    if isinstance(kind, types.Array):
+        return context.make_array(kind)(context, builder, value).data
+    if isinstance(kind, types.Integer):
+        return context.cast(builder, value, kind, types.int64)
+    return value
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if isinstance(value.type, ir.VectorType):
+        return value
+    if value.type != _DOUBLE:
+        value = builder.sitofp(value, _DOUBLE)
+    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)(None))
+
+
+def _lower(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> None:
+    @lower_builtin(function, *kinds)  # type: ignore[untyped-decorator]
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(signature.args, arguments, strict=True)
+        return emit(builder, *(_unpack(context, builder, *pair) for pair in pairs))
+
+
+def _operator(function: Any, result: Any, emit: Callable[..., Any], operand: Any = _LANES) -> None:
+    """Teach Numba a binary operator between vectors, or between a vector and a number."""
+    type_callable(function)(lambda _: lambda a, b: result if operand in (a, b) else None)
+    for kinds in ((operand, operand), (operand, types.Number), (types.Number, operand)):
+        _lower(function, kinds, lambda ir_, a, b: emit(ir_, _spread(ir_, a), _spread(ir_, b)))
+
+
+def _primitive(result: Any, emit: Callable[..., Any]) -> Any:
+    """A function that exists only in compiled code, as the instructions that `emit` builds."""
+
+    def function(*arguments: Any) -> Any:
+        raise TypeError("Lanes exist only in compiled code")
+
+    def typer(a: Any, b: Any = None, c: Any = None) -> Any:
+        return result
+
+    type_callable(function)(lambda _: typer)
+    _lower(function, (types.VarArg(types.Any),), emit)
+    return function
+
+
+def _llvm(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, arguments, **flags)
+
+
+def _math(name: str) -> Callable[..., Any]:
+    return lambda builder, *values: _llvm(
+        builder, f"{name}.v{WIDTH}f64", _VECTOR, *(_spread(builder, value) for value in values)
+    )
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=_FUSE)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+def _extreme(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        a, b = _spread(builder, a), _spread(builder, b)
+        return builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
+
+    return emit
+
+
+def _at(builder: Any, memory: Any, block: Any) -> Any:
+    start = builder.gep(memory, [builder.mul(block, _INT64(WIDTH))])
+    return builder.bitcast(start, _VECTOR.as_pointer())
+
+
+def _store(builder: Any, memory: Any, block: Any, value: Any) -> Any:
+    builder.store(_spread(builder, value), _at(builder, memory, block), align=8)
+    return cgutils.voidptr_t(None)
+
+
+for _plain, _in_place, _name in (
+    (operator.add, operator.iadd, "fadd"),
+    (operator.sub, operator.isub, "fsub"),
+    (operator.mul, operator.imul, "fmul"),
+    (operator.truediv, operator.itruediv, "fdiv"),
+):
+    _operator(_plain, _LANES, _arithmetic(_name))
+    _operator(_in_place, _LANES, _arithmetic(_name))
+# Every comparison with NaN is false, `!=` included.
+for _compare, _symbol in (
+    (operator.lt, "<"),
+    (operator.le, "<="),
+    (operator.gt, ">"),
+    (operator.ge, ">="),
+    (operator.eq, "=="),
+    (operator.ne, "!="),
+):
+    _operator(_compare, _MASK, _comparison(_symbol))
+_operator(operator.pow, _LANES, _math("pow"))
+_operator(operator.and_, _MASK, lambda builder, a, b: builder.and_(a, b), _MASK)
+_operator(operator.or_, _MASK, lambda builder, a, b: builder.or_(a, b), _MASK)
+
+fill = _primitive(_LANES, _spread)
+"""fill(number): the number in every lane."""
+load = _primitive(_LANES, lambda ir_, memory, block: ir_.load(_at(ir_, memory, block), align=8))
+"""load(memory, block): that run of 32 floats, from a pointer or a C-ordered float64 array."""
+store = _primitive(types.none, _store)
+"""store(memory, block, lanes): the reverse of `load`."""
+absolute = _primitive(_LANES, _math("fabs"))
+sqrt = _primitive(_LANES, _math("sqrt"))
+exp = _primitive(_LANES, _math("exp"))
+larger = _primitive(_LANES, _extreme(">"))
+smaller = _primitive(_LANES, _extreme("<"))
+where = _primitive(_LANES, lambda ir_, m, a, b: ir_.select(m, _spread(ir_, a), _spread(ir_, b)))
+"""where(mask, a, b): `a` in the lanes of the mask, and `b` in the others."""
+bits = _primitive(types.int64, lambda ir_, m: ir_.zext(ir_.bitcast(m, ir.IntType(WIDTH)), _INT64))
+"""bits(mask): an integer whose bit i is set when lane i is."""
+lowest_bit = _primitive(
+    types.int64, lambda ir_, n: _llvm(ir_, "cttz.i64", _INT64, n, ir.IntType(1)(0))
+)
+"""lowest_bit(n): the position of the lowest set bit."""
+total_of = _primitive(
+    types.float64,
+    lambda ir_, lanes: _llvm(
+        ir_, f"vector.reduce.fadd.v{WIDTH}f64", _DOUBLE, _DOUBLE(0), lanes, fastmath=("reassoc",)
+    ),
+)
+"""total_of(lanes): the sum of the lanes."""
+least_of = _primitive(
+    types.float64,
+    lambda ir_, lanes: _llvm(
+        ir_, f"vector.reduce.fmin.v{WIDTH}f64", _DOUBLE, lanes, fastmath=("nnan", "nsz")
+    ),
+)
+"""least_of(lanes): the smallest of lanes that hold no NaN."""
+pointer = _primitive(types.CPointer(types.float64), lambda ir_, memory, at: ir_.gep(memory, [at]))
+"""pointer(memory, offset): a pointer to that float. It does not keep an array alive."""

@@ -1,0 +1,66 @@
+"""Cosine and correlation.
+
+Between unit vectors 1 − cos is half the squared Euclidean distance, which unlike a dot product
+is exact at 0 and accurate near it. A row with no direction becomes the unit vector of one extra
+column, so it lies at 1 from every other row and at 0 from its like.
+"""
+
+import numpy as np
+
+from schemas import metrics
+from service.arrays import Floats
+from service.compiled.jit import compiled
+from service.compiled.kernel import Kernel, bind, emit
+from service.compiled.lanes import Pointer, smaller
+from service.compiled.norms import sum_of_squares
+from service.context import Context
+from service.metrics.base import BaseMetric
+
+_NAMED_ROWS = 10
+
+
+def half_square(
+    x: Pointer, panel: Pointer, m: int, _: Pointer, __: Pointer, limit: float, out: Pointer
+) -> int:
+    return emit(out, smaller(0.5 * sum_of_squares(x, panel, m), 2), limit)
+
+
+@compiled
+def _directions(values: Floats, centered: bool) -> Floats:
+    count, m = values.shape
+    rows = np.zeros((count, m + 1))
+    for index in range(count):
+        source, row = values[index], rows[index]
+        origin = source.min() if centered else 0.0
+        unit = max(source.max() - origin, origin - source.min())
+        if unit == 0:
+            row[m] = 1
+            continue
+        # Dividing first gives proportional rows the very same bits, and rules out overflow.
+        for column in range(m):
+            row[column] = (source[column] - origin) / unit
+        mean, squares = row.sum() / m if centered else 0.0, 0.0
+        for column in range(m):
+            row[column] -= mean
+            squares += row[column] * row[column]
+        row *= 1 / np.sqrt(squares)
+    return rows
+
+
+class Angular(BaseMetric[metrics.Cosine | metrics.Correlation]):
+    def prepare(self, values: Floats, context: Context) -> Floats:
+        centered = isinstance(self.options, metrics.Correlation)
+        rows = _directions(values, centered)
+        if len(undefined := np.flatnonzero(rows[:, -1])):
+            named = ", ".join(map(str, undefined[:_NAMED_ROWS]))
+            more = len(undefined) - _NAMED_ROWS
+            context.warn(
+                "zero_rows",
+                f"Rows {named}{f' and {more:,} more' if more > 0 else ''} (counted from 0) are "
+                f"{'flat' if centered else 'all zero'}, so they have no direction. They are at "
+                "distance 1 from other rows and 0 from each other.",
+            )
+        return rows
+
+    def kernel(self) -> Kernel:
+        return bind(half_square)

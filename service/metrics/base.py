@@ -1,0 +1,66 @@
+"""What every metric provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+
+from schemas.metrics import Laws, MetricOptions
+from service.arrays import Flags, Floats
+from service.compiled.kernel import Kernel, pack
+from service.context import Context
+from service.layout import Layout
+
+Chosen = TypeVar("Chosen", bound=MetricOptions, covariant=True)
+Statistics = dict[str, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class BaseMetric(ABC, Generic[Chosen]):
+    """A fitted metric. Its three fields are all that a saved model needs to rebuild it."""
+
+    options: Chosen
+    layout: Layout
+    statistics: Statistics
+
+    def learn(self, values: Floats, context: Context) -> Statistics:
+        """The statistics of `data`, the same whatever the order of its rows."""
+        return {}
+
+    def fit(self, values: Floats, context: Context) -> tuple[Self, Floats]:
+        """This metric fitted on `values`, and those values as prepared rows."""
+        fitted = type(self)(self.options, self.layout, self.learn(values, context))
+        return fitted, fitted.prepare(values, context)
+
+    def prepare(self, values: Floats, context: Context) -> Floats:
+        """Encoded rows as the kernel wants them. No row depends on another."""
+        return values
+
+    @abstractmethod
+    def kernel(self) -> Kernel: ...
+
+    def pack(self, rows: Floats) -> Floats:
+        """Prepared rows as panels."""
+        return pack(rows, rows.shape[1])
+
+    @property
+    def laws(self) -> Laws:
+        return self.options.laws
+
+    @property
+    def monotone(self) -> bool:
+        """Whether no row in a box is nearer than the box's closest point, as an index needs."""
+        return True
+
+    @property
+    def pair_seconds(self) -> float:
+        """A rough time for one pair of rows on one core."""
+        return 1e-9 + 1e-10 * len(self.layout.names)
+
+    def categorical(self, width: int) -> Flags:
+        """Which of the prepared columns hold codes, and so have a mode but no median."""
+        return np.zeros(width, dtype=np.bool_)
+
+
+Metric = BaseMetric[MetricOptions]

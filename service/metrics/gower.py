@@ -1,0 +1,73 @@
+"""Gower, with its two special cases: Hamming (all categories) and Jaccard (all asymmetric)."""
+
+from functools import cached_property
+
+import numpy as np
+
+from schemas import metrics
+from service.arrays import Flags, Floats, Ints
+from service.compiled.columns import ASYMMETRIC, CATEGORY, NUMBER, compare_columns, weighted_mean
+from service.compiled.kernel import Kernel, bind, emit
+from service.compiled.lanes import Pointer
+from service.context import Context
+from service.metrics.base import BaseMetric, Statistics
+
+_KINDS = {"numeric": NUMBER, "nominal": CATEGORY, "binary": CATEGORY, "asymmetric": ASYMMETRIC}
+
+
+def gower(
+    x: Pointer, panel: Pointer, m: int, params: Pointer, _: Pointer, limit: float, out: Pointer
+) -> int:
+    total, usable = compare_columns(x, panel, params)
+    return emit(out, weighted_mean(total, usable, x, panel, m), limit)
+
+
+class Gower(BaseMetric[metrics.Gower | metrics.Hamming | metrics.Jaccard]):
+    def learn(self, values: Floats, context: Context) -> Statistics:
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        numbers = self._kinds == NUMBER
+        return {
+            "low": np.where(numbers, np.nan_to_num(low), 0.0),
+            # A column without a range adds nothing to any distance.
+            "range": np.where(numbers, np.where(high > low, high - low, np.inf), 1.0),
+            "gaps": np.isnan(values).any(axis=0).astype(np.float64),
+        }
+
+    def prepare(self, values: Floats, context: Context) -> Floats:
+        order = self._order
+        rows = np.take(values, order, axis=1)
+        rows -= self.statistics["low"][order]
+        rows /= self.statistics["range"][order]
+        return rows
+
+    def kernel(self) -> Kernel:
+        order = self._order
+        stages = np.bincount(self._stages[order], minlength=2)
+        columns = np.column_stack([self.layout.weights[order], self._kinds[order]])
+        return bind(gower, np.concatenate([stages[:2], [len(order)], columns.ravel()]))
+
+    @property
+    def monotone(self) -> bool:
+        # A new row's number can differ by more than 1, and then a mismatch lowers the mean.
+        mixes = {NUMBER, ASYMMETRIC} <= set(self._kinds)
+        return not mixes and not self.statistics["gaps"].any()
+
+    def categorical(self, width: int) -> Flags:
+        return np.not_equal(self._kinds[self._order], NUMBER)
+
+    @cached_property
+    def _kinds(self) -> Ints:
+        if isinstance(self.options, metrics.Gower):
+            return np.array([_KINDS[kind] for kind in self.layout.kinds])
+        kind = CATEGORY if isinstance(self.options, metrics.Hamming) else ASYMMETRIC
+        return np.full(len(self.layout.kinds), kind)
+
+    @cached_property
+    def _stages(self) -> Ints:
+        """Which of the kernel's three loops takes each column."""
+        return np.where(self.statistics["gaps"] > 0, ASYMMETRIC, self._kinds)
+
+    @cached_property
+    def _order(self) -> Ints:
+        order = np.argsort(self._stages, kind="stable")
+        return order[self.layout.weights[order] > 0]

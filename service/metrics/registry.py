@@ -1,0 +1,54 @@
+"""Joins each metric's options to its code."""
+
+from typing import assert_never
+
+from schemas import metrics
+from service.arrays import Floats
+from service.context import Context
+from service.errors import UnusableError
+from service.layout import Layout
+from service.metrics.angular import Angular
+from service.metrics.base import Metric, Statistics
+from service.metrics.gower import Gower
+from service.metrics.laflin import Laflin
+from service.metrics.mahalanobis import Mahalanobis
+from service.metrics.minkowski import Canberra, Chebyshev, Euclidean, Manhattan, Minkowski
+from service.metrics.precomputed import Precomputed
+from service.metrics.view import View
+
+
+def build_metric(options: metrics.MetricOptions, layout: Layout, statistics: Statistics) -> Metric:
+    match options:
+        case metrics.View():
+            return View(options, layout, statistics)
+        case metrics.Euclidean():
+            return Euclidean(options, layout, statistics)
+        case metrics.Manhattan():
+            return Manhattan(options, layout, statistics)
+        case metrics.Minkowski():
+            return Minkowski(options, layout, statistics)
+        case metrics.Chebyshev():
+            return Chebyshev(options, layout, statistics)
+        case metrics.Canberra():
+            return Canberra(options, layout, statistics)
+        case metrics.Mahalanobis():
+            return Mahalanobis(options, layout, statistics)
+        case metrics.Cosine() | metrics.Correlation():
+            return Angular(options, layout, statistics)
+        case metrics.Gower() | metrics.Hamming() | metrics.Jaccard():
+            return Gower(options, layout, statistics)
+        case metrics.Laflin():
+            return Laflin(options, layout, statistics, build_metric)
+        case metrics.Precomputed():
+            return Precomputed(options, layout, statistics)
+        case _:
+            assert_never(options)
+
+
+def fit_metric(
+    options: metrics.MetricOptions, values: Floats, layout: Layout, context: Context
+) -> tuple[Metric, Floats]:
+    """The metric fitted on encoded `values`, and those values as prepared rows."""
+    if not layout.weights.any():
+        raise UnusableError("Every feature has weight 0; give at least one a positive weight.")
+    return build_metric(options, layout, {}).fit(values, context)

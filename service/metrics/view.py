@@ -1,0 +1,206 @@
+"""View-distance: d = Σ over i<j of √(δᵢ² + δⱼ²), summed directly or in time linear in m.
+
+The linear method writes √s as (1/2√π) ∫ (1 − e^(−ts)) t^(−3/2) dt. With aᵢ = (δᵢ / max|δ|)²,
+uᵢ(t) = 1 − e^(−t·aᵢ) and U = Σ uᵢ, the integrand summed over all pairs is
+
+    F(t) = m·U(t) − U(t)²/2 − U(2t)/2,
+
+which needs one pass over the columns. The trapezoid rule in ln t, at the nodes t₀·√2^q, is good to
+4e-13. As uᵢ(2t) = uᵢ(2 − uᵢ), each node follows from the one two before it, with no `exp`.
+"""
+
+import math
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+
+from schemas import metrics
+from service.arrays import Floats, Ints
+from service.compiled.jit import inlined
+from service.compiled.kernel import Kernel, bind, emit
+from service.compiled.lanes import (
+    Lanes,
+    Pointer,
+    bits,
+    fill,
+    larger,
+    least_of,
+    load,
+    sqrt,
+    store,
+    where,
+)
+from service.compiled.norms import SAFE_SQUARES, SLACK, TINY, largest_difference, sum_of_differences
+from service.context import Context
+from service.errors import UnusableError
+from service.metrics.base import BaseMetric
+from service.metrics.minkowski import euclidean, manhattan
+
+LINEAR_FROM = 24
+"""The number of columns from which the linear method is the faster one."""
+
+_STEP = math.log(2) / 2
+_FIRST_NODE = 2.0**-9
+_WEIGHT_RATIO = math.exp(-_STEP / 2)
+# Past t·a = 28, u is within 1e-12 of 1. Past 120 doublings of t, all that is left of the
+# integral is under 1e-13 of it.
+_SATURATION = 28.0
+_DOUBLINGS = 120
+_NODES = 2 * _DOUBLINGS + 4
+# The nodes below the first one, summed term by term of F's Taylor series.
+_HEAD = tuple(
+    (-1) ** (k + 1) / math.factorial(k) * _FIRST_NODE ** (k - 0.5) / math.expm1(_STEP * (k - 0.5))
+    for k in (1, 2, 3, 4)
+)
+
+
+def direct(
+    x: Pointer, panel: Pointer, m: int, params: Pointer, space: Pointer, limit: float, out: Pointer
+) -> int:
+    """`params`: the lower bound's factor, the number of planes, then each plane's two columns."""
+    if _all_beyond(x, panel, m, params[0], limit):
+        return 0
+    total = _sum_over_planes(x, panel, m, params, space, fill(1))
+    unsafe = (total > SAFE_SQUARES**0.5) | (total < SAFE_SQUARES**-0.5)
+    if bits(unsafe):
+        unit = largest_difference(x, panel, m)
+        if bits(unsafe & (unit > 0)):
+            rescaled = unit * _sum_over_planes(x, panel, m, params, space, 1 / larger(unit, TINY))
+            total = where(unsafe, rescaled, total)
+    return emit(out, total, limit)
+
+
+def linear(
+    x: Pointer, panel: Pointer, m: int, _: Pointer, space: Pointer, limit: float, out: Pointer
+) -> int:
+    """`space` holds U at each node, then the columns that saturate at each doubling of t."""
+    if _all_beyond(x, panel, m, (m - 1) / math.sqrt(2), limit):
+        return 0
+    unit = larger(largest_difference(x, panel, m), TINY)
+    inverse = 1 / unit
+    p1 = p2 = p3 = p4 = fill(0)
+    cleared = 0
+    for column in range(m):
+        ratio = (x[column] - load(panel, column)) * inverse
+        a = ratio * ratio
+        squared = a * a
+        p1, p2, p3, p4 = p1 + a, p2 + squared, p3 + squared * a, p4 + squared * squared
+        nonzero = a > 0
+        if not bits(nonzero):
+            continue
+        slowest = max(least_of(where(nonzero, a, 1)), 2.0**-_DOUBLINGS)
+        doublings = min(math.frexp(_SATURATION / _FIRST_NODE / slowest)[1], _DOUBLINGS)
+        while cleared <= doublings:
+            for place in (2 * cleared, 2 * cleared + 1, _NODES + cleared):
+                store(space, place, 0)
+            cleared += 1
+        _add_chain(space, 0, doublings, a * _FIRST_NODE)
+        _add_chain(space, 1, doublings, a * (_FIRST_NODE * math.sqrt(2)))
+        store(space, _NODES + doublings, load(space, _NODES + doublings) + where(nonzero, 1, 0))
+    total = (
+        _HEAD[0] * (m - 1) * p1
+        + _HEAD[1] * ((m - 2) * p2 + p1 * p1)
+        + _HEAD[2] * ((m - 4) * p3 + 3 * p1 * p2)
+        + _HEAD[3] * ((m - 8) * p4 + 4 * p1 * p3 + 3 * p2 * p2)
+    ) + _sum_over_nodes(space, m, cleared)
+    return emit(out, unit * (total * (_STEP / (2 * math.sqrt(math.pi)))), limit)
+
+
+@inlined
+def _all_beyond(x: Pointer, panel: Pointer, m: int, factor: float, limit: float) -> bool:
+    """The cheap lower bound: each plane adds at least (|δᵢ| + |δⱼ|)/√2."""
+    return limit < np.inf and not bits(sum_of_differences(x, panel, m) * factor <= limit * SLACK)
+
+
+@inlined
+def _sum_over_planes(
+    x: Pointer, panel: Pointer, m: int, params: Pointer, squares: Pointer, scale: Lanes
+) -> Lanes:
+    for column in range(m):
+        difference = (x[column] - load(panel, column)) * scale
+        store(squares, column, difference * difference)
+    total = fill(0)
+    for plane in range(1, int(params[1]) + 1):
+        first, second = int(params[2 * plane]), int(params[2 * plane + 1])
+        total += sqrt(load(squares, first) + load(squares, second))
+    return total
+
+
+@inlined
+def _add_chain(sums: Pointer, first: int, doublings: int, ta: Lanes) -> None:
+    """Add one column's u to every second node. Squaring e^(−ta) instead would lose small a."""
+    u = ta * (1 - ta * (1 / 2 - ta * (1 / 6 - ta * (1 / 24 - ta * (1 / 120)))))
+    for node in range(first, 2 * doublings, 2):
+        store(sums, node, load(sums, node) + u)
+        u *= 2 - u
+
+
+@inlined
+def _sum_over_nodes(space: Pointer, m: int, doublings: int) -> Lanes:
+    """Σ F(t)/√t from the first node on. Once every column has saturated it is geometric."""
+    saturated = fill(0)
+    for doubling in range(doublings):
+        saturated += load(space, _NODES + doubling)
+        for node in (2 * doubling, 2 * doubling + 1):
+            store(space, node, load(space, node) + saturated)
+    total, weight = fill(0), _FIRST_NODE**-0.5
+    for node in range(2 * doublings - 2):
+        u = load(space, node)
+        total += (u * (m - 0.5 * u) - 0.5 * load(space, node + 2)) * weight
+        weight *= _WEIGHT_RATIO
+    return total + saturated * (m - 0.5 * saturated - 0.5) * (weight / (1 - _WEIGHT_RATIO))
+
+
+class View(BaseMetric[metrics.View]):
+    def prepare(self, values: Floats, context: Context) -> Floats:
+        if self.options.planes is None:
+            return values
+        return np.ascontiguousarray(values[:, np.unique(self._planes)])
+
+    def kernel(self) -> Kernel:
+        m = len(self.layout.names)
+        if self.options.planes is None:
+            if m <= 2:
+                return bind(manhattan if m == 1 else euclidean)
+            if m >= LINEAR_FROM:
+                return bind(linear, scratch=_NODES + _DOUBLINGS + 1)
+        return bind(direct, self._direct_params, scratch=m)
+
+    @property
+    def pair_seconds(self) -> float:
+        m = len(self.layout.names)
+        if self.options.planes is None and m >= LINEAR_FROM:
+            return 5e-8 + 5e-9 * m
+        return 1e-9 + 7e-10 * len(self._planes)
+
+    @cached_property
+    def _direct_params(self) -> Floats:
+        _, columns, uses = np.unique(self._planes, return_inverse=True, return_counts=True)
+        return np.array([uses.min() / math.sqrt(2), len(self._planes), *columns.ravel()])
+
+    @cached_property
+    def _planes(self) -> Ints:
+        if self.options.planes is None:
+            return np.column_stack(np.triu_indices(len(self.layout.names), 1))
+        features: dict[str, list[int]] = {}
+        for position, name in enumerate(self.layout.names):
+            features.setdefault(name, []).append(position)
+        names = list(features)
+        planes = np.array(
+            [[_position(c, features, names) for c in plane] for plane in self.options.planes]
+        )
+        if (planes[:, 0] == planes[:, 1]).any():
+            raise UnusableError("Each pair in `planes` needs two different columns.")
+        return planes
+
+
+def _position(column: str | int, features: dict[str, list[int]], names: list[str]) -> int:
+    name = names[column] if isinstance(column, int) and 0 <= column < len(names) else str(column)
+    if name not in features:
+        likely = get_close_matches(name[:60], names, n=1)
+        hint = f"Did you mean `{likely[0]}`?" if likely else f"There are {len(names)} features."
+        raise UnusableError(f"`planes` names `{name[:60]}`, which is not a feature. {hint}")
+    if len(features[name]) > 1:
+        raise UnusableError(f"`planes` names `{name[:60]}`, which holds categories, not numbers.")
+    return features[name][0]

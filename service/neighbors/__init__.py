@@ -1,0 +1,1 @@
+"""Classification by nearest neighbours, and the folds that cross-validate it."""

@@ -1,0 +1,80 @@
+"""Exact nearest neighbours."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from service.arrays import Floats, Ints
+from service.compiled.lanes import WIDTH
+from service.context import Context
+from service.cost import Cost
+from service.metrics.base import Metric
+from service.pairwise.blocks import spread_rows
+from service.pairwise.index import Index, spatial_order
+from service.pairwise.search import NO_GROUP, Scope, search
+
+
+class Neighbors(NamedTuple):
+    """A row per query, nearest first. A place with no row holds -1 at distance infinity."""
+
+    indices: Ints
+    distances: Floats
+
+
+@dataclass(frozen=True)
+class _Request:
+    metric: Metric
+    index: Index
+    queries: Floats
+    k: int
+    radius: float
+    own: bool
+
+
+def nearest(
+    metric: Metric,
+    index: Index,
+    queries: Floats,
+    k: int,
+    context: Context,
+    *,
+    radius: float = np.inf,
+    own: bool = False,
+) -> Neighbors:
+    """The k indexed rows nearest to each query, up to `radius`; ties go to the lower row.
+
+    With `own`, the queries are the indexed rows themselves, and none is its own neighbour.
+    """
+    order = index.order if own else spatial_order(metric, queries)
+    seconds = search_cost(metric, len(queries), len(index.order), k).seconds
+    request = _Request(metric, index, queries, k, radius, own)
+    indices, distances = np.empty((len(order), k), np.int64), np.empty((len(order), k))
+    for part, found in spread_rows(_search_part, request, order, seconds, context):
+        indices[part], distances[part] = found
+    return Neighbors(indices, distances)
+
+
+def search_cost(metric: Metric, queries: int, rows: int, k: int, *, indexed: bool = False) -> Cost:
+    """Of indexing the rows and searching them, should the index prune little."""
+    seconds = queries * (rows * metric.pair_seconds / 2 + 1e-7 * k) + (
+        0 if indexed else 2e-7 * rows
+    )
+    memory = 32 * queries * k + 24 * (rows + queries) * (len(metric.layout.names) + 2)
+    return Cost(seconds, memory, "Send fewer rows or ask for fewer neighbours")
+
+
+def _search_part(
+    request: _Request, order: Ints, context: Context
+) -> tuple[Ints, tuple[Ints, Floats]]:
+    index, count = request.index, len(request.queries)
+    row_groups = np.full(len(index.panels) * WIDTH, NO_GROUP)
+    if request.own:
+        row_groups[:count] = np.arange(count)
+    # Numbering the groups in search order keeps each thread's ceilings in its own cache lines.
+    groups = np.empty(count, np.int64)
+    groups[index.order if request.own else order] = np.arange(count if request.own else len(order))
+    box_groups, no_floors = np.full(len(index.low) * WIDTH, NO_GROUP), np.empty(0)
+    ceilings = np.full(count, request.radius)
+    scope = Scope(groups, ceilings, row_groups, box_groups, no_floors, no_floors)
+    return order, search(request.metric, index, request.queries, order, request.k, scope, context)

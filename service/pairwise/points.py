@@ -1,0 +1,116 @@
+"""A table's distinct rows under a metric: what every clustering algorithm is given.
+
+The rows are in canonical order and weighted by how often they occur. So row order decides
+nothing, and identical rows share a label, with no effort from any algorithm.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from schemas.metrics import Euclidean
+from service.arrays import Flags, Floats, Ints
+from service.compiled.ordering import canonical_order
+from service.context import Context
+from service.layout import Layout
+from service.metrics.base import Metric
+from service.metrics.registry import build_metric
+from service.pairwise.index import Index, build_index
+from service.pairwise.matrix import square_matrix
+from service.pairwise.nearest import Neighbors, nearest
+from service.pairwise.spanning_tree import Tree, spanning_tree
+
+Structure = TypeVar("Structure")
+
+# Neighbour lists this long hold nearly all of a spanning tree's edges.
+_TREE_NEIGHBORS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    metric: Metric
+    rows: Floats
+    weights: Floats
+    _structures: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to another worker without the structures, which it may not need."""
+        return Points, (self.metric, self.rows, self.weights)
+
+    def take(self, chosen: Ints | Flags) -> "Points":
+        """Some of the rows. Keep `chosen` rising, to keep the canonical order."""
+        return Points(self.metric, self.rows[chosen], self.weights[chosen])
+
+    def sample(self, size: int, rng: np.random.Generator) -> Ints:
+        """The positions of at most `size` rows, rising."""
+        if size >= len(self):
+            return np.arange(len(self))
+        return np.sort(rng.choice(len(self), size, replace=False))
+
+    def shared(self, key: Hashable, build: Callable[[], Structure]) -> Structure:
+        """Build a costly structure once, however many algorithms ask. Don't modify it."""
+        if key not in self._structures:
+            self._structures[key] = build()
+        return cast(Structure, self._structures[key])
+
+    def euclidean(self) -> "Points":
+        """The same rows under Euclidean distance, for a metric that has a Euclidean space."""
+        if self.metric.laws.center == "mean" and self.metric.laws.euclidean_space:
+            return self
+        return self.shared("euclidean", lambda: euclidean_points(self.rows, self.weights))
+
+    @property
+    def index(self) -> Index:
+        return self.shared("index", lambda: build_index(self.metric, self.rows))
+
+    @property
+    def panels(self) -> Floats:
+        return self.shared("panels", lambda: self.metric.pack(self.rows))
+
+    def matrix(self, context: Context) -> Floats:
+        return self.shared("matrix", lambda: square_matrix(self.metric, self.rows, context))
+
+    def neighbors(self, k: int, context: Context) -> Neighbors:
+        """Each row's k nearest other rows, or all the others when there are fewer."""
+        k = min(k, len(self) - 1)
+        if k == 0:
+            return Neighbors(np.empty((len(self), 0), np.int64), np.empty((len(self), 0)))
+        known: Neighbors | None = self._structures.get("neighbors")
+        if known is None or known.indices.shape[1] < k:
+            known = nearest(self.metric, self.index, self.rows, k, context, own=True)
+            self._structures["neighbors"] = known
+        indices, distances = known.indices[:, :k], known.distances[:, :k]
+        return Neighbors(np.ascontiguousarray(indices), np.ascontiguousarray(distances))
+
+    def spanning_tree(
+        self, context: Context, floors: Floats | None = None, radius: float = np.inf
+    ) -> Tree:
+        """See `spanning_tree`. Only the plain tree is kept for the next caller."""
+
+        def build() -> Tree:
+            self.neighbors(_TREE_NEIGHBORS, context.stage(0, 0.5))
+            lists = self._structures.get("neighbors") or self.neighbors(0, context)
+            rest = context.stage(0.5, 1)
+            return spanning_tree(self.metric, self.index, self.rows, lists, rest, floors, radius)
+
+        return self.shared("tree", build) if floors is None and radius == np.inf else build()
+
+
+def distinct(metric: Metric, rows: Floats) -> tuple[Points, Ints]:
+    """The distinct rows, and for each of `rows` its position among them."""
+    order, starts = canonical_order(rows)
+    positions = np.empty(len(rows), np.int64)
+    positions[order] = np.cumsum(starts) - 1
+    weights = np.bincount(positions).astype(np.float64)
+    return Points(metric, np.take(rows, order[starts], axis=0), weights), positions
+
+
+def euclidean_points(rows: Floats, weights: Floats) -> Points:
+    """Bare coordinates, such as an embedding, as they stand: not sorted and not collapsed."""
+    metric = build_metric(Euclidean(), Layout.numeric(rows.shape[1]), {})
+    return Points(metric, np.ascontiguousarray(rows), weights)

@@ -1,0 +1,165 @@
+"""The minimum spanning tree, by Borůvka's method, in memory linear in the rows.
+
+In each round every component takes its shortest edge to another. Lists of nearest neighbours
+hold most of those edges; only rows that could still do better are searched. Equal edges are
+ranked by their rows, so the tree is unique, whatever the threads do.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from service.arrays import Floats, Ints
+from service.compiled.jit import compiled, inlined
+from service.compiled.lanes import WIDTH
+from service.context import Context
+from service.metrics.base import Metric
+from service.pairwise.index import Index
+from service.pairwise.nearest import Neighbors
+from service.pairwise.search import NO_GROUP, Scope, search
+
+
+class Tree(NamedTuple):
+    """Edges by rising length, `left` < `right`."""
+
+    left: Ints
+    right: Ints
+    lengths: Floats
+
+
+def spanning_tree(
+    metric: Metric,
+    index: Index,
+    rows: Floats,
+    neighbors: Neighbors,
+    context: Context,
+    floors: Floats | None = None,
+    radius: float = np.inf,
+) -> Tree:
+    """With `floors`, an edge is at least as long as the floors of its rows (mutual reachability).
+
+    With `radius`, longer edges are left out, which gives a forest.
+    """
+    count, places = len(rows), np.resize(index.order, len(index.panels) * WIDTH)
+    places[count:] = index.order[-1]
+    row_floors = np.empty(0) if floors is None else floors[places]
+    floors = np.zeros(count) if floors is None else floors
+    # No edge from a row to one outside its list is shorter than this.
+    listed = neighbors.distances
+    unlisted = (
+        np.maximum(listed[:, -1], floors)
+        if 0 < listed.shape[1] < count - 1
+        else np.full(count, np.inf if listed.shape[1] else 0.0)
+    )
+    groups, tree, edges = (
+        np.arange(count),
+        Tree(*np.empty((2, count), np.int64), np.empty(count)),
+        0,
+    )
+    while edges < count - 1:
+        context.checkpoint(edges / count)
+        partners, lengths, ceilings = _listed_edges(neighbors, floors, groups, radius)
+        # One component may sit a round out, so the largest is spared its search.
+        resting = np.bincount(groups).argmax()
+        doubtful = (unlisted <= ceilings[groups]) & (unlisted < np.inf) & (groups != resting)
+        if len(order := index.order[doubtful[index.order]]):
+            row_groups = groups[places].astype(np.float64)
+            scope = Scope(
+                groups, ceilings, row_groups, _box_groups(index, row_groups), floors, row_floors
+            )
+            found, distances = search(metric, index, rows, order, 1, scope, context.stage(0, 0))
+            partners[order], lengths[order] = found[:, 0], distances[:, 0]
+        before, edges = (
+            edges,
+            _join(partners, lengths, groups, resting, radius, unlisted, tree, edges),
+        )
+        if edges == before:
+            break
+    ranking = np.lexsort((tree.right[:edges], tree.left[:edges], tree.lengths[:edges]))
+    return Tree(tree.left[ranking], tree.right[ranking], tree.lengths[ranking])
+
+
+@compiled
+def _listed_edges(
+    neighbors: Neighbors, floors: Floats, groups: Ints, radius: float
+) -> tuple[Ints, Floats, Floats]:
+    """Each row's shortest listed edge out of its component, and each component's shortest."""
+    count, indices, distances = len(groups), neighbors.indices, neighbors.distances
+    partners, lengths, ceilings = np.full(count, -1), np.full(count, np.inf), np.full(count, radius)
+    for row in range(count):
+        for place in range(indices.shape[1]):
+            other, distance = indices[row, place], distances[row, place]
+            if distance > min(lengths[row], ceilings[groups[row]]):
+                break
+            if groups[other] != groups[row]:
+                length = max(distance, floors[row], floors[other])
+                if length < lengths[row] or (length == lengths[row] and other < partners[row]):
+                    partners[row], lengths[row] = other, length
+        ceilings[groups[row]] = min(ceilings[groups[row]], lengths[row])
+    return partners, lengths, ceilings
+
+
+@compiled
+def _box_groups(index: Index, row_groups: Floats) -> Floats:
+    groups, below = np.empty(len(index.low) * WIDTH), row_groups
+    for level in range(len(index.counts)):
+        count, start = index.counts[level], index.offsets[level] * WIDTH
+        boxes = groups[start : start + (count + WIDTH - 1) // WIDTH * WIDTH]
+        for box in range(len(boxes)):
+            first = min(box, count - 1) * WIDTH
+            boxes[box] = below[first]
+            for child in range(first, first + WIDTH):
+                if below[child] != below[first]:
+                    boxes[box] = NO_GROUP
+        below = boxes
+    return groups
+
+
+@inlined
+def _root(parents: Ints, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@inlined
+def _rank(row: int, partners: Ints, lengths: Floats) -> tuple[float, int, int]:
+    return lengths[row], min(row, partners[row]), max(row, partners[row])
+
+
+@compiled
+def _join(
+    partners: Ints,
+    lengths: Floats,
+    groups: Ints,
+    resting: int,
+    radius: float,
+    unlisted: Floats,
+    tree: Tree,
+    edges: int,
+) -> int:
+    """Add each component's shortest edge and merge `groups`. Returns the new number of edges."""
+    best = np.full(len(groups), -1)
+    for row in range(len(groups)):
+        group = groups[row]
+        usable = partners[row] >= 0 and lengths[row] <= radius and group != resting
+        if usable and (
+            best[group] < 0 or _rank(row, partners, lengths) < _rank(best[group], partners, lengths)
+        ):
+            best[group] = row
+    for row in range(len(groups)):
+        # A component with no edge within the radius is finished: never search it again.
+        if best[groups[row]] < 0 and groups[row] != resting:
+            unlisted[row] = np.inf
+    for row in best:
+        if row < 0:
+            continue
+        one, other = _root(groups, row), _root(groups, partners[row])
+        if one != other:
+            groups[max(one, other)] = min(one, other)
+            tree.lengths[edges], tree.left[edges], tree.right[edges] = _rank(row, partners, lengths)
+            edges += 1
+    for row in range(len(groups)):
+        groups[row] = _root(groups, row)
+    return edges

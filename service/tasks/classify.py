@@ -1,0 +1,127 @@
+"""Classification by nearest neighbours: of `query`, or of `data` by cross-validation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from schemas.base import Cell
+from schemas.operations.classify import ClassifyOptions, ClassifyResult, Folds
+from service.arrays import Ints
+from service.context import Context
+from service.cost import Cost, check_result_size
+from service.errors import UnusableError
+from service.neighbors.folds import split_folds
+from service.neighbors.vote import Classifier, Votes, enrol
+from service.pairwise.nearest import search_cost
+from service.scores.external import classification_scores, confusion
+from service.tables.table import Classes, Table
+from service.tables.write import table_with_answer
+from service.tasks.model import Model
+from service.tasks.neighbors import neighbor_count
+from service.tasks.plan import Inputs, Outcome, Plan, common_fields
+from service.tasks.space import Space, metric_for_learning, read_table
+
+
+def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
+    table, sheet = read_table(inputs.data, options, context), inputs.sheets.get("query")
+    if (target := table.target) is None:
+        raise UnusableError("`target` is missing: name the column that holds the known classes.")
+    space = Space.fit(table, options, metric_for_learning(options), context, standardize=True)
+    query = None if sheet is None else space.encoder.read(sheet, options, context)
+    answered, labelled = table if query is None else query, int((target.codes >= 0).sum())
+    k = neighbor_count(options.k, options, max(0, labelled - (query is None)), context)
+    folds = (
+        options.folds
+        if options.folds == "loo" or query is not None
+        else min(options.folds, labelled)
+    )
+    cells = len(answered) * len(target.names)
+    check_result_size(
+        cells, context.limits, f"`target` has {len(target.names):,} classes; use fewer"
+    )
+
+    def run() -> Outcome:
+        by_distance = options.vote == "distance"
+        if query is None:
+            votes = cross_validate(space, target, k, by_distance, folds, context)
+        else:
+            classifier = _train(space, target.codes, len(target.names))
+            votes = classifier.vote(space.place(query, context), k, by_distance, context)
+        used = space.resolved(options, k=k, folds=folds)
+        scored = (
+            {}
+            if answered.target is None
+            else _score(answered.target, target.names, votes.winners, context)
+        )
+        fields = common_fields(table, used, context, query) | scored
+        model = None
+        if options.save:
+            voters, _ = enrol(space.metric, space.rows, target.codes)
+            model = Model.of(space, used, "voters", voters._asdict(), target.names)
+        return voted(ClassifyResult, fields, votes, target.names, answered, model)
+
+    refits = 0 if query is not None or folds == "loo" else folds
+    refitting = Cost(refits * (5e-4 + 5e-8 * space.rows.size), 48 * cells, "Use fewer classes")
+    return Plan(search_cost(space.metric, len(answered), len(table), k + 2) + refitting, run)
+
+
+def cross_validate(
+    space: Space, target: Classes, k: int, by_distance: bool, folds: Folds, context: Context
+) -> Votes:
+    """Each row's votes while it is held out.
+
+    Each fold refits the scaling and the metric. Leave-one-out keeps those of the whole table,
+    which use no classes, as a refit per row would cost a pass over the table each.
+    """
+    codes, class_count = target.codes, len(target.names)
+    if folds == "loo":
+        voters, places = enrol(space.metric, space.rows, codes)
+        classifier = Classifier.of(space.metric, voters, class_count)
+        return classifier.vote(space.rows, k, by_distance, context, (places, codes))
+    votes = Votes(np.empty(len(codes), np.int64), np.empty((len(codes), class_count)))
+    for fold, (training, held_out) in enumerate(
+        split_folds(space.positions, codes, folds, context.rng())
+    ):
+        stage = context.stage(fold / folds, (fold + 1) / folds)
+        trained, queries = space.split(training, held_out, stage)
+        classifier = _train(trained, codes[training], class_count)
+        votes.winners[held_out], votes.shares[held_out] = classifier.vote(
+            queries, k, by_distance, stage
+        )
+    return votes
+
+
+def voted(
+    result: Callable[..., Any],
+    fields: dict[str, Any],
+    votes: Votes,
+    names: list[Cell],
+    answered: Table,
+    model: Model | None = None,
+) -> Outcome:
+    """The outcome of a vote, for a new classifier or a saved one."""
+    predictions = np.array(names, dtype=object)[votes.winners].tolist()
+    # An .npy file can't hold objects without a pickle, so mixed classes are all text there.
+    plain = np.array(names)
+    return Outcome(
+        result(predictions=predictions, classes=names, probabilities=votes.shares, **fields),
+        (plain.astype(str) if plain.dtype == object else plain)[votes.winners],
+        lambda: table_with_answer(answered.sheet, "prediction", predictions),
+        model=model,
+    )
+
+
+def _train(space: Space, codes: Ints, class_count: int) -> Classifier:
+    return Classifier.of(space.metric, enrol(space.metric, space.rows, codes)[0], class_count)
+
+
+def _score(truth: Classes, names: list[Cell], winners: Ints, context: Context) -> dict[str, Any]:
+    """`query` may hold classes that `data` lacks, so both are put on one list first."""
+    merged = list(dict.fromkeys([*names, *truth.names]))
+    numbers = {name: number for number, name in enumerate(merged)}
+    codes = np.array([*(numbers[name] for name in truth.names), -1])[truth.codes]
+    return {
+        "scores": classification_scores(codes, winners, context),
+        "confusion": confusion(codes, merged, winners, merged, context),
+    }

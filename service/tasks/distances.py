@@ -1,0 +1,66 @@
+"""The distance matrix."""
+
+import numpy as np
+
+from schemas.operations.distances import DistancesOptions, DistancesResult
+from service.arrays import Floats
+from service.compiled.ordering import canonical_sample
+from service.context import Context
+from service.cost import Cost, check_result_size
+from service.errors import UnusableError
+from service.metrics.laflin import SIGMA_SAMPLE, SIGMA_SHARE
+from service.pairwise.matrix import condensed_matrix, cross_matrix, largest_distance, square_matrix
+from service.tables.write import csv_of_matrix
+from service.tasks.plan import Inputs, Outcome, Plan, common_fields
+from service.tasks.space import Space, measuring_space
+
+_WRITE_SECONDS = 3e-8
+# A number as text takes up to 25 bytes, and its buffer may be copied once.
+_BYTES_PER_CELL = {"json": 58, "csv": 58}
+
+
+def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
+    condensed, sheet = options.form == "condensed", inputs.sheets.get("query")
+    if condensed and sheet is not None:
+        raise UnusableError("form=condensed applies only without `query`; use form=square.")
+    count = len(inputs.data)
+    cells = (
+        count * (count - 1) // 2 if condensed else count * (count if sheet is None else len(sheet))
+    )
+    check_result_size(cells, context.limits, "Send blocks of rows as `query`, or use /v1/neighbors")
+    space = measuring_space(inputs.data, options, context)
+    query = None if sheet is None else space.encoder.read(sheet, options, context)
+
+    def run() -> Outcome:
+        if query is not None:
+            matrix = cross_matrix(space.metric, space.place(query, context), space.rows, context)
+        else:
+            matrix = (condensed_matrix if condensed else square_matrix)(
+                space.metric, space.rows, context
+            )
+        sigma = options.sigma
+        if options.output == "similarity":
+            sigma = sigma or _default_sigma(space, context.stage(1, 1))
+            _to_similarity(matrix, sigma)
+        fields = common_fields(space.table, space.resolved(options, sigma=sigma), context, query)
+        lines = matrix[:, None] if condensed else matrix
+        return Outcome(
+            DistancesResult(matrix=matrix, **fields), matrix, lambda: csv_of_matrix(lines), space
+        )
+
+    seconds = cells * (space.metric.pair_seconds + _WRITE_SECONDS)
+    memory = cells * _BYTES_PER_CELL.get(inputs.format, 16)
+    return Plan(Cost(seconds, memory, "Use format=npy, or send blocks of rows as `query`"), run)
+
+
+def _default_sigma(space: Space, context: Context) -> float:
+    sample = canonical_sample(space.rows, SIGMA_SAMPLE)
+    return SIGMA_SHARE * largest_distance(space.metric, sample, context) or 1.0
+
+
+def _to_similarity(matrix: Floats, sigma: float) -> None:
+    with np.errstate(over="ignore"):
+        matrix /= sigma
+        matrix *= matrix
+    matrix *= -0.5
+    np.exp(matrix, out=matrix)

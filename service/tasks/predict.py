@@ -1,0 +1,53 @@
+"""Labels or classes for new rows, from a saved model."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from schemas.operations.predict import PredictOptions, PredictResult
+from service.clustering.labellers import LABELLERS, Label
+from service.context import Context
+from service.cost import check_result_size
+from service.metrics.base import Metric
+from service.metrics.registry import build_metric
+from service.neighbors.vote import Classifier, Voters
+from service.pairwise.nearest import search_cost
+from service.tables.write import table_with_answer
+from service.tasks.classify import voted
+from service.tasks.model import Model
+from service.tasks.plan import Inputs, Outcome, Plan, common_fields
+from service.tasks.space import place
+
+# A model's index is built on its first use, and lives as long as the library keeps the model.
+_RULES: WeakKeyDictionary[Model, Classifier | Label] = WeakKeyDictionary()
+
+
+def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
+    model = inputs.model
+    assert model is not None, "intake loads the model"
+    spec, state = model.spec, model.part("labeller")
+    table = spec.encoder.read(inputs.data, options, context)
+    metric = build_metric(spec.metric, spec.encoder.layout, model.part("metric"))
+    check_result_size(len(table) * len(spec.classes or [0]), context.limits, "Send fewer rows")
+
+    def run() -> Outcome:
+        rows, rule = place(spec.encoder, metric, table, context), _rule(model, metric)
+        fields: dict[str, Any] = common_fields(table, options, context)
+        if isinstance(rule, Classifier):
+            votes = rule.vote(rows, spec.used["k"], spec.used["vote"] == "distance", context)
+            return voted(PredictResult, fields, votes, spec.classes or [], table)
+        labels = rule(rows, context)
+        result = PredictResult(labels=labels, **fields)
+        return Outcome(result, labels, lambda: table_with_answer(table.sheet, "cluster", labels))
+
+    parts, k = max(map(len, state.values())), spec.used["k"] if spec.classes else 1
+    return Plan(search_cost(metric, len(table), parts, k, indexed=True), run)
+
+
+def _rule(model: Model, metric: Metric) -> Classifier | Label:
+    if model not in _RULES:
+        state, classes = model.part("labeller"), model.spec.classes
+        if classes is None:
+            _RULES[model] = LABELLERS[model.spec.labeller](**state).bind(metric)
+        else:
+            _RULES[model] = Classifier.of(metric, Voters(**state), len(classes))
+    return _RULES[model]

@@ -1,0 +1,121 @@
+"""From a table to rows under a metric: the step that every operation on features starts with."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from schemas.metrics import AutoMetric, Euclidean, Gower, MetricOptions, Precomputed
+from schemas.options import MeasureOptions, TableOptions
+from schemas.tables import EncodeOptions
+from service.arrays import Floats, Ints
+from service.context import Context
+from service.errors import UnusableError
+from service.metrics.base import Metric
+from service.metrics.registry import fit_metric
+from service.pairwise.points import Points, distinct
+from service.tables.encoder import Encoder
+from service.tables.roles import build_table
+from service.tables.sheet import Sheet
+from service.tables.table import Table
+
+Measured = TypeVar("Measured", bound=MeasureOptions)
+
+# Leaves room for a sum over every pair of columns below the largest float.
+_LARGEST_VALUE = 1e290
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A table's rows prepared for a metric. Every statistic in it comes from that table alone."""
+
+    table: Table
+    options: EncodeOptions
+    encoder: Encoder
+    metric: Metric
+    rows: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        table: Table,
+        options: EncodeOptions,
+        metric: MetricOptions,
+        context: Context,
+        *,
+        standardize: bool,
+    ) -> "Space":
+        """With `standardize`, a scale-dependent metric gets z-scores when `scale` is absent."""
+        if options.scale is None:
+            scale = "standard" if standardize and metric.laws.scale_dependent else "none"
+            options = options.model_copy(update={"scale": scale})
+        if not metric.laws.coordinates and (options.scale != "none" or options.weights):
+            raise UnusableError(f"metric={metric.metric} takes no `scale` and no `weights`.")
+        encoder = Encoder.fit(table, options, metric.laws.encoding, context)
+        values = _within_range(encoder.encode(table, context))
+        return cls(table, options, encoder, *fit_metric(metric, values, encoder.layout, context))
+
+    @property
+    def points(self) -> Points:
+        return self._distinct[0]
+
+    @property
+    def positions(self) -> Ints:
+        """Each row's place among `points`."""
+        return self._distinct[1]
+
+    @cached_property
+    def _distinct(self) -> tuple[Points, Ints]:
+        return distinct(self.metric, self.rows)
+
+    def place(self, table: Table, context: Context) -> Floats:
+        return place(self.encoder, self.metric, table, context)
+
+    def split(self, training: Ints, held_out: Ints, context: Context) -> tuple["Space", Floats]:
+        """A space fitted on the training rows alone, and the held-out rows placed in it."""
+        table = self.table.take(training)
+        if not self.metric.laws.coordinates:
+            return replace(self, table=table, rows=self.rows[training]), self.rows[held_out]
+        quiet = context.quiet()
+        space = Space.fit(table, self.options, self.metric.options, quiet, standardize=False)
+        return space, space.place(self.table.take(held_out), quiet)
+
+    def resolved(self, options: Measured, **more: Any) -> Measured:
+        """The options with the metric and the scale that were used."""
+        settled = {"metric": self.metric.options, "scale": self.options.scale}
+        return options.model_copy(update=settled | more)
+
+
+def read_table(sheet: Sheet, options: TableOptions, context: Context, **more: Any) -> Table:
+    matrix = isinstance(options, MeasureOptions) and isinstance(options.metric, Precomputed)
+    return build_table(sheet, options, context, matrix=matrix, **more)
+
+
+def metric_for_learning(options: MeasureOptions) -> MetricOptions:
+    """What `metric=auto` means when clustering or classifying."""
+    return Euclidean() if isinstance(options.metric, AutoMetric) else options.metric
+
+
+def measuring_space(sheet: Sheet, options: MeasureOptions, context: Context) -> Space:
+    """The space of the operations that return distances, which stay in the user's own units."""
+    table = read_table(sheet, options, context)
+    mixed = isinstance(options.metric, AutoMetric) and table.is_mixed
+    metric = Gower() if mixed else metric_for_learning(options)
+    return Space.fit(table, options, metric, context, standardize=False)
+
+
+def place(encoder: Encoder, metric: Metric, table: Table, context: Context) -> Floats:
+    """New rows, prepared as the fitted ones were."""
+    return _within_range(metric.prepare(_within_range(encoder.encode(table, context)), context))
+
+
+def _within_range(values: Floats) -> Floats:
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if max(-low, high) > _LARGEST_VALUE:
+        row = np.argmax(np.abs(values) > _LARGEST_VALUE) // values.shape[1]
+        raise UnusableError(
+            f"Row {row} (counted from 0) holds a value beyond ±{_LARGEST_VALUE:g} once scaled, "
+            "so its distances would overflow. Use smaller units."
+        )
+    return values

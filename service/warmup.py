@@ -1,0 +1,55 @@
+"""Compiles the kernels, or loads them from the cache, by running one tiny request of each kind."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from schemas.algorithms import ALGORITHMS
+from schemas.metrics import METRICS
+from schemas.registry import OPERATIONS
+from service.compiled.jit import CACHE
+from service.context import Context
+from service.metrics.view import LINEAR_FROM
+from service.tables.read import read_json
+from service.tasks.plan import Inputs
+from service.worker import plan_task
+
+
+def is_compiled() -> bool:
+    return _stamp().exists()
+
+
+def compile_kernels() -> None:
+    for operation, table, given in _requests():
+        context = Context()
+        options = OPERATIONS[operation].options.model_validate(given)
+        inputs = Inputs({"data": read_json(table.tolist(), context.limits)})
+        plan_task(inputs, options, context).run()
+    CACHE.mkdir(parents=True, exist_ok=True)
+    _stamp().touch()
+
+
+def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
+    wide = np.random.default_rng(0).random((40, LINEAR_FROM))
+    narrow, classes = wide[:, :3], (wide[:, 0] > 0.5).tolist()
+    tables = {"flags": narrow.round(), "distances": np.abs(wide[:, :1] - wide[:, 0])}
+    for name, metric in METRICS.items():
+        yield "distances", tables.get(metric.laws.encoding, narrow), {"metric": name}
+    yield "distances", wide, {"metric": "view", "form": "condensed"}
+    yield "classify", narrow, {"target": classes, "folds": 2}
+    for name, algorithm in ALGORITHMS.items():
+        counted = {"k": 2} if "k" in algorithm.model_fields else {}
+        yield "cluster", narrow, {"algorithm": name, "target": classes, **counted}
+    for name in ("kmeans", "agglomerative", "mean_shift"):
+        yield "cluster", narrow, {"algorithm": name, "metric": "manhattan"}
+    yield "cluster", narrow, {}
+
+
+def _stamp() -> Path:
+    """Numba recompiles a file when its place or its time changes, so the stamp follows both."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    state = repr([(str(path), path.stat().st_mtime) for path in sources])
+    return CACHE / f"ready-{sha256(state.encode()).hexdigest()[:16]}"

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from sklearn import cluster, datasets
+
+from schemas.algorithms import KMeans
+from schemas.metrics import METRICS
+from service.clustering import kmeans
+from service.clustering.centers import centers, medoid
+from service.context import Context
+from service.pairwise.matrix import cross_matrix
+from tests.support import Threads, points_of, suited
+
+
+def test_the_objective_is_as_low_as_scikit_learns():
+    values = datasets.load_digits().data
+    points, _ = points_of("euclidean", values)
+    ours = kmeans.fit(points, KMeans(), 10, Context())
+    theirs = cluster.KMeans(10, n_init=10, random_state=0).fit(values)
+    assert ours.converged
+    assert ours.objective == pytest.approx(theirs.inertia_, rel=2e-3)
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_the_result_is_a_fixed_point_with_the_stated_objective(name):
+    values, options = suited(name, 400)
+    points, _ = points_of(name, values, **options)
+    fit, rule = kmeans.fit(points, KMeans(restarts=2), 5, Context()), points.metric.laws.center
+    assert fit.converged
+    found = centers(points, fit.labels, 5, rule, Context())
+    np.testing.assert_allclose(fit.labeller.rows, found, atol=1e-12)
+    distances = cross_matrix(points.metric, points.rows, found, Context())
+    own = distances[np.arange(len(points)), fit.labels]
+    np.testing.assert_allclose(own, distances.min(axis=1), atol=1e-12)
+    assert fit.objective == pytest.approx(own ** (2 if rule == "mean" else 1) @ points.weights)
+
+
+@pytest.mark.parametrize("restarts", [1, 4])
+def test_threads_change_nothing(restarts):
+    points, _ = points_of("view", suited("view", 20_000, 4)[0])
+    options = KMeans(restarts=restarts, max_iter=20)
+    one, two = (kmeans.fit(points, options, 12, Context(host=Threads(n))) for n in (1, 2))
+    assert not one.converged
+    assert one.objective == two.objective
+    np.testing.assert_array_equal(one.labels, two.labels)
+
+
+def test_as_many_clusters_as_rows():
+    points, _ = points_of("euclidean", [0, 0, 1, 5, 9])
+    fit = kmeans.fit(points, KMeans(), 4, Context())
+    assert sorted(fit.labels) == [0, 1, 2, 3]
+    assert fit.objective == 0
+
+
+def test_medians_and_modes_count_repeated_rows():
+    values = np.random.default_rng(0).integers(0, 5, (200, 3)) ** 2
+    points, _ = points_of("manhattan", values[:20])
+    found = centers(points, np.zeros(len(points), int), 1, "median", Context())
+    np.testing.assert_array_equal(found[0], np.median(values[:20], axis=0))
+    points, _ = points_of("hamming", values)
+    found = centers(points, np.zeros(len(points), int), 1, "median_mode", Context())
+    assert found[0].tolist() == [np.bincount(column).argmax() for column in values.T]
+
+
+@pytest.mark.parametrize("count", [300, 2000])
+def test_the_medoid_has_the_least_distance_to_the_rest(count):
+    points, _ = points_of("chebyshev", suited("chebyshev", count)[0])
+    expected = points.matrix(Context()).sum(axis=1).argmin()
+    assert medoid(points, np.arange(count), Context()) == expected

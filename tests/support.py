@@ -1,0 +1,50 @@
+"""Shortcuts for tests that work below the HTTP layer."""
+
+import numpy as np
+
+from schemas.metrics import METRICS
+from service.context import Context, Host
+from service.layout import Layout
+from service.metrics.registry import fit_metric
+from service.pairwise.matrix import square_matrix
+from service.pairwise.points import distinct
+
+
+class Threads(Host):
+    def __init__(self, count):
+        self.count = count
+
+    def threads(self):
+        return self.count
+
+
+def fitted(name, values, kinds=None, weights=None, context=None, **options):
+    """The metric and its prepared rows."""
+    values = np.ascontiguousarray(values, dtype=float).reshape(len(values), -1)
+    plain = Layout.numeric(values.shape[1])
+    weights = plain.weights if weights is None else np.array(weights, dtype=float)
+    layout = Layout(plain.names, tuple(kinds or plain.kinds), weights)
+    return fit_metric(METRICS[name](**options), values, layout, context or Context())
+
+
+def matrix_of(name, values, **options):
+    return square_matrix(*fitted(name, values, **options), Context())
+
+
+def points_of(name, values, **options):
+    """The distinct rows, and each input row's position among them."""
+    return distinct(*fitted(name, values, **options))
+
+
+def suited(name, rows, columns=5, seed=0):
+    """Random values of the kind that the metric is for, and the options that describe them."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(rows, columns))
+    if name in ("hamming", "jaccard"):
+        return (rng.random((rows, 4 * columns)) < 0.4).astype(float), {}
+    if name in ("gower", "laflin"):
+        mixed = np.column_stack([values, rng.integers(0, 3, (rows, 2))])
+        return mixed, {"kinds": ["numeric"] * columns + ["nominal"] * 2}
+    if name == "precomputed":
+        return matrix_of("manhattan", values), {}
+    return values, {}
