@@ -70,3 +70,8 @@ class Settings(BaseSettings, Limits):
     @property
     def storage(self) -> str:
         return self.storage_url or str(self.data_dir.resolve() / "storage")
+
+    @property
+    def database_file(self) -> Path:
+        """Where jobs are recorded when there is no `database_url`."""
+        return self.data_dir.resolve() / "jobs.sqlite"

@@ -106,6 +106,7 @@ def _write_file(root: Path, key: str, chunks: Sequence[bytes], durable: bool) ->
     for folder in (root, partial.parent, final.parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     try:
+        partial.touch(0o600)
         with partial.open("wb") as file:
             file.writelines(chunks)
             if durable:

@@ -1,0 +1,53 @@
+"""The host of a running request: it can be stopped, and it keeps to its share of the cores."""
+
+import sys
+import threading
+from functools import lru_cache
+
+from threadpoolctl import ThreadpoolController
+
+from service.context import CORES, Host
+from service.errors import NearkinError
+
+_native = threading.local()
+
+
+class RunningHost(Host):
+    """Other threads set `stop` and `sharers`, and read `progress`; checkpoints wait for nothing."""
+
+    def __init__(self) -> None:
+        self.stop: NearkinError | None = None
+        self.sharers = 1
+        """How many requests are computing on this machine, this one included."""
+        self.progress = 0.0
+        self._thread: int | None = None
+
+    def begin(self) -> None:
+        """Call on the thread that does the work."""
+        self._thread = threading.get_ident()
+        self.checkpoint(None)
+
+    def threads(self) -> int:
+        return max(1, CORES // self.sharers)
+
+    def native_threads(self) -> int:
+        """How many threads BLAS and OpenMP may use."""
+        return self.threads()
+
+    def checkpoint(self, progress: float | None) -> None:
+        if self.stop is not None:
+            raise self.stop
+        if progress is not None and progress > self.progress:
+            self.progress = progress
+        # OpenMP's limit belongs to the thread that sets it, and an import may load a new library.
+        if threading.get_ident() == self._thread:
+            state = threads, modules = self.native_threads(), len(sys.modules)
+            if getattr(_native, "state", None) != state:
+                _native.state = state
+                _libraries(modules).limit(limits=threads)
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, so it is done again only when `modules` has changed."""
+    return ThreadpoolController()

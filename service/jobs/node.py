@@ -1,0 +1,91 @@
+"""Worker processes, each under a nanny that replaces it when it dies.
+
+A new process imports this module before it can join, so the service's own imports come later.
+"""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn, Self
+
+import distributed
+import psutil
+
+from service.jobs import network
+
+logger = logging.getLogger(__name__)
+
+_NICENESS = 5
+
+
+class Worker(network.WithoutWebPort, distributed.Worker):
+    def __init__(self, formatter: logging.Formatter | None, **options: Any) -> None:
+        # Before any thread starts, as on Linux each inherits its creator's priority. The API's
+        # small requests and Dask's own messages then go ahead of heavy work.
+        if os.name == "posix":
+            os.nice(_NICENESS)
+        # Ctrl-C reaches the whole process group, and the parent stops us in good order.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        handler = logging.StreamHandler()
+        handler.setFormatter(formatter)
+        logging.basicConfig(handlers=[handler], force=True)
+        logging.captureWarnings(True)
+        network.configure()
+        super().__init__(**options)
+
+    async def start_unsafe(self) -> Self:
+        await super().start_unsafe()  # type: ignore[no-untyped-call]
+        # On the one thread for tasks, which thus never import alongside it.
+        self.executor.submit(_warm_up)
+        return self
+
+
+def _warm_up() -> None:
+    from service.jobs import task
+
+    task.warm_up()
+
+
+class Nanny(distributed.Nanny):
+    def __init__(self, *address: str, **options: Any) -> None:
+        super().__init__(*address, **options)
+        self.handlers["nearkin_halt"] = self._halt
+
+    def _halt(self, worker: str) -> None:
+        if worker == self.worker_address and self.pid:
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(self.pid).kill()
+
+
+async def keep_worker(
+    scheduler: str, secret: Callable[[], str], host: str | None = None
+) -> NoReturn:
+    """Keep one worker process joined to the scheduler, through restarts of either."""
+    handlers = [
+        handler for handler in logging.root.handlers if type(handler) is logging.StreamHandler
+    ]
+    while True:
+        nanny = None
+        try:
+            nanny = Nanny(
+                scheduler,
+                security=network.security(await asyncio.to_thread(secret)),
+                host=host,
+                worker_class=Worker,
+                formatter=handlers[0].formatter if handlers else None,
+                # One task a process, so that killing it harms no other. Plans bound the memory.
+                nthreads=1,
+                memory_limit=0,
+                dashboard=False,
+            )
+            await nanny
+            await nanny.finished()  # type: ignore[no-untyped-call]
+        except Exception as error:
+            logger.warning("no worker has joined the scheduler: %s", error.__cause__ or error)
+            await asyncio.sleep(1)
+        finally:
+            if nanny is not None:
+                await nanny.close(timeout=1)
