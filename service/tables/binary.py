@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from schemas.limits import Limits
 from schemas.tables import Reading
 from service.errors import NearkinError, UnreadableError, UnusableError
+from service.tables.packed import check_arrow, check_parquet
 from service.tables.sheet import Sheet, sheet_of
-from service.tables.size import check_shape
+from service.tables.size import check_shape, check_unpacked
 from service.tables.spellings import quoted
 
 
@@ -60,25 +61,31 @@ def read_npy(content: bytes, limits: Limits) -> Sheet:
         array = array.reshape(rows, width, order="F" if fortran else "C")
     with np.errstate(all="ignore"):
         numbers = array.astype(np.float64)
-    typed = numbers if dtype.kind == "f" else array.astype(dtype.newbyteorder("="), copy=False)
-    if dtype.kind == "b":
-        typed = numbers = (numbers != 0).astype(np.float64)
+    typed = numbers if dtype.kind in "bf" else array.astype(dtype.newbyteorder("="), copy=False)
     return Sheet(None, _Columns(typed), numbers, np.ones(width, dtype=bool), reading)
 
 
 def read_parquet(content: bytes, limits: Limits) -> Sheet:
     with damaged("Parquet"):
+        check_parquet(content, limits)
         return _sheet(pl.read_parquet(content), "parquet", limits)
 
 
 def read_arrow(content: bytes, limits: Limits) -> Sheet:
     with damaged("Arrow"):
+        check_arrow(content, limits)
         read = pl.read_ipc if content.startswith(b"ARROW1") else pl.read_ipc_stream
         return _sheet(read(io.BytesIO(content)), "arrow", limits)
 
 
 def _sheet(frame: pl.DataFrame, kind: str, limits: Limits) -> Sheet:
     check_shape(*frame.shape, limits)
+    # A dictionary stores a text once, however many rows repeat it.
+    sizes = frame.select(
+        pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum(),
+        (pl.selectors.categorical() | pl.selectors.enum()).cat.len_bytes().cast(pl.Int64).sum(),
+    )
+    check_unpacked(int(sizes.to_numpy().sum()), limits)
     return sheet_of(frame.columns, list(map(_as_cells, frame)), Reading(format=kind))
 
 

@@ -8,8 +8,9 @@ import polars as pl
 
 from schemas.base import Cell
 from service.arrays import Flags, Floats, Ints
+from service.errors import UnusableError
 from service.tables.sheet import Cells
-from service.tables.spellings import GAPS, Key, key_of, truths
+from service.tables.spellings import GAPS, Key, key_of, quoted, truths
 
 _FEW_ROWS = 2000
 _MANY_WORDS = 10_000
@@ -28,10 +29,11 @@ class Words:
     def among(self, spellings: frozenset[str]) -> Flags:
         return np.array([text.lower() in spellings for text in self.texts], dtype=bool)
 
-    def first(self, chosen: Flags) -> tuple[int, str]:
-        """The number and text of the first row that has one of the chosen cells."""
-        row = int(chosen[self.codes].argmax())
-        return row + 1, self.texts[self.codes[row]]
+    def error(self, column: str, rows: Flags, problem: str) -> UnusableError:
+        """An error about the first of these rows."""
+        row = int(rows.argmax())
+        cell = quoted(self.texts[self.codes[row]])
+        return UnusableError(f"Row {row + 1:,}, column {quoted(column)}: {cell} {problem}")
 
 
 def words_of(cells: Cells) -> Words:
@@ -83,14 +85,13 @@ def categories_of(words: Words, gaps: Flags) -> tuple[Floats, tuple[Cell, ...]]:
     groups: Sequence[Key] = said or keys
     shown: dict[Key, Cell] = {}
     counts = words.counts.tolist()
-    spellings = sorted(
-        zip(present, groups, strict=True), key=lambda pair: (-counts[pair[0]], words.texts[pair[0]])
-    )
-    for at, group in spellings:
+    for at, key, group in sorted(
+        zip(present, keys, groups, strict=True),
+        key=lambda spelling: (-counts[spelling[0]], words.texts[spelling[0]]),
+    ):
         cell = words.cells[at]
-        shown.setdefault(
-            group, group if numeric else words.texts[at] if isinstance(cell, str) else cell
-        )
+        is_text = isinstance(cell, str) or (isinstance(key, str) and not isinstance(cell, bool))
+        shown.setdefault(group, key if numeric else words.texts[at] if is_text else cell)
     order = sorted(shown, key=lambda group: (isinstance(group, str), group))
     positions = {group: position for position, group in enumerate(order)}
     code_of[present] = [positions[group] for group in groups]

@@ -37,8 +37,7 @@ def written_dates(texts: list[str], points_mean_dmy: bool) -> dict[Order, Floats
     def month(name: str) -> pl.Expr:
         return pl.col(name).str.head(3).replace_strict(_MONTHS, range(1, 13), default=None)
 
-    hour = pl.when(pl.col("half").is_null()).then(number("hour"))
-    hour = hour.otherwise(number("hour") % 12 + 12 * (pl.col("half") == "pm"))
+    hour = pl.coalesce(number("hour") % 12 + 12 * (pl.col("half") == "pm"), number("hour"))
     zone = number("zone_hour") * 60 + number("zone_minute").fill_null(0)
     zone = pl.when(pl.col("east") == "-").then(-zone).otherwise(zone).fill_null(0)
     seconds = (hour * 60 + number("minute") - zone) * 60 + number("second").fill_null(0)

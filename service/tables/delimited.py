@@ -1,18 +1,7 @@
-"""CSV and its relatives.
+"""CSV and its relatives. The first rows decide the dialect, the layout and the decimal mark."""
 
-The first rows decide the dialect and the layout. Polars then reads a large regular body, numbers
-straight to floats. The `csv` module reads the rest: it forgives more, and knows the line at fault.
-"""
-
-import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, islice
-
-import numpy as np
-import polars as pl
 
 from schemas.limits import Limits
 from schemas.tables import Reading, ReadOptions
@@ -21,15 +10,14 @@ from service.messages import Upload
 from service.tables import grid
 from service.tables.dialect import Dialect, find_dialect, to_utf8
 from service.tables.grid import Row
-from service.tables.numbers import Mark, marks_shown
-from service.tables.sheet import Cells, Sheet, sheet_of
+from service.tables.lines import Lines
+from service.tables.numbers import Mark, marks_shown, match_number
+from service.tables.sheet import Sheet, sheet_of
 from service.tables.size import check_shape
 from service.tables.spellings import quoted
 
 _SMALL_BYTES = 1 << 14
 _SAMPLE_CELLS = 50_000
-_BATCH_CELLS = 1 << 18
-_NUMBER = {mark: re.compile(rf"[-+]?[0-9]*[{mark}]?[0-9]*([eE][-+]?[0-9]+)?") for mark in ".,"}
 
 
 def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Sheet:
@@ -52,7 +40,7 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Shee
     detected = {
         "format": "csv",
         "delimiter": "tab" if dialect.delimiter == "\t" else dialect.delimiter,
-        "decimal": options.decimal or _decimal_mark(body, dialect),
+        "decimal": options.decimal or _decimal_mark(headers, body, dialect),
         "header": shape.header,
         "skip": ends[shape.start],
         "encoding": encoding,
@@ -60,7 +48,7 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Shee
     reading = Reading(
         **{name: getattr(options, name) for name in ReadOptions.model_fields} | detected
     )
-    text = _Body(content, dialect, ends[shape.start + shape.header], width, reading, limits)
+    text = Lines(content, dialect, ends[shape.start + shape.header], width, reading, limits)
     sheet = text.read_regular(headers, body) if len(content) > _SMALL_BYTES else None
     return grid.finish(sheet or sheet_of(headers, text.read_carefully(), reading), reading)
 
@@ -98,7 +86,7 @@ def _headers(top: Row, body: list[Row]) -> Row:
     if len(rows) > 1 and all(len(row) == len(top) + 1 for row in rows):
         names = [row[0].strip() for row in rows]
         labelled = names == [str(at + 1) for at in range(len(rows))] or not any(
-            name[-1:].isdigit() and _NUMBER["."].fullmatch(name) for name in names
+            match_number(name) for name in names
         )
         if labelled and len(set(names)) == len(rows) and any(row[-1].strip() for row in rows):
             return ["", *top]
@@ -107,131 +95,20 @@ def _headers(top: Row, body: list[Row]) -> Row:
     return top[:width] if width and grid.is_blank(top[width:]) else top
 
 
-def _decimal_mark(body: list[Row], dialect: Dialect) -> Mark | None:
+def _decimal_mark(headers: Row | None, body: list[Row], dialect: Dialect) -> Mark | None:
     """The file's mark; None leaves it to each column."""
-    cells = list(islice(chain.from_iterable(body), _SAMPLE_CELLS))
-    if "," not in marks_shown(cell for cell in cells if "," in cell):
-        proven = dialect.delimiter == "," or any(marks_shown([cell]) for cell in cells)
-        return "." if proven else None
-    return None if "." in marks_shown(cells) else ","
-
-
-@dataclass(frozen=True, eq=False)
-class _Body:
-    """The lines below the header. As a sheet's source, it reads them as text when first asked."""
-
-    content: bytes
-    dialect: Dialect
-    skip: int
-    width: int
-    reading: Reading
-    limits: Limits
-
-    def __getitem__(self, position: int) -> Cells:
-        return self._as_text[position]
-
-    @cached_property
-    def _as_text(self) -> list[pl.Series]:
-        return self._frame([False] * self.width).get_columns()
-
-    def _frame(self, numeric: list[bool]) -> pl.DataFrame:
-        return pl.read_csv(
-            self.content,
-            has_header=False,
-            separator=self.dialect.delimiter,
-            skip_lines=self.skip,
-            schema={str(at): pl.Float64 if is_ else pl.String for at, is_ in enumerate(numeric)},
-            decimal_comma=self.reading.decimal == "," != self.dialect.delimiter,
-        )
-
-    def read_regular(self, headers: Row | None, sample: list[Row]) -> Sheet | None:
-        """The sheet, unless some line is blank, ragged or oddly quoted."""
-        content = self.content
-        lone_returns = b"\r" in content and content.count(b"\r") != content.count(b"\r\n")
-        if lone_returns or not self.dialect.simple or set(map(len, sample)) != {self.width}:
-            return None
-        # Under decimal commas polars also takes 1.234 for a fraction, and here it is thousands.
-        numeric = [False] * self.width
-        if self.reading.decimal != ",":
-            columns = zip(*sample[: max(3, 2000 // self.width)], strict=True)
-            numeric = [all(map(_NUMBER["."].fullmatch, c)) and any(c) for c in columns]
-        for guess in [numeric, [False] * self.width][: 1 + any(numeric)]:
-            try:
-                frame = self._frame(guess)
-            except (pl.exceptions.PolarsError, OSError):
-                continue
-            if not self._is_regular(frame):
-                return None
-            if all(guess):
-                values = frame.to_numpy(writable=True)
-                return Sheet(headers, self, values, np.array(guess), self.reading)
-            columns_read = frame.get_columns()
-            sheet = sheet_of(headers, columns_read, self.reading)
-            texts = {at: cells for at, cells in enumerate(columns_read) if not guess[at]}
-            return Sheet(headers, _Partly(texts, self), sheet.numbers, sheet.plain, self.reading)
-        return None
-
-    def _is_regular(self, frame: pl.DataFrame) -> bool:
-        """Polars pads short lines in silence, and both they and blank ones end in an empty cell."""
-        last = frame.to_series(self.width - 1)
-        if not (
-            last.has_nulls() or (last.dtype == pl.String and (last.str.strip_chars() == "").any())
-        ):
-            return True
-        texts, delimiter = pl.col(pl.String), self.dialect.delimiter
-        blank = pl.all_horizontal(
-            texts.str.strip_chars().fill_null("") == "", pl.col(pl.Float64).is_null()
-        )
-        inside = frame.select(texts.str.count_matches(delimiter, literal=True).sum()).to_numpy()
-        above = sum(map(len, islice(io.BytesIO(self.content), self.skip)))
-        between = self.content.count(delimiter.encode(), above) - inside.sum()
-        return between == len(frame) * (self.width - 1) and not frame.select(blank.any()).item()
-
-    def read_carefully(self) -> list[pl.Series]:
-        rows, batches, count = self._even_rows(), [], 0
-        while batch := list(islice(rows, max(1, _BATCH_CELLS // self.width))):
-            check_shape(count := count + len(batch), self.width, self.limits)
-            cells = [cell or None for row in batch for cell in row]
-            batches.append(pl.Series(cells, dtype=pl.String))
-        if not batches:
-            return []
-        flat = pl.concat(batches)
-        return [flat.gather_every(self.width, at) for at in range(self.width)]
-
-    def _even_rows(self) -> Iterator[Row]:
-        width, footer, ragged, after = self.width, self.reading.footer or 0, None, 0
-        for line, row in self.dialect.rows(self.content, self.skip, self.limits):
-            if grid.is_blank(row):
-                continue
-            if len(row) != width:
-                short = len(row) < width and not self.reading.fill_short_rows
-                if ragged is None and (short or not grid.is_blank(row[width:])):
-                    ragged = self._ragged(line, row)
-                row = (row + [""] * width)[:width]
-            # The rows of a footer may have any length.
-            if ragged and (after := after + 1) > footer:
-                raise ragged
-            yield row
-
-    def _ragged(self, line: int, row: Row) -> UnusableError:
-        delimiter = self.dialect.delimiter
-        if len(row) < self.width:
-            where = f"it ends at {quoted(row[-1])}"
-            fix = "send fill_short_rows=true to read the absent cells as missing"
-        else:
-            where = f"{quoted(row[self.width])} has no column"
-            fix = f"put quotes around cells that contain {quoted(self.reading.delimiter)}"
-        return UnusableError(
-            f"Line {line:,} ({quoted(delimiter.join(row[:30]))}) has {len(row):,} cells, but the "
-            f"table has {self.width:,} columns: {where}. Mend the row, or {fix}. If the layout "
-            "was misread, set `delimiter`, `skip` (lines above the table) or `footer` (rows below)."
-        )
-
-
-@dataclass(frozen=True)
-class _Partly:
-    texts: dict[int, pl.Series]
-    body: _Body
-
-    def __getitem__(self, position: int) -> Cells:
-        return self.texts[position] if position in self.texts else self.body[position]
+    cells = list(chain.from_iterable(body))
+    point = any("." in marks_shown([cell]) for cell in cells if "." in cell)
+    if "," in marks_shown(cell for cell in cells if "," in cell):
+        return None if point else ","
+    if point or dialect.delimiter == ",":
+        return "."
+    for number, row in enumerate(body if dialect.delimiter == ";" else (), 1):
+        for at, cell in enumerate(row):
+            if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", cell.strip()):
+                name = headers[at] if headers and at < len(headers) else at
+                raise UnusableError(
+                    f"Row {number}, column {quoted(name)}: {quoted(cell)} has either a decimal "
+                    "point (send decimal=.) or a thousands mark (decimal=,)."
+                )
+    return None

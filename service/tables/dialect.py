@@ -13,8 +13,8 @@ from schemas.limits import Limits
 from schemas.tables import ReadOptions
 from service.errors import TooLargeError, UnreadableError, UnsupportedError, UnusableError
 from service.messages import Upload
-from service.tables import numbers
 from service.tables.grid import SAMPLE_ROWS, Row
+from service.tables.numbers import match_number
 from service.tables.spellings import quoted
 
 _DELIMITERS = ("\t", ";", "|", ",")
@@ -168,7 +168,5 @@ def _is_spaced(lines: list[str]) -> bool:
     if len({len(words) for words in rows}) != 1 or len(rows[0]) < 2:
         return False
     # `12 kg` and `1 234` are single cells.
-    values = sum(bool(numbers.WRITTEN.match(word)) for word in rows[-1])
-    return values > 1 and not all(
-        numbers.WRITTEN.match(" ".join(words)) for words in rows[1:] or rows
-    )
+    values = sum(bool(match_number(word)) for word in rows[-1])
+    return values > 1 and not all(match_number(" ".join(words)) for words in rows[1:] or rows)

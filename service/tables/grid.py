@@ -65,35 +65,37 @@ def _count_titles(rows: list[Row], filled: list[int]) -> int:
         if filled[at + 1] > filled[at] + 1 and at >= count and _stands_out(below):
             return at + 1
     if count and _stands_out([rows[at] for at in filled[count : count + 1 + _BODY_ROWS]]):
-        # `,x` above `a,1` is a header with an empty first name, and `a` no header below a title.
         return count
+    # With no evident header below, a sparse row may be data, unless it is one leading text.
     lone = [size == 1 and _is_word(rows[at][0]) for size, at in zip(sizes, filled, strict=True)]
     return next(at for at in range(count + 1) if at == count or not lone[at])
 
 
-def _is_value(cell: str) -> bool:
+def _kind(cell: str) -> str:
     cell = cell.strip()
-    return bool(numbers.WRITTEN.match(cell) or dates.WRITTEN.match(cell)) or "inf" in cell[:4]
+    if number := numbers.match_number(cell):
+        return "measure" if number["unit"] else "number"
+    if cell.lower() in NUMERIC_GAPS or numbers.is_infinity(cell):
+        return "gap"
+    return "date" if dates.WRITTEN.match(cell) else "word"
 
 
 def _is_word(cell: str) -> bool:
-    return cell.strip().lower() not in NUMERIC_GAPS and not _is_value(cell)
+    return _kind(cell) == "word"
 
 
-def _value_columns(body: list[Row], width: int) -> list[int]:
-    return [at for at in range(min(width, _COLUMNS)) if _holds_values(body, at)]
-
-
-def _holds_values(body: list[Row], at: int) -> bool:
-    cells = [row[at] for row in body if at < len(row)]
-    return sum(map(_is_value, cells)) > sum(map(_is_word, cells))
+def _value_kinds(body: list[Row], at: int) -> set[str]:
+    """The kinds of value in a column; none if words are as common."""
+    kinds = [kind for row in body if at < len(row) and (kind := _kind(row[at])) != "gap"]
+    return set(kinds) - {"word"} if kinds.count("word") < len(kinds) / 2 else set()
 
 
 def _stands_out(table: list[Row]) -> bool:
-    """Whether the first row has a word on top of a column of numbers or dates."""
+    """Whether the first row has a name, such as `age` or `2020 sales`, above unlike values."""
     first, *body = table
     return any(
-        _is_word(cell) and _holds_values(body, at) for at, cell in enumerate(first[:_COLUMNS])
+        kind not in ("gap", "number") and (below := _value_kinds(body, at)) and kind not in below
+        for at, kind in enumerate(map(_kind, first[:_COLUMNS]))
     )
 
 
@@ -102,7 +104,11 @@ def _names_words(table: list[Row]) -> bool:
     first, *body = table
     if not body:
         return any(map(_is_word, first))
-    valued = [at for at in _value_columns(body, len(first)) if first[at].strip()]
+    valued = [
+        at
+        for at, cell in enumerate(first[:_COLUMNS])
+        if _kind(cell) != "gap" and _value_kinds(body, at)
+    ]
     if not valued and any(map(_is_word, first)):
         # Among words, a name is one that doesn't come up again below.
         repeats = sum(
@@ -120,17 +126,23 @@ def _names_words(table: list[Row]) -> bool:
         counted = [str(start + at) for start in (0, 1) for at in range(len(labels))]
         if labels in (counted[: len(labels)], counted[len(labels) :]) or _is_word(labels[0]):
             return len(labels) > 1 and all(map(str.strip, first[1:-1]))
-    return _is_axis([first[at] for at in valued], [row[-len(valued) :] for row in body])
+    return _is_axis(
+        [first[at] for at in valued], [row[at] for row in body for at in valued if at < len(row)]
+    )
 
 
-def _is_axis(names: Row, body: list[Row]) -> bool:
+def _is_axis(names: Row, cells: list[str]) -> bool:
     """Whether these are evenly spaced whole numbers, such as years, unlike the cells below."""
-    if len(names) < 2 or len(body) < 3 or not all(re.fullmatch(r" *\d{1,6} *", n) for n in names):
+    if (
+        len(names) < 2
+        or len(cells) < 3 * len(names)
+        or not all(re.fullmatch(r" *\d{1,6} *", n) for n in names)
+    ):
         return False
     steps = {int(right) - int(left) for left, right in pairwise(names)}
     if len(steps) > 1 or min(steps) <= 0:
         return False
-    below = [cell.strip() for row in body for cell in row]
+    below = [cell.strip() for cell in cells if cell.strip()]
     if all(1900 <= int(name) <= 2100 for name in names):
         return sum(bool(re.fullmatch(r"(19|20)\d\d", cell)) for cell in below) < len(below) / 4
     fractions = sum("." in cell or "," in cell for cell in below)

@@ -20,13 +20,24 @@ _WRITTEN = (
     rf"(?:\s?(?P<after>%|{_CURRENCY})|(?P<unit>\s[^\s0-9()+-]{{1,12}}|[kcm]?[gm]|°[CF]?))?"
     r"(?P<close>[-)])?$"
 )
-WRITTEN = re.compile(_WRITTEN)
+_MATCHER = re.compile(_WRITTEN)
+_INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
+_LONGEST = 400
 _DIGITS = {
     mark: rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group}'’\s][0-9]{{2,3}})*[{group}'’\s][0-9]{{3}})"
     rf"(?:[{mark}][0-9]*)?$"
     for mark, group in (".,", ",.")
 }
 _POINT, _COMMA = re.compile(_DIGITS["."]), re.compile(_DIGITS[","])
+
+
+def match_number(text: str) -> re.Match[str] | None:
+    """Whether trimmed text has the look of a number."""
+    return _MATCHER.match(text) if len(text) <= _LONGEST else None
+
+
+def is_infinity(text: str) -> bool:
+    return bool(_INFINITY.fullmatch(text))
 
 
 def plain_numbers(cells: pl.Series, mark: Mark) -> tuple[Floats, Flags]:
@@ -48,7 +59,7 @@ def marks_shown(texts: Iterable[str]) -> set[Mark]:
     """The decimal marks that some cell proves: 1,5 and 1.234,5 do, but 1,234 proves nothing."""
     marks: set[Mark] = set()
     for text in texts:
-        if ("." in text or "," in text) and (match := WRITTEN.match(text.strip())):
+        if ("." in text or "," in text) and (match := match_number(text.strip())):
             point, comma = _POINT.match(match["digits"]), _COMMA.match(match["digits"])
             if bool(point) != bool(comma):
                 marks.add("." if point else ",")

@@ -6,17 +6,17 @@ from typing import Self
 import numpy as np
 
 from schemas.base import Cell, Schema
-from schemas.tables import ColumnType, ReadOptions
+from schemas.tables import ColumnType, ReadOptions, Role
 from service.context import Context
 from service.errors import UnusableError
 from service.tables.categories import match_levels, recode, words_of
 from service.tables.columns import Typist
 from service.tables.dates import Order
 from service.tables.numbers import Mark
-from service.tables.roles import classes_of, unused_column
+from service.tables.roles import unused_column
 from service.tables.sheet import Sheet, distinct_names
 from service.tables.spellings import key_of, listed, quoted
-from service.tables.table import Column, Table, table_of
+from service.tables.table import Classes, Column, Table
 
 
 class Template(Schema):
@@ -35,6 +35,7 @@ class Template(Schema):
     id: str | None
     decimal: Mark | None
     date_orders: dict[str, Order]
+    missing_values: list[str]
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -49,6 +50,7 @@ class Template(Schema):
             target=next((c.name for c in table.columns if c.role == "target"), None),
             gap_like_classes=[name for name in classes if name in ("NA", "-")],
             id=None if table.id_position is None else sheet.names[table.id_position],
+            missing_values=sorted(table.missing_values),
             decimal=sheet.reading and sheet.reading.decimal,
             date_orders={
                 column.name: column.date_order for column in features if column.date_order
@@ -60,6 +62,7 @@ class Template(Schema):
         names = {at: name for name, at in positions.items()}
         types = dict(zip(self.features, self.types, strict=True))
         typist = Typist.of(sheet, options)
+        typist = replace(typist, missing_values=typist.missing_values | {*self.missing_values})
         if typist.decimal is None and sheet.reading and sheet.reading.format == "csv":
             typist = replace(typist, decimal=self.decimal)
         columns = []
@@ -68,7 +71,7 @@ class Template(Schema):
             if name in types:
                 column = self._feature(typist, at, name, types[name], context)
             elif name is not None and name in (self.target, self.id):
-                role = "id" if name == self.id else "target"
+                role: Role = "id" if name == self.id else "target"
                 column = unused_column(typist, at, (role, "as in `data`"))
             else:
                 column = unused_column(typist, at, ("ignored", "not a feature of `data`"))
@@ -81,11 +84,10 @@ class Template(Schema):
                 columns[at] = replace(columns[at], name=name)
         target = None
         if self.target in positions:
-            source = sheet.names[positions[self.target]]
-            target = classes_of(sheet, source, "target", options, self.gap_like_classes)
-        return table_of(
-            sheet, columns, target if target and target.names else None, positions.get(self.id)
-        )
+            words = words_of(sheet.cells[positions[self.target]])
+            target = Classes.of(typist.labels(self.target, words, self.gap_like_classes))
+        id_at = None if self.id is None else positions.get(self.id)
+        return typist.table(columns, target if target and target.names else None, id_at)
 
     def _match(self, sheet: Sheet, matrix: bool) -> dict[str, int]:
         """Where in the sheet each column of `data` is."""
@@ -102,7 +104,7 @@ class Template(Schema):
             if not matrix:
                 raise UnusableError(
                     f"The new rows lack {listed(absent)}, which `data` has as features. Their "
-                    f"columns are {listed(sheet.names, 12)}. Add what is absent; its cells may be empty."
+                    f"columns are {listed(sheet.names, 12)}. Add what is absent, even if empty."
                 )
         features = set(self.features)
         for names in (
@@ -114,9 +116,9 @@ class Template(Schema):
             if len(names) == len(sheet.names):
                 return {name: at for at, name in enumerate(names)}
         raise UnusableError(
-            f"The new rows have {len(sheet.names):,} columns, but `data` has {len(self.features):,} "
-            f"features ({listed(self.features)}). Send these in this order, or name the columns of "
-            "both tables."
+            f"The new rows have {len(sheet.names):,} columns, but `data` has "
+            f"{len(self.features):,} features ({listed(self.features)}). Send these in this order, "
+            "or name the columns of both tables."
         )
 
     def _feature(

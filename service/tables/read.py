@@ -26,6 +26,7 @@ _MAGIC = {
     "arrow": (b"ARROW1\0", b"\xff\xff\xff\xff"),
     "xlsx": (b"PK\x03\x04",),
 }
+_BINARY_READERS = {"npy": read_npy, "parquet": read_parquet, "arrow": read_arrow}
 _CLAIMS = {
     "npy": re.compile(r"x-npy|\.npy$"),
     "parquet": re.compile(r"[-./]parquet($|[ ;])"),
@@ -34,28 +35,28 @@ _CLAIMS = {
     "json": re.compile(r"ndjson|jsonl|json-?lines|\.json$"),
 }
 _FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as plain xlsx or CSV",
+    b"\xd0\xcf\x11\xe0": "an old or password-protected workbook. Save it as plain xlsx or CSV",
     b"\x1f\x8b": "compressed with gzip. Send it with `Content-Encoding: gzip`, or unpack it",
     b"%PDF-": "a PDF document. Send the table as CSV or xlsx",
 }
 _JSON_START = re.compile(
-    rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*([\[\]{"]|(null|true|false|[-\d.eE+]+)\s*[,\]]))'
+    rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*([\[\]{"]|(null|true|false|[-\d.eE+]+)\s*,))'
 )
 
 
 def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> Sheet:
     match _format_of(upload):
-        case "npy":
-            return read_npy(upload.content, limits)
-        case "parquet":
-            return read_parquet(upload.content, limits)
-        case "arrow":
-            return read_arrow(upload.content, limits)
+        case "csv":
+            return read_delimited(upload, options, limits)
         case "xlsx":
             return read_workbook(upload.content, options, limits)
         case "json":
-            return _read_json_file(upload, options, limits)
-    return read_delimited(upload, options, limits)
+            sheet = _read_json_file(upload, options, limits)
+        case kind:
+            sheet = _BINARY_READERS[kind](upload.content, limits)
+    # A stored dataset is typed later, with the options that it was uploaded with.
+    typing = {"date_order": options.date_order, "missing_values": options.missing_values}
+    return replace(sheet, reading=sheet.reading and sheet.reading.model_copy(update=typing))
 
 
 def _format_of(upload: Upload) -> str:

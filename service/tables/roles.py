@@ -15,18 +15,21 @@ from service.tables.categories import words_of
 from service.tables.columns import Typist
 from service.tables.sheet import Sheet
 from service.tables.spellings import quoted, truths
-from service.tables.table import Classes, Column, Table, table_of
+from service.tables.table import Classes, Column, Table
 
 _ENOUGH_ROWS = 20
 """In a smaller table, nearly any text is mostly distinct."""
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|row[\W_]?names?|unnamed: 0|__index_level_0__|#"
-    r"|(row|record|sample|case|serial|subject|patient|customer|account|order|invoice|phone)"
+    r"|(row|record|sample|case|serial|subject|patient|customer|account|order|invoice|phone"
+    r"|user|person|member|student|employee|passenger|product|item)"
     r"[\W_]?(id|number|num|no\.?|nr\.?|#))|.*[a-z](Id|ID)"
 )
 _COUNTER_NAME = re.compile(r"index|idx|row|no\.?|nr\.?|obs|\.\.\.1", re.IGNORECASE)
 _NOTES_NAME = re.compile(r"(.*[\W_])?(comments?|notes?|remarks?)", re.IGNORECASE)
+
+_NAMED_ID = "named by `id`"
 
 Verdict = tuple[Role, str]
 
@@ -49,32 +52,31 @@ def build_table(
     wanted |= {sheet.position(name, "weights") for name in options.weights or ()}
 
     columns = []
-    for at, name in enumerate(sheet.names):
+    for at in range(len(sheet.names)):
         verdict = given.get(at)
-        if verdict is None and at not in wanted and (at == 0 or not matrix):
-            verdict = _by_name(sheet, at, matrix)
+        if verdict is None and at not in wanted:
+            if not matrix:
+                verdict = _by_name(sheet, at)
+            elif at == 0 and _names_matrix_rows(sheet):
+                verdict = "id", "it names the rows of the matrix"
         if verdict is not None:
             column = unused_column(typist, at, verdict, types.get(at), levels.get(at, ()))
         else:
             column = typist.column(at, types.get(at), levels.get(at, ()))
             if column.type != "numeric" or not typist.ready[at]:
                 context.checkpoint()
-                if verdict := _by_content(column, at in wanted or matrix):
-                    column = replace(column, name=name, role=verdict[0], reason=verdict[1])
+                if not matrix and (verdict := _by_content(column, at in wanted)):
+                    column = replace(column, role=verdict[0], reason=verdict[1])
         columns.append(column)
 
     target = (
         None if options.target is None else classes_of(sheet, options.target, "target", options)
     )
-    return table_of(sheet, columns, target, _keep_one_id(columns, given))
+    return typist.table(columns, target, _keep_one_id(columns, given))
 
 
 def classes_of(
-    sheet: Sheet,
-    source: str | Sequence[Cell],
-    option: str,
-    options: ReadOptions,
-    known: Sequence[Cell] = (),
+    sheet: Sheet, source: str | Sequence[Cell], option: str, options: ReadOptions
 ) -> Classes:
     """The classes in the column that `source` names, or in `source` itself."""
     if not isinstance(source, str) and len(source) != len(sheet):
@@ -83,8 +85,7 @@ def classes_of(
             "Give one for each row."
         )
     cells = sheet.cells[sheet.position(source, option)] if isinstance(source, str) else list(source)
-    column = Typist.of(sheet, options).labels(option, words_of(cells), known)
-    return Classes(np.nan_to_num(column.values, nan=-1).astype(np.int64), list(column.levels))
+    return Classes.of(Typist.of(sheet, options).labels(option, words_of(cells)))
 
 
 def unused_column(
@@ -109,7 +110,7 @@ def _given_roles(sheet: Sheet, options: TableOptions, exclude: Sequence[str]) ->
     if options.columns:
         chosen = {sheet.position(name, "columns") for name in options.columns}
         for at in set(range(len(sheet.names))) - chosen:
-            given[at] = _by_name(sheet, at, False) or ("ignored", "not in `columns`")
+            given[at] = _by_name(sheet, at) or ("ignored", "not in `columns`")
     for name in options.ignore or ():
         given[sheet.position(name, "ignore")] = ("ignored", "named by `ignore`")
     for name in exclude:
@@ -124,32 +125,27 @@ def _given_roles(sheet: Sheet, options: TableOptions, exclude: Sequence[str]) ->
     return given
 
 
-_NAMED_ID = "named by `id`"
-
-
-def _by_name(sheet: Sheet, at: int, matrix: bool) -> Verdict | None:
-    if matrix and (not sheet.plain[0] or len(sheet.names) == len(sheet) + 1) and sheet.headers:
-        if not sheet.plain[0] or not sheet.headers[0].strip() or _ID_NAME.fullmatch(sheet.names[0]):
-            return "id", "names the rows of the matrix"
+def _by_name(sheet: Sheet, at: int) -> Verdict | None:
     if sheet.headers is None:
-        return ("id", "names the rows of the matrix") if matrix and not sheet.plain[0] else None
-    name = sheet.headers[at].strip()
-    if name and not (_ID_NAME.fullmatch(name) or (at == 0 and _COUNTER_NAME.fullmatch(name))):
         return None
-    values = sheet.numbers[:, at]
+    name, values = sheet.headers[at].strip(), sheet.numbers[:, at]
+    if at == 0 and _COUNTER_NAME.fullmatch(name):
+        counts = sheet.plain[0] and len(sheet) > 2 and values[0] in (0, 1)
+        return (
+            ("id", "it numbers the rows")
+            if counts and (values == values[0] + np.arange(len(values))).all()
+            else None
+        )
+    if not (_ID_NAME.fullmatch(name) if name else at == 0):
+        return None
     # Fractions are measurements, whatever their name: a pipe's ID is its inner diameter.
     if sheet.plain[at] and ((np.floor(values) < values).any() or np.isnan(values).all()):
         return None
-    if not name:
-        return ("id", "the first column has no name") if at == 0 else None
-    if _ID_NAME.fullmatch(name):
-        return (
-            None
-            if matrix and len(sheet.names) == len(sheet)
-            else ("id", "its name marks an identifier")
-        )
-    counts = sheet.plain[at] and not matrix and len(sheet) > 2 and values[0] in (0, 1)
-    return ("id", "it numbers the rows") if counts and (np.diff(values) == 1).all() else None
+    return "id", "its name marks an identifier" if name else "the first column has no name"
+
+
+def _names_matrix_rows(sheet: Sheet) -> bool:
+    return not sheet.plain[0] or (len(sheet.names) != len(sheet) and bool(_by_name(sheet, 0)))
 
 
 def _by_content(column: Column, wanted: bool) -> Verdict | None:

@@ -1,5 +1,6 @@
 """How people spell gaps, yes and no, and one category in several ways."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -16,10 +17,16 @@ GAPS = frozenset(
 NUMERIC_GAPS = GAPS | {"none", "nil", "..", "..."}
 """Among numbers and dates; in a column of words, `none` is an answer."""
 
-_TRUTH: dict[object, bool] = {
-    **dict.fromkeys((1, "yes", "y", "true", "t", "on", "present", "ja", "oui", "wahr"), True),
-    **dict.fromkeys((0, "no", "n", "false", "f", "off", "absent", "nein", "non", "falsch"), False),
-}
+_NO_YES: list[tuple[set[object], set[object]]] = [
+    # T and N, or F and Y, are more likely two initials than two spellings.
+    ({0, "no", "false", "n"}, {1, "yes", "true", "y"}),
+    ({0, "no", "false", "f"}, {1, "yes", "true", "t"}),
+    ({"off"}, {"on"}),
+    ({"absent"}, {"present"}),
+    ({"nein", "falsch"}, {"ja", "wahr"}),
+    ({"non", "faux"}, {"oui", "vrai"}),
+]
+_MOST_SPELLINGS = 100
 # A leading zero marks a code, and so do more digits than an integer column holds.
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[+-]?[0-9]{1,2})?")
 
@@ -38,7 +45,7 @@ def key_of(cell: Cell) -> Key:
         if not (number := _PLAIN_NUMBER.fullmatch(text)):
             return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
         cell = float(text) if number[2] or number[3] else int(text)
-    if cell is None or isinstance(cell, bool):
+    if cell is None or isinstance(cell, bool) or not math.isfinite(cell):
         return str(cell).lower()
     return whole(cell)
 
@@ -50,12 +57,12 @@ def whole(number: float) -> int | float:
 
 def truths(cells: Sequence[Cell]) -> list[bool] | None:
     """What each cell says, if every one is a spelling of yes or no."""
-    said = []
-    for cell in cells:
-        if (truth := _TRUTH.get(key_of(cell))) is None:
-            return None
-        said.append(truth)
-    return said
+    if len(cells) <= _MOST_SPELLINGS:
+        keys = list(map(key_of, cells))
+        for no, yes in _NO_YES:
+            if all(key in no or key in yes for key in keys):
+                return [key in yes for key in keys]
+    return None
 
 
 def quoted(value: object) -> str:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +14,11 @@ from service.tables.dates import Order, date_text
 from service.tables.sheet import Sheet
 from service.tables.spellings import whole
 
-CATEGORIES = ("nominal", "binary", "asymmetric")
+CATEGORIES: tuple[Literal["nominal", "binary", "asymmetric"], ...] = (
+    "nominal",
+    "binary",
+    "asymmetric",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,10 @@ class Classes:
     """Positions in `names`; -1 is a missing class."""
     names: list[Cell]
 
+    @staticmethod
+    def of(column: Column) -> "Classes":
+        return Classes(np.nan_to_num(column.values, nan=-1).astype(np.int64), list(column.levels))
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -54,6 +63,8 @@ class Table:
     target: Classes | None = None
     id_position: int | None = None
     """Where the id column is in the sheet."""
+    missing_values: frozenset[str] = frozenset()
+    """The further spellings of a gap that it was read with."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -98,17 +109,4 @@ class Table:
             replace(column, values=own) for column, own in zip(self.columns, values.T, strict=True)
         ]
         target = self.target and replace(self.target, codes=self.target.codes[rows])
-        return Table(sheet, columns, values, target, self.id_position)
-
-
-def table_of(
-    sheet: Sheet, columns: list[Column], target: Classes | None, id_position: int | None
-) -> Table:
-    """`columns` are in the sheet's order. Those that are views of its numbers are not copied."""
-    values = sheet.numbers
-    base = values if values.base is None else values.base
-    for at, column in enumerate(columns):
-        if column.values.base is not base:
-            values = values.copy(order="K") if values is sheet.numbers else values
-            values[:, at] = column.values
-    return Table(sheet, columns, values, target, id_position)
+        return replace(self, sheet=sheet, columns=columns, values=values, target=target)

@@ -1,0 +1,176 @@
+"""What a compressed file will unpack to, found without unpacking it.
+
+A few kilobytes of Parquet, Arrow or xlsx can stand for many gigabytes, and the libraries that read
+them neither take a limit nor report the sizes. A malformed header raises whatever it raises.
+"""
+
+import io
+import re
+import struct
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from schemas.limits import Limits
+from service.tables.size import check_cells, check_shape, check_unpacked
+
+
+def check_parquet(content: bytes, limits: Limits) -> None:
+    """Fields go by their numbers in parquet.thrift."""
+    (length,) = struct.unpack_from("<I", content, len(content) - 8)
+    footer = _Thrift(content, len(content) - 8 - length).struct()
+    columns = sum(not element.get(5) for element in footer[2])
+    check_shape(max(footer[3], sum(abs(group[3]) for group in footer[4])), columns, limits)
+    chunks = [chunk[3] for group in footer[4] for chunk in group[1]]
+    check_cells(sum(abs(chunk[5]) for chunk in chunks), limits)
+    check_unpacked(sum(abs(chunk[6]) for chunk in chunks), limits)
+
+
+class _Thrift:
+    """Reads Thrift's compact protocol, keeping only integers, lists and structs."""
+
+    def __init__(self, content: bytes, start: int) -> None:
+        self.file = io.BytesIO(content)
+        self.file.seek(start)
+
+    def struct(self) -> dict[int, Any]:
+        fields, number = {}, 0
+        while head := self.file.read(1)[0]:
+            number = number + (head >> 4) if head >> 4 else self._value(4)
+            fields[number] = self._value(head & 15) if head & 15 > 2 else None
+        return fields
+
+    def _value(self, kind: int) -> Any:
+        if kind in (4, 5, 6):
+            zigzag = self._varint()
+            return (zigzag >> 1) ^ -(zigzag & 1)
+        if kind == 12:
+            return self.struct()
+        if kind in (9, 10):
+            head = self.file.read(1)[0]
+            size = head >> 4 if head >> 4 < 15 else self._varint()
+            return [self._value(head & 15) for _ in range(size)]
+        size = self._varint() if kind == 8 else {1: 1, 2: 1, 3: 1, 7: 8}[kind]
+        if len(self.file.read(size)) < size:
+            raise EOFError
+        return None
+
+    def _varint(self) -> int:
+        value = 0
+        for shift in range(0, 70, 7):
+            byte = self.file.read(1)[0]
+            value |= (byte & 127) << shift
+            if byte < 128:
+                return value
+        raise OverflowError
+
+
+def check_arrow(content: bytes, limits: Limits) -> None:
+    """Fields go by their positions in Arrow's Message.fbs and File.fbs."""
+    data, cells, size = _Flatbuffers(content), 0, 0
+    for message, body in _arrow_messages(data):
+        kind, header = data.number("B", data.field(message, 1)), data.child(message, 2)
+        if kind == 1:
+            check_shape(0, data.number("<I", data.child(header, 1)), limits)
+            continue
+        batch = data.child(header, 1) if kind == 2 else header
+        lengths = sum(length for length, _ in data.structs("<QQ", batch, 1))
+        check_cells(cells := cells + max(lengths, data.number("<Q", data.field(batch, 0))), limits)
+        for offset, packed in data.structs("<QQ", batch, 2):
+            # A compressed buffer starts with its unpacked length.
+            unpacked = data.number("<q", body + offset) if packed and data.field(batch, 3) else 0
+            check_unpacked(size := size + max(packed, unpacked), limits)
+
+
+@dataclass(frozen=True)
+class _Flatbuffers:
+    """Everything is a position in the content, and 0 stands for an absent field."""
+
+    content: bytes
+
+    def number(self, kind: str, at: int) -> int:
+        return int(struct.unpack_from(kind, self.content, at)[0]) if at else 0
+
+    def field(self, table: int, position: int) -> int:
+        slots, slot = table - self.number("<i", table), 4 + 2 * position
+        offset = self.number("<H", slots + slot) if slot < self.number("<H", slots) else 0
+        return offset and table + offset
+
+    def follow(self, at: int) -> int:
+        return at + self.number("<I", at)
+
+    def child(self, table: int, position: int) -> int:
+        return self.follow(self.field(table, position))
+
+    def structs(self, kind: str, table: int, position: int) -> Iterator[tuple[int, ...]]:
+        at = self.child(table, position)
+        size = struct.calcsize(kind) * self.number("<I", at)
+        return struct.iter_unpack(kind, self.content[at + 4 : at + 4 + size])
+
+
+def _arrow_messages(data: _Flatbuffers) -> Iterator[tuple[int, int]]:
+    """Where each message and its body are: by a file's index, or one after another in a stream."""
+    end = len(data.content)
+
+    def message_at(at: int) -> tuple[int, int]:
+        at += 4 * data.content.startswith(b"\xff\xff\xff\xff", at)
+        length = data.number("<I", at)
+        return length and data.follow(at + 4), at + 4 + length
+
+    if data.content.startswith(b"ARROW1"):
+        footer = data.follow(end - 10 - data.number("<I", end - 10))
+        for at, length, _ in chain(*(data.structs("<QI4xQ", footer, part) for part in (2, 3))):
+            yield message_at(at)[0], at + length
+        return
+    at = 0
+    while at < end and (found := message_at(at))[0]:
+        yield found
+        at = found[1] + data.number("<Q", data.field(found[0], 3))
+
+
+_FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
+_ROW = re.compile(rb"""row\s[^<>]*?\br\s*=\s*["']([0-9]+)["'][^<>/]*>(?=\s*<[\w:]*c>)""")
+_SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*>\s*<[\w:]*v>([0-9]+)""")
+_XML_CHUNK = 1 << 22
+
+
+def check_workbook(archive: zipfile.ZipFile, limits: Limits) -> None:
+    members = archive.infolist()
+    check_unpacked(sum(member.file_size for member in members), limits)
+    strings = [0]
+    for member in sorted(members, key=lambda member: "sharedstr" not in member.filename.lower()):
+        declared = member.file_size
+        # Asking for a byte more shows up a member that is larger than it declares.
+        member.file_size += 1
+        with archive.open(member) as file:
+            xml = file.read(declared + 1)
+        if len(xml) > declared:
+            raise zipfile.BadZipFile
+        if "sharedstr" in member.filename.lower():
+            strings = [*map(len, re.split(rb"</[\w:]*si>", xml))]
+        elif b"sheetData" in xml:
+            _check_worksheet(xml, strings, limits)
+
+
+def _check_worksheet(xml: bytes, strings: list[int], limits: Limits) -> None:
+    """The reader allocates the rectangle from A1 to the farthest cell, and copies shared text."""
+    start = rows = count = width = text = 0
+    while start < len(xml):
+        end = xml.find(b"row>", start + _XML_CHUNK) + 4
+        chunk = xml[start:end] if end > 3 else xml[start:]
+        start += len(chunk)
+        cells, lines = _FILLED_CELL.findall(chunk), chunk.split(b"row>")
+        count += len(lines) - 1
+        # Cells need not say where they are; then they follow one another.
+        rows = max(rows, count, *map(int, {row for _, row in cells} | set(_ROW.findall(chunk))))
+        named = map(_column_number, {letters for letters, _ in cells})
+        width = max(width, *named, *(line.count(b"</c>") + line.count(b"<c/>") for line in lines))
+        text += sum(strings[int(at)] for at in _SHARED_CELL.findall(chunk))
+        check_shape(rows - 1, width, limits)
+        check_unpacked(text, limits)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[:-8:-1]))
