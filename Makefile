@@ -19,10 +19,10 @@ lint: .venv/.dev
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
 
-test-cluster: .venv/.dev .tools/.servers
+test-cluster: .tools/.servers
 	$(BIN)/pytest -m cluster
 
-.tools/.servers: | $(BIN)/uv
+.tools/.servers: .venv/.dev
 	@command -v micromamba >/dev/null || { echo "Install micromamba first: it fetches PostgreSQL and an S3 server."; exit 1; }
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/servers --override-channels \
 		--channel conda-forge postgresql seaweedfs docker-compose
