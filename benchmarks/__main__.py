@@ -1,0 +1,70 @@
+"""`python -m benchmarks [PATTERN]`: a Markdown table per group of cases, ours beside the peers'."""
+
+import platform
+import re
+import sys
+import warnings
+from statistics import geometric_mean
+
+from benchmarks.cases import clustering, growth, http, matrices, neighbors
+from benchmarks.harness import Case, Timing, measure
+from service.context import CORES
+
+GROUPS = {
+    "matrices": matrices,
+    "neighbors": neighbors,
+    "clustering": clustering,
+    "growth": growth,
+    "http": http,
+}
+COLUMNS = ("Work", "Input", "Nearkin", "Fastest peer", "Its time", "Speed-up", "Target")
+
+
+def main(pattern: str) -> int:
+    warnings.simplefilter("ignore")
+    print(f"{platform.machine()}, {CORES} threads, Python {platform.python_version()}")
+    disagreements = 0
+    for name, group in GROUPS.items():
+        ratios: dict[str, list[float]] = {}
+        if pattern in GROUPS and pattern != name:
+            continue
+        print(f"\n## {name}\n\n{_line(COLUMNS)}\n{_line(['---'] * len(COLUMNS))}")
+        for case in group.cases():
+            if re.search(pattern, f"{name} {case.work} {case.data}"):
+                cells, ratio, agreed = _compare(case)
+                print(_line(cells), flush=True)
+                disagreements += not agreed
+                if ratio:
+                    ratios.setdefault(case.work, []).append(ratio)
+        means = [f"{work} {geometric_mean(values):.1f}" for work, values in ratios.items()]
+        print(f"\nGeometric means: {'; '.join(means)}" if means else "")
+    return disagreements
+
+
+def _compare(case: Case) -> tuple[list[str], float | None, bool]:
+    ours = measure(case.ours)
+    if not case.peers:
+        return [case.work, case.data, _shown(ours), "", "", "", ""], None, True
+    peers = {name: measure(run) for name, run in case.peers.items()}
+    name, best = min(peers.items(), key=lambda peer: peer[1].seconds)
+    ratio = best.seconds / ours.seconds
+    agreed = case.agrees is None or bool(case.agrees(ours.answer, best.answer))
+    target = "" if case.target is None else f"{case.target:g}"
+    verdict = target + (", **missed**" if ratio < (case.target or 0) else "")
+    verdict += "" if agreed else " **answers differ**"
+    cells = [case.work, case.data, _shown(ours), name, _shown(best), f"{ratio:.1f}", verdict]
+    return cells, ratio, agreed
+
+
+def _shown(timing: Timing) -> str:
+    seconds = timing.seconds
+    time = f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+    return f"{time}, {timing.peak_bytes / 2**20:.0f} MB"
+
+
+def _line(cells) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+if __name__ == "__main__":
+    sys.exit(min(main(" ".join(sys.argv[1:])), 1))

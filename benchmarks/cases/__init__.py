@@ -1,0 +1,1 @@
+"""What `make bench` times, a file per kind of work. Each has `cases()`."""

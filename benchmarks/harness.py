@@ -1,0 +1,83 @@
+"""Times Nearkin beside its peers, in one process and on the same input."""
+
+import ctypes
+import gc
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Event, Thread
+from typing import Any
+
+import psutil
+
+Run = Callable[[], Any]
+
+_BUDGET_SECONDS = 1.0
+# OpenMP and TBB threads spin for a while after a call, which would slow the next contender.
+_SETTLE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Case:
+    work: str
+    data: str
+    ours: Run
+    peers: dict[str, Run] = field(default_factory=dict)
+    agrees: Callable[[Any, Any], bool] | None = None
+    """Whether our answer equals a peer's, or is as good."""
+    target: float | None = None
+    """The speed-up wanted over the fastest peer."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_bytes: int
+    answer: Any
+
+
+def measure(run: Run) -> Timing:
+    """The best time of as many runs as fit the budget, and the memory that one run adds."""
+    time.sleep(_SETTLE_SECONDS)
+    first = _timed(run)
+    with _PeakMemory() as memory:
+        start = time.perf_counter()
+        answer = run()
+        times = [first, time.perf_counter() - start]
+    while sum(times[1:]) < _BUDGET_SECONDS and len(times) < 200:
+        times.append(_timed(run))
+    return Timing(min(times), memory.peak, answer)
+
+
+def _timed(run: Run) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+class _PeakMemory:
+    """Samples the resident size of this process and its children, above where it started."""
+
+    def __enter__(self) -> "_PeakMemory":
+        gc.collect()
+        # Memory that glibc kept from an earlier run would hide what this one needs.
+        getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)(0)
+        self._processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        self._start, self.peak, self._done = self._resident(), 0, Event()
+        self._sampler = Thread(target=self._sample)
+        self._sampler.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._sampler.join()
+
+    def _resident(self) -> int:
+        return sum(each.memory_info().rss for each in self._processes if each.is_running())
+
+    def _sample(self) -> None:
+        while True:
+            finished = self._done.wait(0.005)
+            self.peak = max(self.peak, self._resident() - self._start)
+            if finished:
+                return
