@@ -88,6 +88,10 @@ class Context:
         low, high = self.span
         return replace(self, span=(low + start * (high - low), low + end * (high - low)))
 
+    def unmetered(self) -> "Context":
+        """The context of a repeated step, whose own progress would run back and forth."""
+        return replace(self, span=None)
+
     def single(self) -> "Context":
         """The context of one of several parallel parts: one thread, and no progress of its own."""
         return replace(self, alone=True, span=None)

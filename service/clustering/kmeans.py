@@ -86,9 +86,10 @@ def _best(runs: list[_Run]) -> _Run:
 
 def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
     """Threads take a start each while there are enough of them, and otherwise share its rows."""
-    kernel, best = problem.points.metric.kernel(), []
+    kernel = problem.points.metric.kernel()
+    best: list[_Run] = []
     threaded = problem.restart_seconds > _THREADED_SECONDS and len(draws) >= context.threads
-    inner = context.single() if threaded else replace(context, span=None)
+    inner = context.single() if threaded else context.unmetered()
     # In batches, so that the labels of many restarts are never held at once.
     size = 16 * context.threads
     for first in range(0, len(draws), size):

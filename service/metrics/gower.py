@@ -30,7 +30,7 @@ class Gower(BaseMetric[metrics.Gower | metrics.Hamming | metrics.Jaccard]):
             "low": np.where(numbers, np.nan_to_num(low), 0.0),
             # A column without a range adds nothing to any distance.
             "range": np.where(numbers, np.where(high > low, high - low, np.inf), 1.0),
-            "gaps": np.isnan(values).any(axis=0).astype(np.float64),
+            "gaps": np.where(np.isnan(values).any(axis=0), 1.0, 0.0),
         }
 
     def prepare(self, values: Floats, context: Context) -> Floats:

@@ -40,41 +40,32 @@ def spanning_tree(
 
     With `radius`, longer edges are left out, which gives a forest.
     """
-    count, places = len(rows), np.resize(index.order, len(index.panels) * WIDTH)
-    places[count:] = index.order[-1]
+    count, listed = len(rows), neighbors.indices.shape[1]
+    places = np.pad(index.order, (0, -count % WIDTH), mode="edge")
     row_floors = np.empty(0) if floors is None else floors[places]
     floors = np.zeros(count) if floors is None else floors
     # No edge from a row to one outside its list is shorter than this.
-    listed = neighbors.distances
-    unlisted = (
-        np.maximum(listed[:, -1], floors)
-        if 0 < listed.shape[1] < count - 1
-        else np.full(count, np.inf if listed.shape[1] else 0.0)
-    )
-    groups, tree, edges = (
-        np.arange(count),
-        Tree(*np.empty((2, count), np.int64), np.empty(count)),
-        0,
-    )
+    unlisted = np.full(count, np.inf)
+    if listed < count - 1:
+        unlisted = np.maximum(neighbors.distances[:, -1], floors)
+    tree = Tree(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
+    groups, edges = np.arange(count), 0
     while edges < count - 1:
         context.checkpoint(edges / count)
         partners, lengths, ceilings = _listed_edges(neighbors, floors, groups, radius)
         # One component may sit a round out, so the largest is spared its search.
-        resting = np.bincount(groups).argmax()
+        resting = int(np.bincount(groups).argmax())
         doubtful = (unlisted <= ceilings[groups]) & (unlisted < np.inf) & (groups != resting)
         if len(order := index.order[doubtful[index.order]]):
             row_groups = groups[places].astype(np.float64)
-            scope = Scope(
-                groups, ceilings, row_groups, _box_groups(index, row_groups), floors, row_floors
-            )
-            found, distances = search(metric, index, rows, order, 1, scope, context.stage(0, 0))
+            box_groups = _box_groups(index, row_groups)
+            scope = Scope(groups, ceilings, row_groups, box_groups, floors, row_floors)
+            found, distances = search(metric, index, rows, order, 1, scope, context.unmetered())
             partners[order], lengths[order] = found[:, 0], distances[:, 0]
-        before, edges = (
-            edges,
-            _join(partners, lengths, groups, resting, radius, unlisted, tree, edges),
-        )
-        if edges == before:
+        joined = _join(partners, lengths, groups, resting, radius, unlisted, tree, edges)
+        if joined == edges:
             break
+        edges = joined
     ranking = np.lexsort((tree.right[:edges], tree.left[:edges], tree.lengths[:edges]))
     return Tree(tree.left[ranking], tree.right[ranking], tree.lengths[ranking])
 

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn import datasets
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from service.context import Context
+from service.neighbors.folds import split_folds
+from tests.support import points_of
+
+VALUES, CLASSES = datasets.load_wine(return_X_y=True)
+WINE = {"data": VALUES.tolist(), "target": CLASSES.tolist()}
+
+
+def test_each_fold_fits_its_own_scaling(post):
+    folds = split_folds(points_of("euclidean", VALUES)[1], CLASSES, 10, Context().rng())
+    peer = make_pipeline(StandardScaler(), KNeighborsClassifier(weights="distance"))
+    expected = cross_val_predict(peer, VALUES, CLASSES, cv=folds, method="predict_proba")
+    np.testing.assert_allclose(post("classify", **WINE, vote="distance")["probabilities"], expected)
+
+
+def test_leave_one_out(post):
+    expected = cross_val_predict(KNeighborsClassifier(1), VALUES, CLASSES, cv=LeaveOneOut())
+    result = post("classify", **WINE, k=1, folds="loo", scale="none")
+    assert result["predictions"] == expected.tolist()
+    assert result["scores"]["accuracy"] == pytest.approx((expected == CLASSES).mean())
+
+
+def test_a_distance_matrix_classifies_as_its_rows_do(post):
+    matrix = post("distances", data=WINE["data"], metric="view")["matrix"]
+    options = {"target": WINE["target"], "folds": "loo"}
+    from_rows = post("classify", data=WINE["data"], metric="view", scale="none", **options)
+    from_matrix = post("classify", data=matrix, metric="precomputed", **options)
+    assert from_matrix["predictions"] == from_rows["predictions"]
+
+
+def test_rows_without_a_class_get_one_but_give_no_vote(post):
+    result = post("classify", data=[0, 1, 2, 8, 9], target=["a", "a", None, "b", "b"], k=1)
+    assert result["predictions"] == ["a", "a", "a", "b", "b"]
+    assert result["scores"]["accuracy"] == 1
+
+
+def test_query_may_hold_a_class_that_data_lacks(post):
+    data = [{"x": 0, "kind": "b"}, {"x": 9, "kind": "c"}]
+    query = [{"kind": "a", "x": 1}, {"kind": "c", "x": 8}]
+    result = post("classify", data=data, query=query, target="kind", k=1)
+    assert result["predictions"] == ["b", "c"]
+    assert result["scores"]["accuracy"] == 0.5
+
+
+def test_a_saved_classifier_votes_as_the_request_did(post):
+    query = (VALUES[::9] * 1.05).tolist()
+    result = post("classify", **WINE, query=query, metric="mahalanobis", vote="distance", save=True)
+    again = post(f"models/{result['model']['id']}/predict", data=query)
+    assert again["predictions"] == result["predictions"]
+    assert again["probabilities"] == result["probabilities"]
