@@ -6,7 +6,7 @@ panel can use, come first, because they need no count of weights per lane.
 """
 
 from service.compiled.jit import inlined
-from service.compiled.lanes import Lanes, Pointer, absolute, bits, fill, load, where
+from service.compiled.lanes import Lanes, Pointer, absolute, fill, least_of, load, where
 
 NUMBER, CATEGORY, ASYMMETRIC = 0, 1, 2
 BLOCK_HEADER = 3
@@ -46,7 +46,7 @@ def compare_columns(x: Pointer, panel: Pointer, block: Pointer) -> tuple[Lanes, 
 @inlined
 def weighted_mean(total: Lanes, usable: Lanes, x: Pointer, panel: Pointer, m: int) -> Lanes:
     """total / usable. With nothing usable it is 0 for identical rows, and otherwise 1."""
-    if not bits(usable == 0):
+    if least_of(usable) > 0:
         return total / usable
     differs = fill(0)
     for column in range(m):

@@ -21,7 +21,7 @@ from numba.extending import intrinsic
 
 from service.arrays import Floats
 from service.compiled.jit import compiled, inlined
-from service.compiled.lanes import WIDTH, Lanes, Pointer, bits, pointer, store
+from service.compiled.lanes import WIDTH, Lanes, Pointer, bits, least_of, pointer, store
 
 KernelFunction = Callable[[Pointer, Pointer, int, Pointer, Pointer, float, Pointer], int]
 
@@ -62,7 +62,10 @@ def call(_: Any, address: Any, arguments: Any) -> Any:
 @inlined
 def emit(out: Pointer, distances: Lanes, limit: float) -> int:
     store(out, 0, distances)
-    within: int = bits(distances <= limit)
+    # Gathering the bits is slow next to a short kernel, so the usual two answers go without.
+    if limit == np.inf:
+        return (1 << WIDTH) - 1
+    within: int = bits(distances <= limit) if least_of(distances) <= limit else 0
     return within
 
 

@@ -36,7 +36,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, vector)
 
 
-_LANES, _MASK = _VectorType("Lanes"), _VectorType("Mask")
+LANES, _MASK = _VectorType("Lanes"), _VectorType("Mask")
 
 
 def _unpack(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -64,14 +64,14 @@ def _lower(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> N
         return emit(builder, *(_unpack(context, builder, *pair) for pair in pairs))
 
 
-def _operator(function: Any, result: Any, emit: Callable[..., Any], operand: Any = _LANES) -> None:
+def _operator(function: Any, result: Any, emit: Callable[..., Any], operand: Any = LANES) -> None:
     """Teach Numba a binary operator between vectors, or between a vector and a number."""
     type_callable(function)(lambda _: lambda a, b: result if operand in (a, b) else None)
     for kinds in ((operand, operand), (operand, types.Number), (types.Number, operand)):
         _lower(function, kinds, lambda ir_, a, b: emit(ir_, _spread(ir_, a), _spread(ir_, b)))
 
 
-def _primitive(result: Any, emit: Callable[..., Any]) -> Any:
+def primitive(result: Any, emit: Callable[..., Any]) -> Any:
     """A function that exists only in compiled code, as the instructions that `emit` builds."""
 
     def function(*arguments: Any) -> Any:
@@ -113,13 +113,13 @@ def _extreme(symbol: str) -> Callable[..., Any]:
     return emit
 
 
-def _at(builder: Any, memory: Any, block: Any) -> Any:
+def run_at(builder: Any, memory: Any, block: Any) -> Any:
     start = builder.gep(memory, [builder.mul(block, _INT64(WIDTH))])
     return builder.bitcast(start, _VECTOR.as_pointer())
 
 
 def _store(builder: Any, memory: Any, block: Any, value: Any) -> Any:
-    builder.store(_spread(builder, value), _at(builder, memory, block), align=8)
+    builder.store(_spread(builder, value), run_at(builder, memory, block), align=8)
     return cgutils.voidptr_t(None)
 
 
@@ -129,8 +129,8 @@ for _plain, _in_place, _name in (
     (operator.mul, operator.imul, "fmul"),
     (operator.truediv, operator.itruediv, "fdiv"),
 ):
-    _operator(_plain, _LANES, _arithmetic(_name))
-    _operator(_in_place, _LANES, _arithmetic(_name))
+    _operator(_plain, LANES, _arithmetic(_name))
+    _operator(_in_place, LANES, _arithmetic(_name))
 # Every comparison with NaN is false, `!=` included.
 for _compare, _symbol in (
     (operator.lt, "<"),
@@ -141,42 +141,42 @@ for _compare, _symbol in (
     (operator.ne, "!="),
 ):
     _operator(_compare, _MASK, _comparison(_symbol))
-_operator(operator.pow, _LANES, _math("pow"))
+_operator(operator.pow, LANES, _math("pow"))
 _operator(operator.and_, _MASK, lambda builder, a, b: builder.and_(a, b), _MASK)
 _operator(operator.or_, _MASK, lambda builder, a, b: builder.or_(a, b), _MASK)
 
-fill = _primitive(_LANES, _spread)
+fill = primitive(LANES, _spread)
 """fill(number): the number in every lane."""
-load = _primitive(_LANES, lambda ir_, memory, block: ir_.load(_at(ir_, memory, block), align=8))
+load = primitive(LANES, lambda ir_, memory, block: ir_.load(run_at(ir_, memory, block), align=8))
 """load(memory, block): that run of 32 floats, from a pointer or a C-ordered float64 array."""
-store = _primitive(types.none, _store)
+store = primitive(types.none, _store)
 """store(memory, block, lanes): the reverse of `load`."""
-absolute = _primitive(_LANES, _math("fabs"))
-sqrt = _primitive(_LANES, _math("sqrt"))
-exp = _primitive(_LANES, _math("exp"))
-larger = _primitive(_LANES, _extreme(">"))
-smaller = _primitive(_LANES, _extreme("<"))
-where = _primitive(_LANES, lambda ir_, m, a, b: ir_.select(m, _spread(ir_, a), _spread(ir_, b)))
+absolute = primitive(LANES, _math("fabs"))
+sqrt = primitive(LANES, _math("sqrt"))
+exp = primitive(LANES, _math("exp"))
+larger = primitive(LANES, _extreme(">"))
+smaller = primitive(LANES, _extreme("<"))
+where = primitive(LANES, lambda ir_, m, a, b: ir_.select(m, _spread(ir_, a), _spread(ir_, b)))
 """where(mask, a, b): `a` in the lanes of the mask, and `b` in the others."""
-bits = _primitive(types.int64, lambda ir_, m: ir_.zext(ir_.bitcast(m, ir.IntType(WIDTH)), _INT64))
+bits = primitive(types.int64, lambda ir_, m: ir_.zext(ir_.bitcast(m, ir.IntType(WIDTH)), _INT64))
 """bits(mask): an integer whose bit i is set when lane i is."""
-lowest_bit = _primitive(
+lowest_bit = primitive(
     types.int64, lambda ir_, n: _llvm(ir_, "cttz.i64", _INT64, n, ir.IntType(1)(0))
 )
 """lowest_bit(n): the position of the lowest set bit."""
-total_of = _primitive(
+total_of = primitive(
     types.float64,
     lambda ir_, lanes: _llvm(
         ir_, f"vector.reduce.fadd.v{WIDTH}f64", _DOUBLE, _DOUBLE(0), lanes, fastmath=("reassoc",)
     ),
 )
 """total_of(lanes): the sum of the lanes."""
-least_of = _primitive(
+least_of = primitive(
     types.float64,
     lambda ir_, lanes: _llvm(
         ir_, f"vector.reduce.fmin.v{WIDTH}f64", _DOUBLE, lanes, fastmath=("nnan", "nsz")
     ),
 )
 """least_of(lanes): the smallest of lanes that hold no NaN."""
-pointer = _primitive(types.CPointer(types.float64), lambda ir_, memory, at: ir_.gep(memory, [at]))
+pointer = primitive(types.CPointer(types.float64), lambda ir_, memory, at: ir_.gep(memory, [at]))
 """pointer(memory, offset): a pointer to that float. It does not keep an array alive."""

@@ -12,8 +12,10 @@ from service.compiled.lanes import (
     bits,
     fill,
     larger,
+    least_of,
     load,
     sqrt,
+    total_of,
     where,
 )
 from service.compiled.norms import (
@@ -31,11 +33,12 @@ def euclidean(
     x: Pointer, panel: Pointer, m: int, _: Pointer, __: Pointer, limit: float, out: Pointer
 ) -> int:
     total = sum_of_squares(x, panel, m)
-    if not bits(total <= limit * limit * SLACK + 1 / SAFE_SQUARES):
+    least = least_of(total)
+    if least > limit * limit * SLACK + 1 / SAFE_SQUARES:
         return 0
     distances = sqrt(total)
-    unsafe = (total > SAFE_SQUARES) | (total < 1 / SAFE_SQUARES)
-    if bits(unsafe):
+    if least < 1 / SAFE_SQUARES or total_of(total) > SAFE_SQUARES:
+        unsafe = (total > SAFE_SQUARES) | (total < 1 / SAFE_SQUARES)
         unit = largest_difference(x, panel, m)
         if bits(unsafe & (unit > 0)):
             rescaled = unit * sqrt(_sum_of_powers(x, panel, m, 1 / larger(unit, TINY), 2.0))
@@ -59,7 +62,7 @@ def minkowski(
     x: Pointer, panel: Pointer, m: int, params: Pointer, _: Pointer, limit: float, out: Pointer
 ) -> int:
     p, unit = params[0], largest_difference(x, panel, m)
-    if not bits(unit <= limit):
+    if least_of(unit) > limit:
         return 0
     # In units of the largest difference, no power overflows and none that matters underflows.
     inverse = 1 / larger(unit, TINY)

@@ -52,3 +52,8 @@ def fit_metric(
     if not layout.weights.any():
         raise UnusableError("Every feature has weight 0; give at least one a positive weight.")
     return build_metric(options, layout, {}).fit(values, context)
+
+
+def euclidean_metric(width: int) -> Metric:
+    """For rows that are bare coordinates already."""
+    return Euclidean(metrics.Euclidean(), Layout.numeric(width), {})

@@ -29,6 +29,7 @@ from service.compiled.lanes import (
     load,
     sqrt,
     store,
+    total_of,
     where,
 )
 from service.compiled.norms import SAFE_SQUARES, SLACK, TINY, largest_difference, sum_of_differences
@@ -62,8 +63,8 @@ def direct(
     if _all_beyond(x, panel, m, params[0], limit):
         return 0
     total = _sum_over_planes(x, panel, m, params, space, fill(1))
-    unsafe = (total > SAFE_SQUARES**0.5) | (total < SAFE_SQUARES**-0.5)
-    if bits(unsafe):
+    if least_of(total) < SAFE_SQUARES**-0.5 or total_of(total) > SAFE_SQUARES**0.5:
+        unsafe = (total > SAFE_SQUARES**0.5) | (total < SAFE_SQUARES**-0.5)
         unit = largest_difference(x, panel, m)
         if bits(unsafe & (unit > 0)):
             rescaled = unit * _sum_over_planes(x, panel, m, params, space, 1 / larger(unit, TINY))
@@ -87,9 +88,9 @@ def linear(
         squared = a * a
         p1, p2, p3, p4 = p1 + a, p2 + squared, p3 + squared * a, p4 + squared * squared
         nonzero = a > 0
-        if not bits(nonzero):
+        slowest = max(least_of(where(nonzero, a, np.inf)), 2.0**-_DOUBLINGS)
+        if slowest == np.inf:
             continue
-        slowest = max(least_of(where(nonzero, a, 1)), 2.0**-_DOUBLINGS)
         doublings = min(math.frexp(_SATURATION / _FIRST_NODE / slowest)[1], _DOUBLINGS)
         while cleared <= doublings:
             for place in (2 * cleared, 2 * cleared + 1, _NODES + cleared):
@@ -110,7 +111,7 @@ def linear(
 @inlined
 def _all_beyond(x: Pointer, panel: Pointer, m: int, factor: float, limit: float) -> bool:
     """The cheap lower bound: each plane adds at least (|δᵢ| + |δⱼ|)/√2."""
-    return limit < np.inf and not bits(sum_of_differences(x, panel, m) * factor <= limit * SLACK)
+    return limit < np.inf and least_of(sum_of_differences(x, panel, m)) * factor > limit * SLACK
 
 
 @inlined

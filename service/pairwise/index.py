@@ -18,6 +18,7 @@ _SPREAD_SAMPLE = 32
 
 
 class Index(NamedTuple):
+    rows: Floats
     order: Ints
     """The row at each place of the panels."""
     panels: Floats
@@ -44,7 +45,7 @@ def build_index(metric: Metric, rows: Floats) -> Index:
         highs.append(high)
     offsets = np.cumsum([0, *map(len, lows[:-1])])
     boxes = np.concatenate(lows), np.concatenate(highs)
-    return Index(order, panels, *boxes, np.array(counts), offsets, metric.monotone)
+    return Index(rows, order, panels, *boxes, np.array(counts), offsets, metric.monotone)
 
 
 def spatial_order(metric: Metric, rows: Floats) -> Ints:

@@ -1,18 +1,21 @@
 """Exact nearest neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from service.arrays import Floats, Ints
 from service.compiled.lanes import WIDTH
+from service.compiled.norms import SLACK
 from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric
-from service.pairwise.blocks import spread_rows
+from service.metrics.registry import euclidean_metric
+from service.pairwise.blocks import blocks, spread_rows
 from service.pairwise.index import Index, spatial_order
-from service.pairwise.search import NO_GROUP, Scope, search
+from service.pairwise.screen import measure_shortlists, rounded_leaves, worth_screening
+from service.pairwise.search import NO_GROUP, Leaves, Scope, search
 
 
 class Neighbors(NamedTuple):
@@ -67,6 +70,46 @@ def search_cost(metric: Metric, queries: int, rows: int, k: int, *, indexed: boo
 def _search_part(
     request: _Request, order: Ints, context: Context
 ) -> tuple[Ints, tuple[Ints, Floats]]:
+    if worth_screening(request.metric, request.index, len(order), request.k):
+        leaves = rounded_leaves(request.index, request.queries)
+        if leaves is not None:
+            return order, _screened(request, order, leaves, context)
+    return order, _search(request, order, context)
+
+
+def _screened(
+    request: _Request, order: Ints, leaves: Leaves, context: Context
+) -> tuple[Ints, Floats]:
+    metric, k, rows = request.metric, request.k, request.index.rows
+    # Between unit rows, an angular distance is half the squared Euclidean one.
+    angular = metric.laws.center == "direction"
+    radius = np.sqrt(2 * request.radius) * SLACK if angular else request.radius
+    rough = replace(
+        request, metric=euclidean_metric(rows.shape[1]), k=k + 4 + k // 8, radius=radius
+    )
+    found, distances = _search(rough, order, context.stage(0, 0.9), leaves)
+    unlisted, kernel = np.maximum(distances[:, -1], 0), metric.kernel()
+
+    def settle(block: tuple[int, int]) -> None:
+        part = slice(*block)
+        measure_shortlists(kernel, rows, request.queries, order[part], found[part], distances[part])
+
+    context.unmetered().each(settle, blocks(len(order), 1e-9 * rough.k * rows.shape[1]))
+    found, distances = found[:, :k], distances[:, :k]
+    unlisted = unlisted**2 / 2 if angular else unlisted
+    doubtful = (unlisted <= distances[:, -1] * SLACK) & (unlisted < np.inf)
+    if doubtful.any():
+        found[doubtful], distances[doubtful] = _search(
+            request, order[doubtful], context.stage(0.9, 1)
+        )
+    beyond = distances > request.radius
+    found[beyond], distances[beyond] = -1, np.inf
+    return found, distances
+
+
+def _search(
+    request: _Request, order: Ints, context: Context, leaves: Leaves | None = None
+) -> tuple[Ints, Floats]:
     index, count = request.index, len(request.queries)
     row_groups = np.full(len(index.panels) * WIDTH, NO_GROUP)
     if request.own:
@@ -77,4 +120,4 @@ def _search_part(
     box_groups, no_floors = np.full(len(index.low) * WIDTH, NO_GROUP), np.empty(0)
     ceilings = np.full(count, request.radius)
     scope = Scope(groups, ceilings, row_groups, box_groups, no_floors, no_floors)
-    return order, search(request.metric, index, request.queries, order, request.k, scope, context)
+    return search(request.metric, index, request.queries, order, request.k, scope, context, leaves)

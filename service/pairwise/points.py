@@ -10,13 +10,11 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from schemas.metrics import Euclidean
 from service.arrays import Flags, Floats, Ints
 from service.compiled.ordering import canonical_order
 from service.context import Context
-from service.layout import Layout
 from service.metrics.base import Metric
-from service.metrics.registry import build_metric
+from service.metrics.registry import euclidean_metric
 from service.pairwise.index import Index, build_index
 from service.pairwise.matrix import square_matrix
 from service.pairwise.nearest import Neighbors, nearest
@@ -112,5 +110,4 @@ def distinct(metric: Metric, rows: Floats) -> tuple[Points, Ints]:
 
 def euclidean_points(rows: Floats, weights: Floats) -> Points:
     """Bare coordinates, such as an embedding, as they stand: not sorted and not collapsed."""
-    metric = build_metric(Euclidean(), Layout.numeric(rows.shape[1]), {})
-    return Points(metric, np.ascontiguousarray(rows), weights)
+    return Points(euclidean_metric(rows.shape[1]), np.ascontiguousarray(rows), weights)

@@ -50,6 +50,14 @@ class Scope(NamedTuple):
     row_floors: Floats
 
 
+class Leaves(NamedTuple):
+    """What measures queries against the leaves, in place of the kernel that bounds the boxes."""
+
+    kernel: Kernel
+    queries: Floats
+    panels: Floats
+
+
 def search(
     metric: Metric,
     index: Index,
@@ -58,17 +66,19 @@ def search(
     k: int,
     scope: Scope,
     context: Context,
+    leaves: Leaves | None = None,
 ) -> tuple[Ints, Floats]:
     """The nearest rows of `queries[order]`, in that order; ties go to the lower row.
 
     Places left empty hold row -1 at distance infinity. `order` should keep near queries together.
     """
     kernel = metric.kernel()
+    leaves = leaves or Leaves(kernel, queries, index.panels)
     found, distances = np.full((len(order), k), -1), np.full((len(order), k), np.inf)
 
     def run(block: tuple[int, int]) -> None:
         part = slice(*block)
-        _search(kernel, index, scope, queries, order[part], found[part], distances[part])
+        _search(kernel, index, leaves, scope, queries, order[part], found[part], distances[part])
 
     context.each(run, blocks(len(order), len(index.order) * metric.pair_seconds / 4 + 1e-7 * k))
     return found, distances
@@ -78,6 +88,7 @@ def search(
 def _search(
     kernel: Kernel,
     index: Index,
+    leaves: Leaves,
     scope: Scope,
     queries: Floats,
     order: Ints,
@@ -85,7 +96,7 @@ def _search(
     distances: Floats,
 ) -> None:
     scratch, out = scratch_for(kernel), np.empty(WIDTH)
-    levels = len(index.counts)
+    (leaf_kernel, leaf_queries, panels), levels = leaves, len(index.counts)
     clamped = np.empty((1, index.panels.shape[1], WIDTH))
     # For the node that is open on each level: each query's bound to each child, the order in
     # which to visit the children (infinity once visited), and which node it is.
@@ -101,8 +112,7 @@ def _search(
                 for member in active[:count]:
                     query, slot = packet[member], first + member
                     limit = scope.ceilings[scope.query_groups[query]]
-                    near = measure(kernel, queries, query, index.panels, node, scratch, limit, out)
-                    if near:
+                    if measure(leaf_kernel, leaf_queries, query, panels, node, scratch, limit, out):
                         _keep(index, scope, query, node, out, found, distances, slot)
             else:
                 level -= 1

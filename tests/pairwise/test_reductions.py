@@ -10,6 +10,7 @@ from service.context import Context
 from service.pairwise import matrix
 from service.pairwise.index import build_index
 from service.pairwise.nearest import nearest
+from service.pairwise.screen import worth_screening
 from tests.support import Threads, fitted, points_of, suited
 
 CONTEXT = Context()
@@ -64,6 +65,26 @@ def test_neighbors_of_rows_with_gaps(name, gaps_in_data):
     found = nearest(metric, build_index(metric, rows), queries, 4, CONTEXT)
     expected = np.sort(matrix.cross_matrix(metric, queries, rows, CONTEXT))[:, :4]
     np.testing.assert_array_equal(found.distances, expected)
+
+
+@pytest.mark.parametrize("kind", ["plain", "ties", "outlier", "offset"])
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+def test_screening_by_rounded_rows_loses_no_neighbor(name, kind):
+    values = suited(name, 1500, 21)[0]
+    values = {"ties": values.round() > 0, "offset": values + 1.8e9}.get(kind, values)
+    values[0] = values[0] * 1e4 if kind == "outlier" else values[0]
+    metric, rows = fitted(name, values)
+    queries = metric.prepare(np.vstack([values[:150], values[:150] * 3.0]), CONTEXT)
+    index, square = build_index(metric, rows), matrix.cross_matrix(metric, queries, rows, CONTEXT)
+    assert worth_screening(metric, index, len(queries), 6)
+    ranked, lengths = np.argsort(square, kind="stable")[:, :6], np.sort(square)[:, :6]
+    for radius in (np.inf, np.median(lengths[:150])):
+        found = nearest(metric, index, queries, 6, CONTEXT, radius=radius)
+        np.testing.assert_array_equal(found.indices, np.where(lengths <= radius, ranked, -1))
+        np.testing.assert_array_equal(found.distances, np.where(lengths <= radius, lengths, np.inf))
+    np.fill_diagonal(square := matrix.square_matrix(metric, rows, CONTEXT), np.inf)
+    own = nearest(metric, index, rows, 6, CONTEXT, own=True)
+    np.testing.assert_array_equal(own.indices, np.argsort(square, kind="stable")[:, :6])
 
 
 def test_a_radius_leaves_places_empty():
