@@ -97,11 +97,9 @@ def _headers(top: Row, body: list[Row]) -> Row:
 
 def _decimal_mark(headers: Row | None, body: list[Row], dialect: Dialect) -> Mark | None:
     """The file's mark; None leaves it to each column."""
-    cells = list(chain.from_iterable(body))
-    point = any("." in marks_shown([cell]) for cell in cells if "." in cell)
-    if "," in marks_shown(cell for cell in cells if "," in cell):
-        return None if point else ","
-    if point or dialect.delimiter == ",":
+    if marks := marks_shown(list(chain.from_iterable(body))):
+        return marks.pop() if len(marks) == 1 else None
+    if dialect.delimiter == ",":
         return "."
     for number, row in enumerate(body if dialect.delimiter == ";" else (), 1):
         for at, cell in enumerate(row):

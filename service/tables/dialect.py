@@ -120,6 +120,8 @@ def _lines(content: bytes, skip: int) -> Iterator[str]:
 def find_dialect(content: bytes, options: ReadOptions) -> Dialect:
     declared = re.match(rb'"?sep=([\t -~])"?[,;\t]*[\r\n]', content, re.IGNORECASE)
     skip = max(options.skip or 0, bool(declared))
+    if options.skip is None and (blank := re.match(rb"[ \t,;\r\n]*[\r\n]", content[:100_000])):
+        skip = len(blank[0].splitlines())
     lines, size = [], 0
     for line in islice(_lines(content, skip), SAMPLE_ROWS):
         lines.append(line[:_SAMPLE_CHARACTERS])
@@ -134,39 +136,36 @@ def find_dialect(content: bytes, options: ReadOptions) -> Dialect:
 
 
 def _detect(lines: list[str], text: str) -> str:
-    """The delimiter that splits most lines into the same number of cells."""
+    """The delimiter that splits most lines alike, and of several the one that leaves numbers."""
     present = [delimiter for delimiter in _DELIMITERS if delimiter in text]
     if len(present) == 1 and " " not in text:
         return present[0]
-    evenness = {delimiter: _evenness(lines, delimiter) for delimiter in present}
-    best = max(evenness.values(), default=0)
-    if best <= 0.5 and _is_spaced(lines):
+    fits = {delimiter: _fit(lines, delimiter) for delimiter in present}
+    best = max(fits, key=lambda delimiter: fits[delimiter], default=",")
+    evenness = fits[best][0] if fits else 0
+    if evenness <= 0.5 and _is_spaced(lines):
         return " "
-    tied = [delimiter for delimiter in present if evenness[delimiter] == best > 0]
-    if len(tied) > 1:
-        from clevercsv import Detector
-
-        dialect = Detector().detect(
-            "".join(line[:300].rstrip() + "\n" for line in lines[:10]), tied
-        )
-        return dialect.delimiter if dialect and dialect.delimiter in tied else tied[0]
-    return tied[0] if tied else ","
+    return best if evenness else ","
 
 
-def _evenness(lines: list[str], delimiter: str) -> float:
-    rows = csv.reader(
-        (line.rstrip("\r\n") for line in lines), delimiter=delimiter, skipinitialspace=True
-    )
-    widths = [len(row) for row in rows if row]
-    counts = Counter(width for width in widths if width > 1)
-    return max(counts.values(), default=0) / max(len(widths), 1)
+def _fit(lines: list[str], delimiter: str) -> tuple[float, float]:
+    """The share of rows with the usual number of cells, and of numbers in the last row."""
+    stripped = (line.rstrip("\r\n") for line in lines)
+    rows = [row for row in csv.reader(stripped, delimiter=delimiter, skipinitialspace=True) if row]
+    counts = Counter(len(row) for row in rows if len(row) > 1)
+    if not counts:
+        return 0, 0
+    last = rows[-1][:20]
+    numbers = sum(bool(match_number(cell.strip())) for cell in last)
+    return max(counts.values()) / len(rows), numbers / len(last)
 
 
 def _is_spaced(lines: list[str]) -> bool:
     """Whether these are numbers between spaces, as NumPy and MATLAB write them."""
-    rows = [words for line in lines if (words := line.split())][-10:]
-    if len({len(words) for words in rows}) != 1 or len(rows[0]) < 2:
+    rows = [words for line in lines if (words := line.split())]
+    rows = (rows[1:] or rows)[-10:]
+    if len({len(words) for words in rows}) != 1:
         return False
     # `12 kg` and `1 234` are single cells.
     values = sum(bool(match_number(word)) for word in rows[-1])
-    return values > 1 and not all(match_number(" ".join(words)) for words in rows[1:] or rows)
+    return values > 1 and not all(match_number(" ".join(words)) for words in rows)

@@ -64,11 +64,15 @@ def _count_titles(rows: list[Row], filled: list[int]) -> int:
         below = [rows[row] for row in filled[at + 1 : at + 2 + _BODY_ROWS]]
         if filled[at + 1] > filled[at] + 1 and at >= count and _stands_out(below):
             return at + 1
-    if count and _stands_out([rows[at] for at in filled[count : count + 1 + _BODY_ROWS]]):
+    table = [rows[at] for at in filled[count:]]
+    if not count or _stands_out(table[: 1 + _BODY_ROWS]):
         return count
-    # With no evident header below, a sparse row may be data, unless it is one leading text.
-    lone = [size == 1 and _is_word(rows[at][0]) for size, at in zip(sizes, filled, strict=True)]
-    return next(at for at in range(count + 1) if at == count or not lone[at])
+    # With no evident header below, a sparse row may be data. Only one leading text is a title.
+    apart = filled[count] > filled[count - 1] + 1 or _names_words(table)
+    for at, row in enumerate(rows[line] for line in filled[:count]):
+        if sizes[at] > 1 or not _is_word(row[0]) or not (apart or len(row) < len(table[0])):
+            return at
+    return count
 
 
 def _kind(cell: str) -> str:
@@ -104,19 +108,15 @@ def _names_words(table: list[Row]) -> bool:
     first, *body = table
     if not body:
         return any(map(_is_word, first))
-    valued = [
-        at
-        for at, cell in enumerate(first[:_COLUMNS])
-        if _kind(cell) != "gap" and _value_kinds(body, at)
-    ]
+    valued = [at for at in range(min(len(first), _COLUMNS)) if _value_kinds(body[:_BODY_ROWS], at)]
     if not valued and any(map(_is_word, first)):
         # Among words, a name is one that doesn't come up again below.
-        repeats = sum(
+        repeats = [
             fold(cell) in {fold(row[at]) for row in body if at < len(row)}
             for at, cell in enumerate(first[:_COLUMNS])
             if cell.strip()
-        )
-        return repeats < min(len(first), _COLUMNS) / 2
+        ]
+        return sum(repeats) < len(repeats) / 2
     corner = first[0].strip().lower()
     labels = [row[0].strip() for row in body]
     if corner in ("id", "name") and corner not in labels:
@@ -133,11 +133,7 @@ def _names_words(table: list[Row]) -> bool:
 
 def _is_axis(names: Row, cells: list[str]) -> bool:
     """Whether these are evenly spaced whole numbers, such as years, unlike the cells below."""
-    if (
-        len(names) < 2
-        or len(cells) < 3 * len(names)
-        or not all(re.fullmatch(r" *\d{1,6} *", n) for n in names)
-    ):
+    if len(names) < 2 or not all(re.fullmatch(r" *[0-9]{1,6} *", name) for name in names):
         return False
     steps = {int(right) - int(left) for left, right in pairwise(names)}
     if len(steps) > 1 or min(steps) <= 0:
@@ -146,7 +142,7 @@ def _is_axis(names: Row, cells: list[str]) -> bool:
     if all(1900 <= int(name) <= 2100 for name in names):
         return sum(bool(re.fullmatch(r"(19|20)\d\d", cell)) for cell in below) < len(below) / 4
     fractions = sum("." in cell or "," in cell for cell in below)
-    return (len(names) > 2 or int(names[0]) == 0) and fractions == len(below)
+    return (len(names) > 2 or int(names[0]) == 0) and fractions == len(below) >= 3 * len(names)
 
 
 def usual_width(rows: list[Row]) -> int:

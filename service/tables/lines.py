@@ -24,6 +24,7 @@ from service.tables.sheet import Cells, Sheet, sheet_of
 from service.tables.size import check_shape
 from service.tables.spellings import quoted
 
+_BATCH_ROWS = 100
 _BATCH_CELLS = 1 << 18
 _NUMBER = re.compile(r"(?:[-+]?[0-9]*+\.?[0-9]*+(?<=[0-9])(?:[eE][-+]?[0-9]+)?)?")
 
@@ -99,15 +100,16 @@ class Lines:
         return between == len(frame) * (self.width - 1) and not frame.select(blank.any()).item()
 
     def read_carefully(self) -> list[pl.Series]:
-        rows, batches, count = self._even_rows(), [], 0
-        while batch := list(islice(rows, max(1, _BATCH_CELLS // self.width))):
+        rows, count = self._even_rows(), 0
+        columns: list[pl.Series] = []
+        while batch := list(islice(rows, max(_BATCH_ROWS, _BATCH_CELLS // self.width))):
             check_shape(count := count + len(batch), self.width, self.limits)
-            cells = [cell or None for row in batch for cell in row]
-            batches.append(pl.Series(cells, dtype=pl.String))
-        if not batches:
-            return []
-        flat = pl.concat(batches)
-        return [flat.gather_every(self.width, at) for at in range(self.width)]
+            parts = [
+                pl.Series([cell or None for cell in cells], dtype=pl.String)
+                for cells in zip(*batch, strict=True)
+            ]
+            columns = list(map(pl.Series.append, columns, parts)) or parts
+        return columns
 
     def _even_rows(self) -> Iterator[Row]:
         width, footer, ragged, after = self.width, self.reading.footer or 0, None, 0
@@ -133,8 +135,8 @@ class Lines:
             where = f"{quoted(row[self.width])} has no column"
             fix = f"put quotes around cells that contain {quoted(self.reading.delimiter)}"
         return UnusableError(
-            f"Line {line:,} ({quoted(delimiter.join(row[:30]))}) has {len(row):,} cells, but the "
-            f"table has {self.width:,} columns: {where}. Mend the row, or {fix}. If the layout "
+            f"Line {line:,} ({quoted(delimiter.join(row[:30]))}) is ragged, with {len(row):,} "
+            f"instead of {self.width:,} cells: {where}. Mend the row, or {fix}. If the layout "
             "was misread, set `delimiter`, `skip` (lines above the table) or `footer` (rows below)."
         )
 

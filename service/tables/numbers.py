@@ -1,7 +1,7 @@
 """Numbers in text: plain ones in bulk, and those with marks, signs and units."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -55,15 +55,15 @@ def plain_numbers(cells: pl.Series, mark: Mark) -> tuple[Floats, Flags]:
     return values, other
 
 
-def marks_shown(texts: Iterable[str]) -> set[Mark]:
+def marks_shown(texts: Sequence[str]) -> set[Mark]:
     """The decimal marks that some cell proves: 1,5 and 1.234,5 do, but 1,234 proves nothing."""
-    marks: set[Mark] = set()
-    for text in texts:
-        if ("." in text or "," in text) and (match := match_number(text.strip())):
-            point, comma = _POINT.match(match["digits"]), _COMMA.match(match["digits"])
-            if bool(point) != bool(comma):
-                marks.add("." if point else ",")
-    return marks
+
+    def proves(mark: Mark, own: re.Pattern[str], other: re.Pattern[str]) -> bool:
+        matches = (match_number(text.strip()) for text in texts if mark in text)
+        return any(m and own.match(m["digits"]) and not other.match(m["digits"]) for m in matches)
+
+    marks: set[Mark] = {"."} if proves(".", _POINT, _COMMA) else set()
+    return marks | {","} if proves(",", _COMMA, _POINT) else marks
 
 
 def written_numbers(texts: list[str], counts: Floats) -> dict[Mark, Floats]:

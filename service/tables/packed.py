@@ -16,6 +16,12 @@ from typing import Any
 from schemas.limits import Limits
 from service.tables.size import check_cells, check_shape, check_unpacked
 
+_SCHEMA, _DICTIONARY = 1, 2
+_FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
+_ROW = re.compile(rb"""row\s[^<>]*?\br\s*=\s*["']([0-9]+)["'][^<>/]*>(?=\s*<[\w:]*c>)""")
+_SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*>\s*<[\w:]*v>([0-9]+)""")
+_XML_CHUNK = 1 << 22
+
 
 def check_parquet(content: bytes, limits: Limits) -> None:
     """Fields go by their numbers in parquet.thrift."""
@@ -23,9 +29,16 @@ def check_parquet(content: bytes, limits: Limits) -> None:
     footer = _Thrift(content, len(content) - 8 - length).struct()
     columns = sum(not element.get(5) for element in footer[2])
     check_shape(max(footer[3], sum(abs(group[3]) for group in footer[4])), columns, limits)
-    chunks = [chunk[3] for group in footer[4] for chunk in group[1]]
-    check_cells(sum(abs(chunk[5]) for chunk in chunks), limits)
-    check_unpacked(sum(abs(chunk[6]) for chunk in chunks), limits)
+    cells = size = 0
+    # The pages' own headers are what the reader goes by, whatever the footer says of them.
+    for chunk in (chunk[3] for group in footer[4] for chunk in group[1]):
+        start = chunk.get(11) or chunk[9]
+        pages = _Thrift(content, start)
+        while pages.file.tell() < start + chunk[7]:
+            page = pages.struct()
+            pages.file.seek(abs(page[3]), io.SEEK_CUR)
+            check_cells(cells := cells + abs((page.get(5) or page.get(8) or {1: 0})[1]), limits)
+            check_unpacked(size := size + max(page[2], 1), limits)
 
 
 class _Thrift:
@@ -70,12 +83,11 @@ class _Thrift:
 def check_arrow(content: bytes, limits: Limits) -> None:
     """Fields go by their positions in Arrow's Message.fbs and File.fbs."""
     data, cells, size = _Flatbuffers(content), 0, 0
-    for message, body in _arrow_messages(data):
-        kind, header = data.number("B", data.field(message, 1)), data.child(message, 2)
-        if kind == 1:
+    for kind, header, body in _arrow_messages(data):
+        if kind == _SCHEMA:
             check_shape(0, data.number("<I", data.child(header, 1)), limits)
             continue
-        batch = data.child(header, 1) if kind == 2 else header
+        batch = data.child(header, 1) if kind == _DICTIONARY else header
         lengths = sum(length for length, _ in data.structs("<QQ", batch, 1))
         check_cells(cells := cells + max(lengths, data.number("<Q", data.field(batch, 0))), limits)
         for offset, packed in data.structs("<QQ", batch, 2):
@@ -110,8 +122,8 @@ class _Flatbuffers:
         return struct.iter_unpack(kind, self.content[at + 4 : at + 4 + size])
 
 
-def _arrow_messages(data: _Flatbuffers) -> Iterator[tuple[int, int]]:
-    """Where each message and its body are: by a file's index, or one after another in a stream."""
+def _arrow_messages(data: _Flatbuffers) -> Iterator[tuple[int, int, int]]:
+    """Each message's kind, header and body: by a file's index, or one after another in a stream."""
     end = len(data.content)
 
     def message_at(at: int) -> tuple[int, int]:
@@ -119,21 +131,20 @@ def _arrow_messages(data: _Flatbuffers) -> Iterator[tuple[int, int]]:
         length = data.number("<I", at)
         return length and data.follow(at + 4), at + 4 + length
 
+    def header(message: int) -> tuple[int, int]:
+        return data.number("B", data.field(message, 1)), data.child(message, 2)
+
     if data.content.startswith(b"ARROW1"):
         footer = data.follow(end - 10 - data.number("<I", end - 10))
+        yield _SCHEMA, data.child(footer, 1), 0
         for at, length, _ in chain(*(data.structs("<QI4xQ", footer, part) for part in (2, 3))):
-            yield message_at(at)[0], at + length
+            yield *header(message_at(at)[0]), at + length
         return
-    at = 0
-    while at < end and (found := message_at(at))[0]:
-        yield found
-        at = found[1] + data.number("<Q", data.field(found[0], 3))
-
-
-_FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
-_ROW = re.compile(rb"""row\s[^<>]*?\br\s*=\s*["']([0-9]+)["'][^<>/]*>(?=\s*<[\w:]*c>)""")
-_SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*>\s*<[\w:]*v>([0-9]+)""")
-_XML_CHUNK = 1 << 22
+    message, body = message_at(0)
+    while message:
+        yield *header(message), body
+        at = body + data.number("<Q", data.field(message, 3))
+        message, body = message_at(at) if at < end else (0, 0)
 
 
 def check_workbook(archive: zipfile.ZipFile, limits: Limits) -> None:

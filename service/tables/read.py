@@ -40,7 +40,9 @@ _FOREIGN = {
     b"%PDF-": "a PDF document. Send the table as CSV or xlsx",
 }
 _JSON_START = re.compile(
-    rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*([\[\]{"]|(null|true|false|[-\d.eE+]+)\s*,))'
+    # After a comment or a code fence it is faulty JSON, but still no CSV.
+    rb"(\xef\xbb\xbf)?\s*+((//|#|```)[^\n]*+\s++)*"
+    rb'(\{\s*["}]|\[\s*([\[\]{"]|(null|true|false|[-\d.eE+]+)\s*,))'
 )
 
 

@@ -16,7 +16,7 @@ from schemas.tables import Reading
 from service.arrays import Flags, Floats, Ints
 from service.errors import UnusableError
 from service.tables.numbers import Mark, plain_numbers
-from service.tables.spellings import fold, listed, quoted
+from service.tables.spellings import NUMERIC_GAPS, fold, listed, quoted
 
 Cells = pl.Series | list[Cell]
 """One column: text, numbers or booleans from a file, or any mix of them from JSON."""
@@ -132,7 +132,9 @@ def sheet_of(
             if set(map(type, cells)) <= {int, float, type(None)}:
                 numbers[:, at], plain[at] = cells, True
         elif cells.dtype == pl.String:
-            texts[at] = cells
+            first = (cells[0] or "").strip().lower() if rows else ""
+            if not first[:1].isalpha() or first in NUMERIC_GAPS:
+                texts[at] = cells
         elif cells.dtype.is_numeric():
             numbers[:, at], plain[at] = cells.to_numpy(), True
     positions, step = list(texts), max(1, _BATCH_CELLS // max(rows, 1))

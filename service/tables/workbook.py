@@ -11,6 +11,7 @@ from schemas.tables import Reading, ReadOptions
 from service.errors import UnsupportedError, UnusableError
 from service.tables import grid
 from service.tables.binary import damaged
+from service.tables.numbers import Mark, marks_shown
 from service.tables.packed import check_workbook
 from service.tables.sheet import Sheet, sheet_of
 from service.tables.spellings import listed, quoted
@@ -26,15 +27,23 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Sheet
         check_workbook(archive, limits)
         book = fastexcel.read_excel(content)
         name = _choose_worksheet(book, options.sheet)
-        frame = _as_text(book, name, options.decimal or ".")
+        frame, mark = _as_text(book, name, options.decimal)
+    filled = pl.any_horizontal(pl.all().str.strip_chars() != "")
     skip = options.skip or 0
+    if options.skip is None and not frame.is_empty():
+        skip = frame.select(filled.arg_true().min()).item() or 0
     sample = [list(row) for row in frame.slice(skip, grid.SAMPLE_ROWS).fill_null("").rows()]
     shape = grid.find_shape(sample, options)
     body = frame.slice(skip + shape.start + shape.header)
-    body = body.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-    given = options.model_dump(include={"decimal", "date_order", "missing_values", "footer"})
+    body = body.filter(filled)
+    given = options.model_dump(include={"date_order", "missing_values", "footer"})
     reading = Reading(
-        format="xlsx", sheet=name, header=shape.header, skip=skip + shape.start, **given
+        format="xlsx",
+        sheet=name,
+        decimal=mark,
+        header=shape.header,
+        skip=skip + shape.start,
+        **given,
     )
     headers = sample[shape.start] if shape.header else None
     return grid.finish(sheet_of(headers, body.get_columns(), reading), reading)
@@ -63,25 +72,32 @@ def _choose_worksheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
     return (filled or names)[0]
 
 
-def _as_text(book: fastexcel.ExcelReader, name: str, mark: str) -> pl.DataFrame:
-    """Every cell as text. The reader's own text rounds numbers to nine decimals."""
+def _as_text(
+    book: fastexcel.ExcelReader, name: str, mark: Mark | None
+) -> tuple[pl.DataFrame, Mark | None]:
+    """Every cell as text, and the decimal mark of the numbers that were typed as text."""
 
     def load(kind: fastexcel.DType) -> pl.DataFrame:
         return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
 
     texts = load("string")
     if texts.is_empty():
-        return texts
+        return texts, mark
     # Only numbers and booleans read as booleans, which tells 1.5 from the text "1.5".
     kinds = {"text": texts, "number": load("float"), "native": load("boolean")}
     cells = pl.DataFrame({kind: pl.concat(frame.get_columns()) for kind, frame in kinds.items()})
     text = pl.col("text")
-    exact = pl.col("number").cast(pl.String).str.strip_suffix(".0").str.replace(r"\.", mark)
     is_number = pl.col("native").is_not_null() & ~text.is_in(["true", "false"])
+    if mark is None:
+        typed = cells.filter(~is_number & text.str.contains("[0-9][.,][0-9]"))["text"]
+        marks = marks_shown(typed.gather_every(1 + len(typed) // 5000).to_list())
+        mark = marks.pop() if len(marks) == 1 else None
+    # The reader's own text rounds numbers to nine decimals.
+    exact = pl.col("number").cast(pl.String).str.strip_suffix(".0").str.replace(r"\.", mark or ".")
     # Dates arrive with a time of day, and times with the day before the calendar starts.
     shown = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}").str.strip_prefix(
         "1899-12-31 "
     )
     flat = cells.select(pl.when(is_number).then(exact).otherwise(shown)).to_series()
     rows = texts.height
-    return pl.DataFrame({str(at): flat.slice(at * rows, rows) for at in range(texts.width)})
+    return pl.DataFrame({str(at): flat.slice(at * rows, rows) for at in range(texts.width)}), mark

@@ -1,0 +1,155 @@
+import pytest
+
+from service.errors import UnreadableError, UnsupportedError, UnusableError
+from service.messages import Upload
+
+pytestmark = pytest.mark.usefixtures("either_size")
+
+CLEAN = "city,area,rooms\nKöln,1200.5,3\nSão Paulo,48.25,\nKöln,-7,12\n"
+CELLS = {"city": ["Köln", "São Paulo", "Köln"], "area": [1200.5, 48.25, -7], "rooms": [3, None, 12]}
+SEMICOLONS = CLEAN.replace(",", ";")
+
+VARIANTS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace(".", ",").replace("1200", "1.200"),
+    "thousands spaces": SEMICOLONS.replace(".", ",").replace("1200", "1\u202f200"),
+    "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "title": "Flats, 2024\n\n" + CLEAN,
+    "padded title": "Flats,,\n,,\n" + CLEAN,
+    "export details": "Author,Ann\nSaved,2024-01-02\n\n" + CLEAN,
+    "comments": "# one\n# two\n" + CLEAN,
+    "group names": "Where,What,\n\n" + CLEAN,
+    "blank rows": "\n" + CLEAN.replace("3\n", "3\n\n  \n") + ",,\n\n",
+    "padding": CLEAN.replace(",", " , "),
+    "padded quotes": CLEAN.replace(",", ", ").replace("48.25", '"48.25"'),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("rooms,", "rooms"),
+    "trailing separator in the header": CLEAN.replace("rooms", "rooms,"),
+    "left margin": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "error value": CLEAN.replace("48.25,", "48.25,#DIV/0!"),
+    "case and spacing": CLEAN.replace("Köln,-7", " kÖLN ,-7"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.encode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_reads_as_the_clean_file(load, shown, variant):
+    table = load(VARIANTS[variant])
+    assert shown(table) == CELLS
+    reading = table.sheet.reading
+    again = load(VARIANTS[variant], **reading.model_dump(exclude={"format"}))
+    assert (shown(again), again.sheet.reading) == (CELLS, reading)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("1,2\n3,4\n", ["0", "1"], 2),
+        ("1.5,a\n2.5,b\n3,a\n", ["0", "1"], 3),
+        ("NA,2\n3,4\n5,6\n", ["0", "1"], 3),
+        ("5,,\n3,4,1\n5,6,1\n", ["0", "1", "2"], 3),
+        (",2.5,1\n3,4,1\n5,6,1\n", ["0", "1", "2"], 3),
+        ("red,,\nblue,4,1\nred,6,1\n", ["0", "1", "2"], 3),
+        ("1,5;2,5\n3,5;4,25\n", ["0", "1"], 2),
+        ("1.0e+00 2.0e+00\n3.0e+00  4.0e+00\n", ["0", "1"], 2),
+        ("red,big\nblue,big\nred,small\n", ["0", "1"], 3),
+        ("colour,size\nred,big\nred,small\n", ["colour", "size"], 2),
+        ("info,infant\n1,2\n3,4\n", ["info", "infant"], 2),
+        ("0,1,2\n1,0,1.5\n2,1.5,0\n3,1,1\n", ["0", "1", "2"], 4),
+        ("0,1,2\n.1,.2,.3\n.4,.5,.6\n.7,.8,.9\n", ["0", "1", "2"], 3),
+        (",0,1\n0,5,6\n1,7,8\n", ["0", "0_2", "1"], 2),
+        ("land,2019,2020\nA,1,2\nB,3,4\nC,5,6\n", ["land", "2019", "2020"], 3),
+        ("land,2019,2020\nA,1,2\nB,3,4\n", ["land", "2019", "2020"], 2),
+        ("2019 sales,2020 sales\n1,2\n3,4\n", ["2019 sales", "2020 sales"], 2),
+        ("2024-01-01,2024-02-01\n1,2\n3,4\n", ["2024-01-01", "2024-02-01"], 2),
+        ("a,a,\n1,2,3\n", ["a", "a_2", "2"], 1),
+        ("a,b\n\n1,2\n3,4\n", ["a", "b"], 2),
+        ("a,b\nx,0\n\nz,1\nw,2\nv,3\n", ["a", "b"], 4),
+        ("x\n1\n2\n", ["x"], 2),
+        ("weight\n12 kg\n13 kg\n", ["weight"], 2),
+        ('"a" "b"\n"1" 0.5 2\n"2" 1.5 3\n', ["0", "a", "b"], 2),
+        ('"two\nlines",b\n"x,\ny",2\nz,3\n', ["two\nlines", "b"], 2),
+        ('size,n\n5" nail,1\n6" nail,2\n', ["size", "n"], 2),
+        ("a, cm;b, cm\n1,5;2,5\n3,5;4,5\n", ["a, cm", "b, cm"], 2),
+        ("1,a;b,2.5\n2,a;c,3.5\n", ["0", "1", "2"], 2),
+        ("\n" * 100 + "a,b\n1,2\n", ["a", "b"], 1),
+        ("Answers,\ncolour,size\nred,big\nred,small\n", ["colour", "size"], 2),
+        ("5.1,3.5", ["0", "1"], 1),
+    ],
+)
+def test_the_header_is_found_and_no_row_is_lost(load, text, names, rows):
+    table = load(text)
+    assert (table.sheet.names, len(table)) == (names, rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "fix", "rows"),
+    [
+        ("a,b\n1,2\n3\n5,6\n", "Line 3.*`3`.*fill_short_rows", {"fill_short_rows": True}, 3),
+        ("a,b\n1,2\n3,4\nSource: us\n", "Line 4.*`footer`", {"footer": 1}, 2),
+        ("k,b\nx,2\ny,4\nTotal,6\n", "Row 3.*`Total`.*footer=1", {"footer": 1}, 2),
+        ("k,b\nx,2\ny,4\nTotal,6\n", "footer=0", {"footer": 0}, 3),
+        ("a,b1,23,4", "curl -d", {"header": False}, 1),
+        ("x\n1,5\n2,5\n", "decimal commas", {"delimiter": "tab"}, 2),
+        ("a;b\n1.200;3\n950;4\n", "Row 1, column `a`: `1.200`.*decimal=", {"decimal": ","}, 2),
+        ("a\tb\n1,200\t3\n950\t4\n", "Row 1, column `a`: `1,200`.*decimal=", {"decimal": "."}, 2),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(load, text, message, fix, rows):
+    with pytest.raises(UnusableError, match=message):
+        load(text)
+    assert len(load(text, **fix)) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n" + "1,2\n" * 100 + "3,4,5\n", "Line 102.*`5` has no column"),
+        ("a,b\n" + "1,2\n" * 100 + "3\n", "Line 102.*ends at `3`"),
+        ("a,b\n" + '"x,y",2\n' * 100 + '"x,y"\n', "Line 102"),
+        ("a,b\n" + "1,2\n" * 100 + "3,oops\n", "Row 101, column `b`: `oops`"),
+        ("a,b\n" + "1,2\n" * 100 + '3,"4\n5,6\n', "Line 102 opens a quote"),
+        ("a,b\n", "no rows"),
+        (" \n\n", "no table"),
+    ],
+)
+def test_a_fault_is_found_anywhere_in_the_file(load, text, message):
+    with pytest.raises(UnusableError, match=message):
+        load(text)
+
+
+def test_gaps_and_blank_rows_far_down(load):
+    table = load("a,b\n" + "1,2\n" * 100 + "NA,3\n,\n4,\n")
+    assert (len(table), [column.missing for column in table.report()]) == (102, [1, 1])
+
+
+def test_numbers_joined_by_curl_are_not_one_row(load):
+    with pytest.raises(UnusableError, match="curl -d"):
+        load(Upload(b"1,23,45,6", "application/x-www-form-urlencoded"))
+
+
+def test_other_encodings_come_by_option_or_charset(load):
+    content = "город,n\nМосква,1\n".encode("cp1251")
+    assert load(content, encoding="cp1251").sheet.names[0] == "город"
+    assert load(Upload(content, "text/csv; charset=windows-1251")).sheet.names[0] == "город"
+    with pytest.raises(UnreadableError, match="not valid utf-8"):
+        load(content, encoding="utf-8")
+    for name in ("klingon", "zlib", "punycode", "a\0"):
+        with pytest.raises(UnusableError, match="Unknown `encoding`"):
+            load(content, encoding=name)
+
+
+@pytest.mark.parametrize("content", [b"%PDF-1.7", b"\x1f\x8b\x08", b"ab" + b"\x01\x02z" * 200])
+def test_other_kinds_of_file_are_unsupported(load, content):
+    with pytest.raises(UnsupportedError):
+        load(content)

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from service.errors import UnusableError
+
+
+def export(rows=30):
+    return [
+        {
+            "rownames": row + 1,
+            "Sample Number": row % 9,
+            "customerID": f"C{row // 2}",
+            "name": f"Person {row}x",
+            "city": f"Town{min(row, 20)}",
+            "region": "North",
+            "Comments": ["Lost", "Broken", "Late", None][row % 4],
+            "empty": None,
+            "pipe_id": row / 4,
+            "paid": row % 3,
+            "constant": 1,
+            "kind": "ab"[row % 2],
+        }
+        for row in range(rows)
+    ]
+
+
+def features(table):
+    return [column.name for column in table.features]
+
+
+def test_roles_are_detected_with_reasons(load):
+    table = load(export())
+    assert features(table) == ["pipe_id", "paid", "constant", "kind"]
+    assert table.ids() == list(range(1, 31))
+    assert [column.role for column in table.report()[:8]] == ["id", *["ignored"] * 7]
+    assert all(column.reason for column in table.ignored)
+    assert table.is_mixed
+
+
+def test_text_stays_a_feature_in_a_small_table(load):
+    assert {"name", "city", "region"} <= set(features(load(export(19))))
+
+
+def test_options_overrule_detection(load):
+    table = load(export(), id="name", ignore=["PAID"], target="kind", types={"city": "nominal"})
+    assert features(table) == ["city", "pipe_id", "constant"]
+    assert (table.ids()[0], table.target.names) == ("Person 0x", ["a", "b"])
+    assert features(load(export(), columns=["rownames", "paid"])) == ["rownames", "paid"]
+
+
+@pytest.mark.usefixtures("either_size")
+@pytest.mark.parametrize("header", ["id", "", "Unnamed: 0", "patient_id"])
+def test_ids_come_back_as_typed(load, header):
+    assert load(f"{header},x\n007,1\n7,2\n1.0,3\n").ids() == ["007", "7", "1.0"]
+
+
+def test_a_bare_matrix_loses_no_column(load):
+    assert features(load([[row, 5, row % 2] for row in range(50)])) == ["0", "1", "2"]
+
+
+def test_a_distance_matrix_loses_only_its_row_names(load):
+    assert features(load("id,b_id\n0,1\n1,0\n", matrix=True)) == ["id", "b_id"]
+    assert features(load(",a,b\n1,0,1\n2,1,0\n", matrix=True)) == ["a", "b"]
+    assert load([["a", 0, 1], ["b", 1, 0]], matrix=True).ids() == ["a", "b"]
+
+
+def test_classes_are_sorted_and_numbers_stay_numbers(load):
+    target = load("x,class\n1,10\n2,2\n3,\n4,2.0\n", target="class").target
+    assert (target.names, target.codes.tolist()) == ([2, 10], [1, 0, -1, 0])
+    assert load([1, 2], target=["b", "a"]).target.codes.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "knd"}, "`knd`, which `target` names. Did you mean `kind`"),
+        ({"weights": {"zzz": 1}}, "`weights`"),
+        ({"target": [1, 2]}, "2 values, but the table has 30 rows"),
+        ({"target": "kind", "id": "kind"}, "both"),
+    ],
+)
+def test_options_must_name_real_columns(load, options, message):
+    with pytest.raises(UnusableError, match=message):
+        load(export(), **options)
+
+
+def test_take_keeps_rows_together(load, shown):
+    part = load(export(), target="kind").take(np.array([5, 2]))
+    assert (part.ids(), part.target.codes.tolist()) == ([6, 3], [1, 0])
+    assert (shown(part)["pipe_id"], len(part.sheet)) == ([1.25, 0.5], 2)

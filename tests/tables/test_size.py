@@ -1,0 +1,135 @@
+import cProfile
+import io
+import pstats
+import zipfile
+
+import numpy as np
+import polars as pl
+import pytest
+
+from schemas.limits import Limits
+from schemas.options import TableOptions
+from service.context import Context
+from service.errors import TooLargeError, UnreadableError
+from service.tables.encoder import Encoder
+
+WRITERS = {
+    "csv": {},
+    "ndjson": {},
+    "excel": {},
+    "parquet": {},
+    "ipc": {"compression": "zstd"},
+    "ipc_stream": {"compression": "lz4"},
+}
+
+
+def saved(frame, writer):
+    file = io.BytesIO()
+    getattr(frame, f"write_{writer}")(file, **WRITERS[writer])
+    return file.getvalue()
+
+
+@pytest.fixture
+def unread(monkeypatch):
+    """Fails the test if a packed file reaches the library that would unpack it."""
+
+    def reached(*_):
+        pytest.fail("The file was unpacked")
+
+    for name in ("read_parquet", "read_ipc", "read_ipc_stream"):
+        monkeypatch.setattr(pl, name, reached)
+    monkeypatch.setattr("fastexcel.read_excel", reached)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_table_at_the_limits_is_read(load, writer):
+    content = saved(pl.DataFrame(np.ones((10, 4))), writer)
+    assert len(load(content, Limits(max_cells=40, max_columns=4))) == 10
+
+
+@pytest.mark.usefixtures("unread")
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("limit", [{"max_cells": 39}, {"max_columns": 3}])
+def test_a_table_past_a_limit_is_not(load, writer, limit):
+    with pytest.raises(TooLargeError, match=f"NEARKIN_{next(iter(limit)).upper()}"):
+        load(saved(pl.DataFrame(np.ones((10, 4))), writer), Limits(**limit))
+
+
+@pytest.mark.usefixtures("unread")
+@pytest.mark.parametrize("writer", ["parquet", "ipc", "ipc_stream", "excel"])
+def test_text_that_unpacks_past_the_body_limit(load, writer):
+    content = saved(pl.DataFrame({"x": [f"{row}" + "a" * 30_000 for row in range(40)]}), writer)
+    assert len(content) < 100_000
+    with pytest.raises(TooLargeError, match="unpacks"):
+        load(content, Limits(max_body_bytes=100_000))
+
+
+@pytest.mark.parametrize("writer", ["parquet", "ipc", "excel"])
+def test_one_long_text_repeated_through_a_dictionary(load, writer):
+    frame = pl.DataFrame({"x": pl.Series(["a" * 20_000] * 100, dtype=pl.Categorical)})
+    with pytest.raises(TooLargeError, match="unpacks"):
+        load(saved(frame, writer), Limits(max_body_bytes=100_000))
+
+
+@pytest.mark.usefixtures("unread")
+def test_a_worksheet_with_two_far_corners(load, xlsx):
+    with pytest.raises(TooLargeError, match="cells"):
+        load(xlsx(data={0: [1], 1_000_000: [None] * 16_000 + [2]}))
+
+
+@pytest.mark.usefixtures("unread")
+def test_a_workbook_that_understates_its_size(load):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", b" " * 1_000_000)
+        archive.infolist()[0].file_size = 10
+    with pytest.raises(UnreadableError):
+        load(file.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("shape", "error"), [((10**9, 10), TooLargeError), ((1000, 10), UnreadableError)]
+)
+def test_an_npy_header_that_promises_much(load, shape, error):
+    file = io.BytesIO()
+    header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(error):
+        load(file.getvalue())
+
+
+def test_records_that_each_bring_a_new_name(load):
+    with pytest.raises(TooLargeError, match="400,000,000 cells"):
+        load([{f"k{row}": 1} for row in range(20_000)])
+
+
+def test_one_endless_line(load):
+    with pytest.raises(TooLargeError, match="curl -d"):
+        load("1," * 200_000)
+
+
+@pytest.mark.parametrize(
+    "dialect", [{}, {"separator": ";", "decimal_comma": True, "null_value": "NA"}]
+)
+def test_a_regular_file_is_read_without_python_work_for_each_row(load, dialect):
+    def calls(rows):
+        rng = np.random.default_rng(0)
+        frame = pl.DataFrame(rng.normal(size=(rows, 4))).with_columns(
+            kind=rng.choice(["a", "b", "c"], rows), gaps=pl.when(pl.first() > 0).then(1.5)
+        )
+        content, context = frame.write_csv(**dialect), Context()
+        with cProfile.Profile() as profile:
+            table = load(content)
+            Encoder.fit(table, TableOptions(), "numeric", context).encode(table, context)
+        np.testing.assert_array_equal(table.values[:, :4], frame[:, :4])
+        return pstats.Stats(profile).total_calls
+
+    assert calls(3000) + 2000 > calls(30_000)
+
+
+def test_one_hot_columns_count_as_cells(load):
+    table = load([f"c{row % 50}" for row in range(200)])
+    context = Context(limits=Limits(max_cells=5000))
+    with pytest.raises(TooLargeError, match=r"50 categories of `0`.*gower"):
+        Encoder.fit(table, TableOptions(), "numeric", context)
+    assert Encoder.fit(table, TableOptions(), "mixed", context).layout.names == ("0",)
