@@ -1,12 +1,12 @@
 """Evaluation scores."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from schemas.base import CellArray, IntMatrix, Schema
 
-ScoreName = Literal[
+ClusteringScore = Literal[
     "accuracy",
     "ari",
     "ami",
@@ -17,15 +17,13 @@ ScoreName = Literal[
     "fmi",
     "f_measure",
     "g_means",
-    "balanced_accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "silhouette",
-    "davies_bouldin",
-    "calinski_harabasz",
-    "noise_share",
 ]
+ClassificationScore = Literal["accuracy", "balanced_accuracy", "precision", "recall", "f1"]
+LabelFreeScore = Literal["silhouette", "davies_bouldin", "calinski_harabasz", "noise_share"]
+ScoreName = Literal[ClusteringScore, ClassificationScore, LabelFreeScore]
+
+CLUSTERING_SCORES: tuple[ClusteringScore, ...] = get_args(ClusteringScore)
+CLASSIFICATION_SCORES: tuple[ClassificationScore, ...] = get_args(ClassificationScore)
 
 Scores = Annotated[
     dict[ScoreName, float | None],

@@ -14,6 +14,7 @@ WarningCode = Literal[
     "target_used",
     "undefined_score",
     "sampled",
+    "truncated",
     "weak_structure",
     "dominant_column",
     "tiny_cluster",

@@ -1,0 +1,149 @@
+"""One column, cluster by cluster: its centres, and how far each cluster stands from the rest."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from schemas.base import Cell
+from schemas.profiles import Trait
+from service.arrays import Floats, Ints
+from service.scores.contingency import Contingency
+from service.scores.groups import Groups
+from service.tables.table import CATEGORIES, Column
+
+
+class Summary(ABC):
+    """The arrays cover the first `count` clusters. Gaps are left out of every statistic."""
+
+    known: Floats
+    """How many of each cluster's rows have a value."""
+    effects: Floats
+    """See `Trait.effect`."""
+    explained: float
+    """The share of the column's variance that lies between clusters."""
+
+    def __init__(self, column: Column, groups: Groups) -> None:
+        self.column, self.groups = column, groups
+
+    @staticmethod
+    def of(column: Column, labels: Ints, groups: Groups, count: int) -> "Summary":
+        values = np.ascontiguousarray(column.values)
+        if (gaps := np.isnan(values)).any():
+            values, labels = values[~gaps], labels[~gaps]
+        kind = _Categories if column.type in CATEGORIES else _Quantities
+        summary = kind(column, groups)
+        summary.known, summary.effects, summary.explained = np.zeros(count), np.zeros(count), 0.0
+        if len(values):
+            summary._measure(values, labels, count)
+        return summary
+
+    @abstractmethod
+    def _measure(self, values: Floats, labels: Ints, count: int) -> None: ...
+
+    @abstractmethod
+    def center(self, cluster: int, by_median: bool) -> Cell: ...
+
+    @abstractmethod
+    def trait(self, cluster: int) -> Trait: ...
+
+    def _trait(self, cluster: int, **fields: Cell) -> Trait:
+        feature, effect = self.column.role == "feature", self.effects[cluster]
+        return Trait.model_validate(
+            {"column": self.column.name, "feature": feature, "effect": effect, **fields}
+        )
+
+
+class _Quantities(Summary):
+    def _measure(self, values: Floats, labels: Ints, count: int) -> None:
+        # Measured from the lowest value in units of the range, so that nothing overflows.
+        low, total = values.min(), len(values)
+        half_range = values.max() / 2 - low / 2
+        unit = np.ldexp(1.0, np.frexp(half_range)[1] - 1)
+        scaled, bins = values / unit - low / unit, labels + 1
+        sizes = np.bincount(bins, minlength=count + 1).astype(np.float64)
+        means = np.bincount(bins, scaled, minlength=count + 1) / np.maximum(sizes, 1)
+        mean, variance, shown = scaled.mean(), scaled.var(), slice(1, count + 1)
+        self.known = sizes[shown]
+        self.means, self.mean = (means[shown] + low / unit) * unit, (mean + low / unit) * unit
+        if variance:
+            self.explained = float(sizes @ (means - mean) ** 2 / (total * variance))
+            others = np.maximum(total - self.known, 1) / total
+            self.effects = (self.known > 0) * (means[shown] - mean) / others / np.sqrt(variance)
+
+    def center(self, cluster: int, by_median: bool) -> Cell:
+        if not self.known[cluster]:
+            return None
+        return self.column.display(self._median(cluster) if by_median else self.means[cluster])
+
+    def trait(self, cluster: int) -> Trait:
+        statistic, value, overall = "median", self._median(cluster), self._overall_median
+        hidden = np.sign(value / 2 - overall / 2) != np.sign(self.effects[cluster])
+        if hidden and self.column.levels:
+            return self._share_of(value, cluster)
+        if hidden:
+            statistic, value, overall = "mean", self.means[cluster], self.mean
+        show = self.column.display
+        return self._trait(cluster, statistic=statistic, value=show(value), overall=show(overall))
+
+    def _share_of(self, rank: float, cluster: int) -> Trait:
+        """An ordinal column has no mean to show."""
+        own, values = self._values(cluster), self.column.values
+        return self._trait(
+            cluster,
+            statistic="share",
+            category=self.column.display(rank),
+            value=float((own == round(rank)).sum() / self.known[cluster]),
+            overall=float((values == round(rank)).sum() / (~np.isnan(values)).sum()),
+        )
+
+    def _values(self, cluster: int) -> Floats:
+        return self.column.values[self.groups.members[self.groups.span(cluster)]]
+
+    def _median(self, cluster: int) -> float:
+        return _median(self._values(cluster))
+
+    @cached_property
+    def _overall_median(self) -> float:
+        return _median(self.column.values)
+
+
+class _Categories(Summary):
+    def _measure(self, values: Floats, labels: Ints, count: int) -> None:
+        table = Contingency.of(labels, values.astype(np.int64))
+        sizes, total = table.class_sizes[table.rows], table.total
+        shares, overall = table.counts / sizes, table.label_sizes[table.columns] / total
+        if (impurity := 1 - ((table.label_sizes / total) ** 2).sum()) > 0:
+            self.explained = float(table.counts @ (shares - overall) / total / impurity)
+        shown = (table.classes >= 0) & (table.classes < count)
+        clusters = table.classes[shown]
+        telling = table.best_cells(shares - overall)[shown]
+        others = np.maximum(total - sizes[telling], 1) / total
+        self.known[clusters] = sizes[telling]
+        self.effects[clusters] = 2 * (shares - overall)[telling] / others
+        codes = table.labels[table.columns]
+        self.facts = np.zeros((count, 4))
+        self.facts[clusters] = np.column_stack(
+            [
+                codes[table.best_cells(shares)[shown]],
+                *(a[telling] for a in (codes, shares, overall)),
+            ]
+        )
+
+    def center(self, cluster: int, by_median: bool) -> Cell:
+        return self.column.display(self.facts[cluster, 0]) if self.known[cluster] else None
+
+    def trait(self, cluster: int) -> Trait:
+        _, code, share, overall = self.facts[cluster].tolist()
+        category = self.column.display(code)
+        return self._trait(
+            cluster, statistic="share", category=category, value=share, overall=overall
+        )
+
+
+def _median(values: Floats) -> float:
+    """Without the overhead of `np.nanmedian`, or its overflow near the largest float."""
+    present = values[~np.isnan(values)]
+    middle = [(len(present) - 1) // 2, len(present) // 2]
+    present.partition(middle)
+    return float(present[middle[0]] / 2 + present[middle[1]] / 2)

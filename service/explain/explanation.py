@@ -1,0 +1,70 @@
+"""Profiles, label-free scores and warnings for a finished clustering."""
+
+import numpy as np
+
+from schemas.profiles import ClusterProfile
+from schemas.scores import Scores
+from service.arrays import Ints
+from service.clustering.result import Clustering
+from service.context import Context
+from service.cost import Cost
+from service.explain.cautions import warn_of_dominant_column, warn_of_tiny_clusters
+from service.explain.columns import Summary
+from service.explain.profiles import profiles
+from service.pairwise.points import Points
+from service.scores.groups import Groups
+from service.scores.internal import BRIEF_SECONDS, internal_scores
+from service.tables.table import CATEGORIES, Column, Table
+
+# Profiles hold about this many cells per row shown, within these numbers of clusters.
+_PROFILE_CELLS, _FEWEST_PROFILES, _MOST_PROFILES = 100_000, 20, 1000
+# Below this many rows, handing columns to other threads costs more than it saves.
+_PARALLEL_ROWS = 20_000
+
+
+def explain(
+    table: Table, points: Points, positions: Ints, clustering: Clustering, context: Context
+) -> tuple[list[ClusterProfile], Scores]:
+    scores = internal_scores(points, clustering.labels, context.stage(0, 0.4))
+    labels = clustering.labels[positions]
+    sizes = np.bincount(labels[labels >= 0])
+    if not len(sizes):
+        context.warn("weak_structure", "No cluster was found: every row is noise.")
+        return [], scores
+
+    count = min(len(sizes), _most_profiles(table))
+    groups, stage = Groups.of(labels, np.ones(len(labels))), context.stage(0.4, 0.8)
+    # The columns of a distance matrix are rows, and describe nothing.
+    columns = [c for c in table.columns if _describes(c, points.metric.laws.coordinates)]
+    summaries = (stage if len(table) >= _PARALLEL_ROWS else stage.single()).each(
+        lambda column: Summary.of(column, labels, groups, count), columns
+    )
+    found = profiles(
+        table, points, positions, clustering, summaries, sizes[:count].tolist(), context
+    )
+    if count < len(sizes):
+        context.warn("truncated", f"Only the {count:,} largest clusters have a full profile.")
+        rest = enumerate(sizes[count:].tolist(), count)
+        found += [ClusterProfile(label=label, size=size) for label, size in rest]
+    if len(sizes) > 1:
+        warn_of_dominant_column(points, clustering.labels, summaries, context)
+        warn_of_tiny_clusters(sizes, context)
+    return found, scores
+
+
+def explanation_cost(table: Table) -> Cost:
+    rows, width = len(table), len(table.columns)
+    sampled = min(3 * BRIEF_SECONDS, rows**2 * (3e-9 + 3e-10 * width))
+    return Cost(2e-3 + sampled + width * (2e-4 + 4e-8 * rows), rows * (200 + 10 * width))
+
+
+def _most_profiles(table: Table) -> int:
+    return min(max(_PROFILE_CELLS // len(table.columns), _FEWEST_PROFILES), _MOST_PROFILES)
+
+
+def _describes(column: Column, coordinates: bool) -> bool:
+    """Ids, and left-out text that hardly repeats, say nothing about a group."""
+    if column.role == "feature":
+        return coordinates
+    rarely_repeats = column.type in CATEGORIES and len(column.levels) > len(column.values) / 2
+    return column.role != "id" and not rarely_repeats

@@ -1,0 +1,100 @@
+"""Each cluster's profile, put together from the summaries of the columns."""
+
+from typing import Literal
+
+import numpy as np
+
+from schemas.algorithms import KMeans
+from schemas.base import Cell
+from schemas.profiles import ClusterProfile, Trait, TypicalRow
+from service.arrays import Ints
+from service.clustering.result import Clustering
+from service.context import Context
+from service.explain.columns import Summary
+from service.explain.typical import central_points
+from service.explain.wording import sentence
+from service.pairwise.points import Points
+from service.tables.table import Table
+
+_FEATURE_TRAITS, _OTHER_TRAITS = 5, 3
+_SMALLEST_EFFECT = 0.3
+# A column that took no part must also differ by more standard errors than chance would give.
+_BEYOND_CHANCE = 3.0
+
+
+def profiles(
+    table: Table,
+    points: Points,
+    positions: Ints,
+    clustering: Clustering,
+    summaries: list[Summary],
+    sizes: list[int],
+    context: Context,
+) -> list[ClusterProfile]:
+    """Of the clusters that the summaries cover, whose sizes these are."""
+    features = [summary for summary in summaries if summary.column.role == "feature"]
+    kind = _center_kind(points, clustering)
+    rows = _typical_rows(table, points, positions, clustering, len(sizes), context)
+    ids = table.take(rows).ids() or [None] * len(rows)
+    names = [summary.column.name for summary in features]
+    found = []
+    all_traits = _traits(summaries, len(table)) if summaries else [[] for _ in sizes]
+    for label, (size, traits) in enumerate(zip(sizes, all_traits, strict=True)):
+        context.checkpoint()
+        cells = [own.column.display(own.column.values[rows[label]]) for own in features]
+        center: list[Cell] = (
+            cells if kind == "medoid" else [own.center(label, kind == "median") for own in features]
+        )
+        values = dict(zip(names, cells, strict=True))
+        profile = ClusterProfile(
+            label=label,
+            size=size,
+            share=size / len(table),
+            summary=sentence(size, size / len(table), traits),
+            center=dict(zip(names, center, strict=True)),
+            center_kind=kind,
+            typical_row=TypicalRow(index=int(rows[label]), id=ids[label], values=values),
+            traits=traits,
+        )
+        found.append(profile)
+    return found
+
+
+def _center_kind(points: Points, clustering: Clustering) -> Literal["mean", "median", "medoid"]:
+    options, laws = clustering.options, points.metric.laws
+    if clustering.medoids is not None or not laws.coordinates:
+        return "medoid"
+    given = options.center if isinstance(options, KMeans) else "auto"
+    rule = laws.center if given == "auto" else given
+    return "median" if rule in ("median", "median_mode") else "mean"
+
+
+def _typical_rows(
+    table: Table,
+    points: Points,
+    positions: Ints,
+    clustering: Clustering,
+    count: int,
+    context: Context,
+) -> Ints:
+    first = np.empty(len(points), np.int64)
+    first[positions[::-1]] = np.arange(len(positions))[::-1]
+    if clustering.medoids is not None:
+        return first[clustering.medoids[:count]]
+    used = [column.role == "feature" for column in table.columns]
+    complete = ~(np.isnan(table.values) & used).any(axis=1)
+    return first[central_points(points, clustering.labels, complete[first], count, context)]
+
+
+def _traits(summaries: list[Summary], rows: int) -> list[list[Trait]]:
+    strengths = np.abs([summary.effects for summary in summaries]).T
+    known = np.array([summary.known for summary in summaries]).T
+    feature = np.array([summary.column.role == "feature" for summary in summaries])
+    beyond_chance = strengths * np.sqrt(known * (1 - known / rows)) >= _BEYOND_CHANCE
+    telling = (strengths >= _SMALLEST_EFFECT) & (feature | beyond_chance)
+    traits = []
+    for cluster, order in enumerate(np.argsort(-strengths, axis=1, kind="stable")):
+        order = order[telling[cluster, order]]
+        chosen = *order[feature[order]][:_FEATURE_TRAITS], *order[~feature[order]][:_OTHER_TRAITS]
+        traits.append([summaries[place].trait(cluster) for place in chosen])
+    return traits

@@ -1,0 +1,32 @@
+"""The row that best stands for each cluster."""
+
+from math import sqrt
+
+import numpy as np
+
+from service.arrays import Flags, Ints
+from service.context import Context
+from service.pairwise.matrix import distance_sums
+from service.pairwise.points import Points
+from service.scores.groups import Groups
+
+_SECONDS = 0.03
+_FEWEST_MEMBERS = 16
+
+
+def central_points(
+    points: Points, labels: Ints, complete: Flags, count: int, context: Context
+) -> Ints:
+    """For the first `count` clusters, the point with the least distance to the other members.
+
+    Imputed gaps make a row look central, so `complete` rows go first. Large clusters are sampled.
+    """
+    most = max(int(sqrt(_SECONDS / count / points.metric.pair_seconds)), _FEWEST_MEMBERS)
+    groups = Groups.of(np.where(labels < count, labels, -1), points.weights)
+    groups, chosen = groups.thinned(most, context.rng()), np.empty(count, np.int64)
+    for cluster in range(count):
+        members, weights = (part[groups.span(cluster)] for part in (groups.members, groups.weights))
+        rows = points.rows[members]
+        sums = distance_sums(points.metric, rows, rows, weights, context.unmetered())
+        chosen[cluster] = members[np.lexsort((sums, ~complete[members]))[0]]
+    return chosen

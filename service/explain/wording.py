@@ -1,0 +1,55 @@
+"""A cluster's traits as one plain sentence."""
+
+from collections.abc import Sequence
+
+from schemas.base import Cell
+from schemas.profiles import Trait
+
+_FEATURES_TOLD, _OTHERS_TOLD = 3, 1
+_LONGEST_TEXT = 60
+
+
+def sentence(size: int, share: float, traits: Sequence[Trait]) -> str:
+    features = [trait for trait in traits if trait.feature][:_FEATURES_TOLD]
+    others = [trait for trait in traits if not trait.feature][:_OTHERS_TOLD]
+    clauses = [_clause(trait) for trait in (*features, *others)]
+    if others:
+        clauses[len(features)] = f"not used in clustering, {clauses[len(features)]}"
+    if clauses:
+        clauses[0] += " overall"
+    told = "; ".join(clauses) or "no column sets it apart"
+    return f"{size:,} row{'' if size == 1 else 's'} ({percent(share)}): {told}."
+
+
+def percent(share: float) -> str:
+    """Never rounds to none or to all."""
+    if 0 < share < 0.005 or 0.995 <= share < 1:
+        return "under 1%" if share < 0.5 else "over 99%"
+    return f"{share:.0%}"
+
+
+def _clause(trait: Trait) -> str:
+    name, value, overall = _text(trait.column), trait.value, trait.overall
+    name = f"column {name}" if name.isdigit() else name
+    if trait.statistic == "share" and isinstance(value, float) and isinstance(overall, float):
+        return f"{name} is {_text(trait.category)} in {percent(value)} against {percent(overall)}"
+    if isinstance(value, str) or isinstance(overall, str) or value is None or overall is None:
+        return f"{trait.statistic} {name} {_text(value)} against {_text(overall)}"
+    # As few digits as tell the two apart.
+    for digits in range(3, 18):
+        if (own := _number(value, digits)) != (usual := _number(overall, digits)):
+            break
+    level = "high" if value > overall else "low"
+    return f"{level} {name}, {trait.statistic} {own} against {usual}"
+
+
+def _number(value: float, digits: int) -> str:
+    if not 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    # Four digits may be a year, which takes no comma.
+    return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.0f}"
+
+
+def _text(cell: Cell) -> str:
+    text = ("yes" if cell else "no") if isinstance(cell, bool) else str(cell)
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
