@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: serve test lint test-slow test-cluster bench papers
+.PHONY: serve test lint test-slow test-cluster test-browser bench papers
 
 serve: .venv/.service
 	$(BIN)/nearkin serve $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv/.dev
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow
+
+test-browser: .venv/.dev
+	$(BIN)/pytest -m browser -rs
 
 test-cluster: .tools/.servers
 	$(BIN)/pytest -m cluster

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 from api import VERSION, openapi, problems
 from api.auth import Guard, keys_of
 from api.observe import Observe
-from api.routes import catalog, datasets, jobs, models, operations, probes
+from api.routes import catalog, datasets, jobs, models, operations, page, probes
 from service.jobs.runtime import Runtime
 from service.settings import Settings
 
@@ -41,6 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(jobs.router)
     app.include_router(catalog.router)
     app.include_router(probes.router)
+    app.include_router(page.router)
     problems.install(app)
     app.openapi = cache(lambda: openapi.build(app))  # type: ignore[method-assign]
     app.add_middleware(Guard, keys=keys_of(settings))
