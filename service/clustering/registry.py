@@ -4,6 +4,7 @@ from schemas import algorithms
 from schemas.algorithms import AlgorithmOptions
 from service.clustering import kmeans
 from service.clustering.result import Clustering
+from service.clustering.spectral import affinity, ncut, njw
 from service.context import Context
 from service.cost import Cost
 from service.errors import UnusableError
@@ -23,6 +24,8 @@ def cost(options: AlgorithmOptions, metric: Metric, rows: int) -> Cost:
     match options:
         case algorithms.KMeans():
             return kmeans.cost(options, metric, rows)
+        case algorithms.NJW() | algorithms.NCut():
+            return affinity.cost(options, metric, rows)
     raise UnusableError(f"algorithm={options.algorithm} is not available.")
 
 
@@ -32,4 +35,10 @@ def fit(points: Points, options: AlgorithmOptions, context: Context) -> Clusteri
         case algorithms.KMeans(k=int(k)):
             check_k(k, points)
             return kmeans.fit(points, options, k, context).by_falling_size(points.weights)
+        case algorithms.NJW(k=int(k)):
+            check_k(k, points)
+            return njw.fit(points, options, k, context).by_falling_size(points.weights)
+        case algorithms.NCut(k=int(k)):
+            check_k(k, points)
+            return ncut.fit(points, options, k, context).by_falling_size(points.weights)
     raise UnusableError(f"algorithm={options.algorithm} is not available.")

@@ -1,0 +1,142 @@
+"""Chebyshev-filtered subspace iteration (Zhou, Saad, Tiago and Chelikowsky 2006).
+
+A whole block of vectors is refined at once, so a repeated eigenvalue is found as often as it
+occurs; Lanczos from one vector would see it once. It needs only products with the graph.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.csgraph import connected_components
+
+from service.arrays import Floats
+from service.clustering.spectral.affinity import WEAKEST_EDGE, Graph
+from service.compiled.jit import compiled
+from service.context import Context
+from service.pairwise.blocks import blocks
+
+_MOST_PRODUCTS = 4000
+# The filter stretches the block by at most e to this power, which leaves it well conditioned.
+_STRETCH = 8.0
+_TOLERANCE = 1e-3
+_LOWEST_CUTOFF = 1e-3
+_MOST_PIECES = 1000
+
+Step = Callable[[Floats, Floats, float, float, float], None]
+"""(x, y, a, b, c) sets y to a·Lx + b·x + c·y, for the Laplacian L."""
+
+
+class Spectrum(NamedTuple):
+    values: Floats
+    """Rising."""
+    vectors: Floats
+    """A column each, of unit length."""
+    converged: bool = True
+
+
+def iterate(
+    graph: Graph, roots: Floats, diagonal: Floats, count: int, context: Context
+) -> Spectrum:
+    """The `count` lowest eigenpairs after the trivial one. `roots` are those of the degrees."""
+    step, trivial = _stepper(graph, roots, diagonal, context), roots / np.linalg.norm(roots)
+    width = 4 * -(-(count + 4 + count // 5) // 4)
+    block = (np.random.default_rng(0).random((len(roots), width)) - 0.5) * roots[:, None]
+    if not isinstance(graph, np.ndarray):
+        guesses = _piecewise_constant(graph, roots, count)
+        block[:, : guesses.shape[1]] = guesses
+    products, cutoff, spare = 0, 0.7, np.zeros_like(block)
+    while True:
+        # The polynomial stays within ±1 from `cutoff` to the spectrum's top, 2, and soars below.
+        middle, radius = 1 + cutoff / 2, 1 - cutoff / 2
+        degree = int(np.ceil(_STRETCH / np.arccosh(middle / radius)))
+        for term in range(degree):
+            scale = (2 if term else 1) / radius
+            step(block, spare, scale, -scale * middle, -1.0 if term else 0.0)
+            block, spare = spare, block
+        block -= np.outer(trivial, trivial @ block)
+        step(block, spare, 1.0, 0.0, 0.0)
+        values, rotation = linalg.eigh(block.T @ spare, block.T @ block)
+        block = block @ rotation
+        residuals = spare @ rotation[:, :count] - block[:, :count] * values[:count]
+        cutoff, products = float(np.clip(values[-1], _LOWEST_CUTOFF, 1.5)), products + degree
+        allowed = _TOLERANCE * max(values[-1], _LOWEST_CUTOFF)
+        converged = bool(np.einsum("ij,ij->j", residuals, residuals).max() <= allowed**2)
+        if converged or products >= _MOST_PRODUCTS:
+            return Spectrum(values[:count], block[:, :count], converged)
+
+
+def _piecewise_constant(graph: csr_array, roots: Floats, count: int) -> Floats:
+    """The best vectors that are constant on each of the graph's barely joined pieces.
+
+    Their eigenvalues are too close to zero for any polynomial to tell apart.
+    """
+    pieces, piece = connected_components(graph > 10 * WEAKEST_EDGE, connection="strong")
+    # Stray rows are not pieces: they go with the row that they are most tied to.
+    strays = np.flatnonzero(np.bincount(piece)[piece] == 1)
+    if len(strays):
+        piece[strays] = piece[graph[strays].argmax(axis=1)]
+    kept, piece = np.unique(piece, return_inverse=True)
+    pieces, rows = len(kept), len(roots)
+    if not 1 < pieces <= _MOST_PIECES:
+        return np.empty((rows, 0))
+    members = csr_array((np.ones(rows), piece, np.arange(rows + 1)))
+    ties = (members.T @ (graph @ members)).toarray()
+    volumes = np.diag(ties.sum(axis=1))
+    _, vectors = linalg.eigh(volumes - ties, volumes, subset_by_index=(1, min(count, pieces - 1)))
+    return np.asarray(vectors[piece] * roots[:, None], dtype=np.float64)
+
+
+def _stepper(graph: Graph, roots: Floats, diagonal: Floats, context: Context) -> Step:
+    if isinstance(graph, np.ndarray):
+
+        def dense_step(x: Floats, y: Floats, a: float, b: float, c: float) -> None:
+            context.checkpoint()
+            tied = graph @ (x / roots[:, None])
+            y[:] = (a * diagonal + b)[:, None] * x - (a / roots)[:, None] * tied + c * y
+
+        return dense_step
+    inverse = diags_array(1 / roots)
+    laplacian = csr_array(diags_array(diagonal) - inverse @ graph @ inverse)
+    arrays = laplacian.indptr.astype(np.uint32), laplacian.indices.astype(np.uint32), laplacian.data
+    repeated = context.unmetered()
+
+    def sparse_step(x: Floats, y: Floats, a: float, b: float, c: float) -> None:
+        parts = blocks(len(x), 2e-9 * x.shape[1])
+        repeated.each(lambda part: _multiply(*arrays, x, y, a, b, c, *part), parts)
+
+    return sparse_step
+
+
+@compiled
+def _multiply(
+    starts: NDArray[np.uint32],
+    columns: NDArray[np.uint32],
+    entries: Floats,
+    x: Floats,
+    y: Floats,
+    a: float,
+    b: float,
+    c: float,
+    start: int,
+    stop: int,
+) -> None:
+    """A `Step` on some rows, four vectors at a time so that the sums stay in registers."""
+    for row in range(start, stop):
+        for first in range(0, x.shape[1], 4):
+            j0, j1 = np.uint64(first), np.uint64(first + 1)
+            j2, j3 = np.uint64(first + 2), np.uint64(first + 3)
+            sum0 = sum1 = sum2 = sum3 = 0.0
+            for place in range(starts[row], starts[row + 1]):
+                entry, column = entries[place], columns[place]
+                sum0 += entry * x[column, j0]
+                sum1 += entry * x[column, j1]
+                sum2 += entry * x[column, j2]
+                sum3 += entry * x[column, j3]
+            y[row, j0] = a * sum0 + b * x[row, j0] + c * y[row, j0]
+            y[row, j1] = a * sum1 + b * x[row, j1] + c * y[row, j1]
+            y[row, j2] = a * sum2 + b * x[row, j2] + c * y[row, j2]
+            y[row, j3] = a * sum3 + b * x[row, j3] + c * y[row, j3]
