@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from schemas.algorithms import AutoAlgorithm, Counted
+from schemas.algorithms import NJW, Agglomerative, AutoAlgorithm, Counted
 from schemas.candidates import Candidate
 from schemas.operations.cluster import ClusterOptions
 from service.arrays import Ints
 from service.clustering import registry
+from service.clustering.auto.count import choose_k
 from service.clustering.result import Clustering
 from service.context import Context
 from service.cost import Cost
@@ -43,9 +44,17 @@ def plan_fit(
     if isinstance(algorithm, Counted):
         registry.check_k(algorithm.k, space.points)
     if isinstance(algorithm, AutoAlgorithm):
-        raise UnusableError("Choose an `algorithm`.")
-    cost = registry.cost(algorithm, space.metric, len(space.points))
-    return cost, lambda context: Fitted(space, registry.fit(space.points, algorithm, context))
+        algorithm = NJW(k=algorithm.k)
+    settled = algorithm
+
+    def run(context: Context) -> Fitted:
+        final = settled
+        by_threshold = isinstance(final, Agglomerative) and final.threshold is not None
+        if isinstance(final, Counted) and final.k is None and not by_threshold:
+            final = final.model_copy(update={"k": choose_k(space.points, context.stage(0, 0.3))})
+        return Fitted(space, registry.fit(space.points, final, context.stage(0.3, 1)))
+
+    return registry.cost(settled, space.metric, len(space.points)), run
 
 
 def clustering_space(table: Table, options: ClusterOptions, context: Context) -> Space:
