@@ -90,6 +90,7 @@ class Jobs:
             lambda ledger: ledger.find(workflow_id_prefix=prefix, limit=limit + 1, offset=offset)
         )
         kept = [record for record in records[:limit] if not self._keeper.has_expired(record)]
+        kept.sort(key=lambda record: -record.created)  # The database may order only by the second.
         return Page(
             items=await self._describe_all(kept),
             next_offset=offset + limit if len(records) > limit else None,

@@ -147,7 +147,7 @@ class Keeper:
                 try:
                     await self.use(chore)
                 except NearkinError as error:
-                    logger.warning("jobs can't be looked after: %s", error)
+                    logger.warning("jobs can't be looked after: %s", error.__cause__ or error)
                 except Exception:
                     logger.exception("unexpected error")
             await asyncio.sleep(seconds)

@@ -7,11 +7,13 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import RLock
+from time import time
 from typing import Any, Self
 from uuid import uuid4
 
 import sqlalchemy
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowStatus
+from dbos import error as dbos_errors
 
 from service.errors import BusyError
 from service.jobs.record import Failure, Record
@@ -37,11 +39,11 @@ def _perform(entry: dict[str, Any]) -> Failure | None:
 
 
 @DBOS.workflow(name="job", max_recovery_attempts=_MAX_RESTARTS)
-def _job(entry: dict[str, Any]) -> Failure | None:
+def _job(entry: dict[str, Any]) -> dict[str, Any]:
     failure = _perform(entry)
     if _open is not None:
         _open.tidy(entry["ticket"])
-    return failure
+    return {"failure": failure, "finished": time()}
 
 
 class Ledger:
@@ -77,15 +79,15 @@ class Ledger:
     def opened(self) -> Iterator[Self]:
         """Launch DBOS if need be, and turn a database's failures into ones a caller can act on."""
         try:
-            # DBOS retries for ever, so find out first whether PostgreSQL is there.
-            if self._presence is not None:
-                self._presence.connect().close()
             with _lock:
                 if _open is not self:
                     self._launch()
+            # Once launched, DBOS retries for ever, so find out first whether PostgreSQL is there.
+            if self._presence is not None:
+                self._presence.connect().close()
             yield self
-        except sqlalchemy.exc.DBAPIError as error:
-            if any(sign in str(error.orig) for sign in ("disk is full", "No space left")):
+        except (sqlalchemy.exc.DBAPIError, dbos_errors.DBOSInitializationError, OSError) as error:
+            if any(sign in str(error) for sign in ("disk is full", "No space left")):
                 raise StorageFullError from error
             raise BusyError("The database of jobs can't be used. Try again shortly.") from error
 
@@ -134,11 +136,13 @@ class Ledger:
     def start(self, key: str, entry: dict[str, Any]) -> Record:
         """The job under `key`, which is an earlier one if there was one."""
         with SetWorkflowID(key):
-            DBOS.start_workflow(_job, entry)
+            # Times of our own, as older SQLite gives DBOS only whole seconds.
+            DBOS.start_workflow(_job, entry | {"created": time()})
         [record] = self.find(workflow_ids=[key])
         return record
 
     def find(self, **filters: Any) -> list[Record]:
+        """Newest first."""
         return [_record(status) for status in DBOS.list_workflows(sort_desc=True, **filters)]
 
     def live(self) -> list[Record]:
@@ -168,19 +172,21 @@ class Ledger:
 
 def _record(status: WorkflowStatus) -> Record:
     assert status.input is not None
-    failure = status.output
+    entry, failure = status.input["args"][0], None
     if status.status == "ERROR":
         failure = {"status": 500, "detail": "This is a fault in Nearkin. The server's log has it."}
     elif status.status == "MAX_RECOVERY_ATTEMPTS_EXCEEDED":
         detail = f"The server stopped {_MAX_RESTARTS} times during this job. Send it again."
         failure = {"status": 409, "detail": detail}
-    finished = None if status.status in _LIVE else status.completed_at or status.updated_at
+    stopped = max(entry["created"], (status.completed_at or status.updated_at or 0) / 1000)
+    outcome: dict[str, Any] = status.output or {
+        "failure": failure,
+        "finished": None if status.status in _LIVE else stopped,
+    }
     return Record(
         key=status.workflow_id,
-        created=(status.created_at or 0) / 1000,
-        finished=finished and finished / 1000,
         cancelled=status.status == "CANCELLED",
-        failure=failure,
         replica=status.executor_id if status.status == "PENDING" else None,
-        **status.input["args"][0],
+        **entry,
+        **outcome,
     )

@@ -48,7 +48,7 @@ class Store:
         """`durable=False` skips the wait for the disk, for what a power cut makes useless."""
         header = {"format": FORMAT, "sizes": [len(part) for part in parts], "info": info}
         chunks = [orjson.dumps(header, option=orjson.OPT_APPEND_NEWLINE), *parts]
-        with _explained():
+        with _explained(may_be_absent=False):
             if isinstance(self._fs, LocalFileSystem):
                 _write_file(Path(self._root), key, chunks, durable)
             else:
@@ -86,7 +86,7 @@ class Store:
 
     def check(self) -> None:
         """Raise unless the folder or bucket can be reached."""
-        with _explained():
+        with _explained(may_be_absent=False):
             if isinstance(self._fs, LocalFileSystem):
                 Path(self._root).mkdir(0o700, parents=True, exist_ok=True)
             else:
@@ -139,12 +139,14 @@ def _modified(entry: dict[str, Any]) -> float:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(*, may_be_absent: bool = True) -> Iterator[None]:
     try:
         yield
-    except (FileNotFoundError, NearkinError):
-        raise
     except Exception as error:  # The S3 client's errors share no base class.
+        if isinstance(error, NearkinError) or (
+            may_be_absent and isinstance(error, FileNotFoundError)
+        ):
+            raise
         if isinstance(error, OSError) and error.errno in _FULL:
             raise StorageFullError from error
         raise BusyError(
