@@ -15,9 +15,9 @@ from pydantic.json_schema import models_json_schema
 from api.auth import PROTECTED
 from api.openapi import operations, requests
 from api.routes.operations import path_of
+from schemas.base import Schema
 from schemas.problems import PROBLEM_MEDIA_TYPE, Problem
 from schemas.registry import OPERATIONS
-from schemas.tables import ReadOptions
 
 _DESCRIPTION = """\
 Any metric under any algorithm. Send a table in one of three ways:
@@ -66,14 +66,14 @@ def build(app: FastAPI) -> dict[str, Any]:
     paths, components = document["paths"], document["components"]
     job = paths["/v1/jobs/{id}"]["get"]["responses"]["200"]["content"]
     paths["/v1/jobs/{id}/result"]["get"]["responses"]["200"] = operations.any_answer()
-    paths["/v1/datasets"]["post"] |= requests.describe("dataset", ReadOptions, ("data",))
+    paths["/v1/datasets"]["post"] |= requests.describe("dataset")
     own = {path_of(name): {"post": operations.describe(name, job)} for name in OPERATIONS}
     document["paths"] = own | paths
     for path, methods in document["paths"].items():
         for method, endpoint in methods.items():
             _add_errors(path, method, endpoint)
 
-    models = [Problem, *(operation.result for operation in OPERATIONS.values())]
+    models: list[type[Schema]] = [Problem, *(operation.result for operation in OPERATIONS.values())]
     _, results = models_json_schema(
         [(model, "serialization") for model in models], ref_template=requests.REFERENCE
     )

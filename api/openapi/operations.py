@@ -11,11 +11,6 @@ from service.formats import MODEL_HEADER, WARNINGS_HEADER
 from service.intake.fields import JsonSchema
 
 _TEXT = {"type": "string"}
-_JOB_HEADERS = {
-    "Prefer": "`respond-async` makes the request a job and answers 202. With `respond-async, "
-    "wait=10`, a job that ends within 10 seconds answers with its result instead.",
-    "Idempotency-Key": "With `respond-async`: the same request with the same key is the same job.",
-}
 _ANSWER_HEADERS = {
     MODEL_HEADER: "The id of the model kept by `save=true`.",
     WARNINGS_HEADER: "The codes of the warnings, comma-separated.",
@@ -25,11 +20,7 @@ _ANSWER_HEADERS = {
 def describe(name: str, job: dict[str, Any]) -> dict[str, Any]:
     """`job` is the content of a job's description, which a 202 carries."""
     operation = OPERATIONS[name]
-    request = requests.describe(name, operation.options, operation.options.tables)
-    request["parameters"] += [
-        {"name": header, "in": "header", "description": text, "schema": _TEXT}
-        for header, text in _JOB_HEADERS.items()
-    ]
+    request = requests.describe(name)
     if name == "predict":
         model = {"name": "id", "in": "path", "description": "The model's id.", "required": True}
         request["parameters"].insert(0, model | {"schema": _TEXT})

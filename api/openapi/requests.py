@@ -3,7 +3,6 @@
 from typing import Any
 
 from api.openapi.examples import EXAMPLES
-from schemas.base import Schema
 from schemas.registry import OPERATIONS
 from schemas.tables import ReadOptions
 from service.intake.fields import JsonSchema, branches, describe_option, flat_fields
@@ -19,6 +18,11 @@ _TABLES = {
     "query": "Further rows, with the columns of `data`, to answer about.",
     "datasets": "Several tables in place of `data`, each under its name or its file's name.",
 }
+_JOB_HEADERS = {
+    "Prefer": "`respond-async` makes the request a job and answers 202. With `respond-async, "
+    "wait=10`, a job that ends within 10 seconds answers with its result instead.",
+    "Idempotency-Key": "Makes retries safe: the same request with the same key is the same job.",
+}
 # Swagger UI lists parameters in order, so those that callers most often want come first.
 _LEADING = ("algorithm", "algorithms", "metric", "metrics", "k", "target", "labels", "format")
 
@@ -27,29 +31,26 @@ def reference(model: str) -> JsonSchema:
     return {"$ref": REFERENCE.format(model=model)}
 
 
-def describe(name: str, options: type[Schema], tables: tuple[str, ...]) -> dict[str, Any]:
+def describe(name: str) -> dict[str, Any]:
     """The `parameters` and `requestBody` of an operation, or of storing a `dataset`."""
     example = EXAMPLES[name]
-    parameters = [_parameter(option, schema) for option, schema in _fields(name, options).items()]
+    parameters = [_parameter(option, schema) for option, schema in _fields(name).items()]
     for parameter in parameters:
         if parameter["name"] in example.needed:
             parameter["example"] = example.options[parameter["name"]]
     if name in OPERATIONS:
         stored = {"type": "string", "description": "The id of a stored dataset, as `data`."}
         parameters.append(_parameter("dataset", stored))
-    form = {
-        table: ({"type": "array", "items": BINARY} if table == "datasets" else BINARY)
-        | {"description": _TABLES[table]}
-        for table in tables
-    }
+    parameters += [
+        {"name": header, "in": "header", "description": text, "schema": {"type": "string"}}
+        for header, text in _JOB_HEADERS.items()
+    ]
     content = {
         "application/json": {
             "schema": reference(f"{name.title()}Request"),
             "example": example.json,
         },
-        "multipart/form-data": {
-            "schema": {"type": "object", "title": f"{name.title()}Form", "properties": form}
-        },
+        "multipart/form-data": {"schema": reference(f"{name.title()}Upload")},
         "text/csv": {"schema": {"type": "string"}, "example": example.csv},
         "application/octet-stream": {"schema": BINARY},
     }
@@ -61,13 +62,19 @@ def describe(name: str, options: type[Schema], tables: tuple[str, ...]) -> dict[
 
 
 def components() -> dict[str, JsonSchema]:
-    """The schemas that the JSON bodies refer to."""
-    bodies = {
-        f"{name.title()}Request": _body(name, operation.options, operation.options.tables)
-        for name, operation in OPERATIONS.items()
-    }
+    """The schemas that the bodies refer to."""
+    table = reference("Table")
+    by_name = {"type": "object", "additionalProperties": table}
+    files = {"type": "array", "items": BINARY}
+    bodies = {}
+    for name in (*OPERATIONS, "dataset"):
+        bodies[f"{name.title()}Request"] = _closed(**_tables(name, table, by_name), **_fields(name))
+        # Files only: Swagger UI would fill every other field with a made-up value.
+        bodies[f"{name.title()}Upload"] = {
+            "type": "object",
+            "properties": _tables(name, BINARY, files),
+        }
     return bodies | {
-        "DatasetRequest": _body("dataset", ReadOptions, ("data",)),
         "Table": {
             "description": "A list of rows, of records or of one column's cells; column names "
             "with rows; or a stored dataset. `null` is a missing cell.",
@@ -91,8 +98,8 @@ def _closed(**properties: JsonSchema) -> JsonSchema:
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
-def _fields(name: str, options: type[Schema]) -> dict[str, JsonSchema]:
-    fields = flat_fields(options)
+def _fields(name: str) -> dict[str, JsonSchema]:
+    fields = flat_fields(OPERATIONS[name].options if name in OPERATIONS else ReadOptions)
     leading = [option for option in _LEADING if option in fields]
     trailing = list(ReadOptions.model_fields)
     middle = [option for option in fields if option not in leading + trailing]
@@ -103,14 +110,11 @@ def _fields(name: str, options: type[Schema]) -> dict[str, JsonSchema]:
     return ordered
 
 
-def _body(name: str, options: type[Schema], tables: tuple[str, ...]) -> JsonSchema:
-    several = {"type": "object", "additionalProperties": reference("Table")}
-    properties = {
-        table: (several if table == "datasets" else reference("Table"))
-        | {"description": _TABLES[table]}
-        for table in tables
+def _tables(name: str, one: JsonSchema, several: JsonSchema) -> dict[str, JsonSchema]:
+    return {
+        table: (several if table == "datasets" else one) | {"description": _TABLES[table]}
+        for table in (OPERATIONS[name].options.tables if name in OPERATIONS else ("data",))
     }
-    return _closed(**properties, **_fields(name, options))
 
 
 def _parameter(name: str, schema: JsonSchema) -> dict[str, Any]:

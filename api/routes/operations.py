@@ -1,7 +1,5 @@
 """A route for each operation in the registry."""
 
-from collections.abc import Awaitable, Callable
-
 from fastapi import Request, Response
 from starlette.routing import Route
 
@@ -14,13 +12,16 @@ def path_of(operation: str) -> str:
     return "/v1/models/{id}/predict" if operation == "predict" else f"/v1/{operation}"
 
 
-def _endpoint(operation: str) -> Callable[[Request], Awaitable[Response]]:
+def _route(operation: str) -> Route:
     async def submit(request: Request) -> Response:
+        # For the log and the metrics. FastAPI notes only routes of its own kind.
+        request.scope["route"] = route
         model_id = request.path_params.get("id", "")
         return await respond(request, await read_submission(request, operation, model_id=model_id))
 
-    return submit
+    # A plain Starlette route: FastAPI's would look for dependencies on every call.
+    route = Route(path_of(operation), submit, methods=["POST"], name=operation)
+    return route
 
 
-# Plain Starlette routes: FastAPI's would resolve dependencies on every call, and there are none.
-routes = [Route(path_of(name), _endpoint(name), methods=["POST"], name=name) for name in OPERATIONS]
+routes = [_route(operation) for operation in OPERATIONS]

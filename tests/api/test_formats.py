@@ -1,0 +1,54 @@
+import io
+import json
+
+import numpy as np
+import pytest
+
+from schemas.operations.distances import DistancesOptions, DistancesResult
+from service import formats
+from service.context import Context
+from service.tasks.plan import Outcome
+
+GRID = np.arange(6.0).reshape(2, 3)
+PAIRS = {"data": [0, 1, 10, 11], "algorithm": "kmeans", "k": 2, "explain": False}
+
+
+def render(array, format):
+    result = DistancesResult(used={}, rows=0, columns=[], warnings=[], matrix=array)
+    return formats.render(Outcome(result, array), DistancesOptions(), format, Context()).content
+
+
+@pytest.mark.parametrize(
+    "array",
+    [GRID, GRID.T, GRID[:, ::2], GRID.astype(np.int32)[::-1], np.array(["a", "é", "c"])[::2]],
+)
+def test_any_array_is_written(array):
+    assert json.loads(render(array, "json"))["matrix"] == array.tolist()
+    assert np.array_equal(np.load(io.BytesIO(render(array, "npy"))), array)
+
+
+def test_mixed_classes_need_no_pickle():
+    classes = np.array(["a", 1], dtype=object)
+    assert json.loads(render(classes, "json"))["matrix"] == ["a", 1]
+    assert np.load(io.BytesIO(render(classes, "npy"))).tolist() == ["a", "1"]
+
+
+def test_formats_agree(client, post):
+    labels = post("cluster", **PAIRS)["labels"]
+    csv = client.post("/v1/cluster", json=PAIRS, headers={"Accept": "text/csv"})
+    assert csv.headers["content-type"] == "text/csv; charset=utf-8"
+    assert [int(line.split(",")[-1]) for line in csv.text.splitlines()[1:]] == labels
+    npy = client.post("/v1/cluster?format=npy", json=PAIRS)
+    assert npy.headers["content-type"] == "application/x-npy"
+    assert np.load(io.BytesIO(npy.content)).tolist() == labels
+
+
+def test_a_model_saved_with_a_csv_answer_can_be_found(client):
+    saved = client.post("/v1/cluster?format=csv&save=true", json=PAIRS)
+    predicted = client.post(f"/v1/models/{saved.headers['Nearkin-Model']}/predict", json=[0, 11])
+    assert sorted(predicted.json()["labels"]) == [0, 1]
+
+
+def test_warnings_reach_a_caller_who_wants_no_json(client):
+    response = client.post("/v1/distances?format=npy&metric=euclidean", json=[1, None, 3])
+    assert "imputed" in response.headers["Nearkin-Warnings"]
