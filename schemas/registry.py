@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from schemas.operations.classify import ClassifyOptions, ClassifyResult
 from schemas.operations.cluster import ClusterOptions, ClusterResult
+from schemas.operations.diagnose import DiagnoseOptions, DiagnoseResult
 from schemas.operations.distances import DistancesOptions, DistancesResult
+from schemas.operations.evaluate import EvaluateOptions, EvaluateResult
 from schemas.operations.neighbors import NeighborsOptions, NeighborsResult
 from schemas.operations.predict import PredictOptions, PredictResult
+from schemas.operations.significance import SignificanceOptions, SignificanceResult
 from schemas.options import Format, Options
 from schemas.results import Result
 
@@ -40,6 +43,24 @@ OPERATIONS = {
         ClassifyOptions,
         ClassifyResult,
         ("json", "csv", "npy", "svg", "png"),
+    ),
+    "evaluate": Operation(
+        "Score clusters or predictions",
+        EvaluateOptions,
+        EvaluateResult,
+        ("json", "csv", "svg", "png"),
+    ),
+    "significance": Operation(
+        "Test whether methods differ across datasets",
+        SignificanceOptions,
+        SignificanceResult,
+        ("json", "csv", "svg", "png"),
+    ),
+    "diagnose": Operation(
+        "Show how metrics behave on a table",
+        DiagnoseOptions,
+        DiagnoseResult,
+        ("json", "csv", "svg", "png"),
     ),
     "predict": Operation(
         "Label new rows with a saved model", PredictOptions, PredictResult, ("json", "csv", "npy")

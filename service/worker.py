@@ -10,9 +10,12 @@ from dataclasses import dataclass, replace
 from schemas.limits import Limits
 from schemas.operations.classify import ClassifyOptions
 from schemas.operations.cluster import ClusterOptions
+from schemas.operations.diagnose import DiagnoseOptions
 from schemas.operations.distances import DistancesOptions
+from schemas.operations.evaluate import EvaluateOptions
 from schemas.operations.neighbors import NeighborsOptions
 from schemas.operations.predict import PredictOptions
+from schemas.operations.significance import SignificanceOptions
 from schemas.options import Options
 from schemas.results import ModelLink
 from service import formats, intake
@@ -20,7 +23,8 @@ from service.context import Context, Host
 from service.cost import Cost
 from service.messages import Reply, Submission
 from service.storage.library import Library
-from service.tasks import classify, cluster, distances, neighbors, predict
+from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
+from service.tasks.diagnose import task as diagnose
 from service.tasks.plan import Inputs, Plan
 
 
@@ -58,6 +62,12 @@ def plan_task(inputs: Inputs, options: Options, context: Context) -> Plan:
             return cluster.plan(inputs, options, context)
         case ClassifyOptions():
             return classify.plan(inputs, options, context)
+        case EvaluateOptions():
+            return evaluate.plan(inputs, options, context)
+        case SignificanceOptions():
+            return significance.plan(inputs, options, context)
+        case DiagnoseOptions():
+            return diagnose.plan(inputs, options, context)
         case PredictOptions():
             return predict.plan(inputs, options, context)
     raise TypeError(f"No task takes {type(options).__name__}")

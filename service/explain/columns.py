@@ -12,6 +12,9 @@ from service.scores.contingency import Contingency
 from service.scores.groups import Groups
 from service.tables.table import CATEGORIES, Column
 
+# Medians must show this much of the difference between the means, or the means are given.
+_VISIBLE = 0.25
+
 
 class Summary(ABC):
     """The arrays cover the first `count` clusters. Gaps are left out of every statistic."""
@@ -65,6 +68,7 @@ class _Quantities(Summary):
         means = np.bincount(bins, scaled, minlength=count + 1) / np.maximum(sizes, 1)
         mean, variance, shown = scaled.mean(), scaled.var(), slice(1, count + 1)
         self.known = sizes[shown]
+        self.whole_days = self.column.type == "date" and not (values % 1).any()
         self.means, self.mean = (means[shown] + low / unit) * unit, (mean + low / unit) * unit
         if variance:
             self.explained = float(sizes @ (means - mean) ** 2 / (total * variance))
@@ -74,17 +78,22 @@ class _Quantities(Summary):
     def center(self, cluster: int, by_median: bool) -> Cell:
         if not self.known[cluster]:
             return None
-        return self.column.display(self._median(cluster) if by_median else self.means[cluster])
+        return self._show(self._median(cluster) if by_median else self.means[cluster])
 
     def trait(self, cluster: int) -> Trait:
         statistic, value, overall = "median", self._median(cluster), self._overall_median
-        hidden = np.sign(value / 2 - overall / 2) != np.sign(self.effects[cluster])
+        shown, actual = value / 2 - overall / 2, self.means[cluster] / 2 - self.mean / 2
+        hidden = shown * np.sign(actual) <= _VISIBLE * abs(actual)
         if hidden and self.column.levels:
             return self._share_of(value, cluster)
         if hidden:
             statistic, value, overall = "mean", self.means[cluster], self.mean
-        show = self.column.display
+        show = self._show
         return self._trait(cluster, statistic=statistic, value=show(value), overall=show(overall))
+
+    def _show(self, value: float) -> Cell:
+        """A mean of whole days has no meaningful time of day."""
+        return self.column.display(round(value) if self.whole_days else value)
 
     def _share_of(self, rank: float, cluster: int) -> Trait:
         """An ordinal column has no mean to show."""

@@ -67,4 +67,5 @@ def _describes(column: Column, coordinates: bool) -> bool:
     if column.role == "feature":
         return coordinates
     rarely_repeats = column.type in CATEGORIES and len(column.levels) > len(column.values) / 2
-    return column.role != "id" and not rarely_repeats
+    identifies = column.role == "id" or "identifier" in (column.reason or "")
+    return not identifies and not rarely_repeats

@@ -1,0 +1,32 @@
+"""`POST /v1/evaluate`."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from schemas.base import Cell
+from schemas.options import MeasureOptions
+from schemas.results import Result
+from schemas.scores import Confusion, Scores
+
+
+class EvaluateOptions(MeasureOptions):
+    labels: str | list[Cell]
+    """The column of clusters or predictions to score (in JSON also a list, one per row).
+    Among clusters, -1 and a missing cell are noise."""
+    kind: Literal["clustering", "classification"] = "clustering"
+    """With `classification` a label must equal its class; a cluster's name means nothing."""
+    plot: Literal["confusion", "silhouette"] | None = None
+    """The picture to draw with format=svg or png; `confusion` by default, given a `target`."""
+
+    @model_validator(mode="after")
+    def _classes_are_known(self) -> Self:
+        if self.kind == "classification" and self.target is None:
+            raise ValueError("kind=classification needs a `target`: the known class of each row")
+        return self
+
+
+class EvaluateResult(Result):
+    scores: Scores
+    confusion: Confusion | None = None
+    """Given a `target`."""

@@ -1,0 +1,115 @@
+"""Scores labels that were made elsewhere: against known classes, the rows themselves, or both."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from schemas.base import Cell
+from schemas.operations.evaluate import EvaluateOptions, EvaluateResult
+from schemas.scores import Confusion, Scores
+from service.arrays import Ints
+from service.clustering.labellers import NOISE
+from service.context import Context
+from service.cost import Cost
+from service.errors import UnusableError
+from service.pairwise.points import Points
+from service.scores.external import classification_scores, clustering_scores, confusion
+from service.scores.internal import internal_scores
+from service.tables.categories import key_of
+from service.tables.roles import classes_of
+from service.tables.sheet import Sheet, sheet_of
+from service.tables.table import Classes
+from service.tables.write import csv_of
+from service.tasks.plan import Inputs, Outcome, Plan, common_fields
+from service.tasks.space import Space, metric_for_learning, read_table
+
+# The planned time on one core up to which the silhouette is exact.
+_EXACT_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The distinct pairs of a row and its label: identical rows may be labelled differently."""
+
+    points: Points
+    labels: Ints
+    """Positions in `names`, or NOISE."""
+    names: list[Cell]
+
+
+def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
+    sheet, source = inputs.sheets.get("data") or _blank_sheet(options), options.labels
+    labels = classes_of(sheet, source, "labels", options)
+    table = read_table(sheet, options, context, exclude=[source] if isinstance(source, str) else [])
+    target, space = table.target, None
+    if options.kind == "clustering":
+        labels = _with_noise(labels)
+        if table.features or target is None:
+            metric = metric_for_learning(options)
+            space = Space.fit(table, options, metric, context, standardize=True)
+
+    def run() -> Outcome:
+        scores, matrix = (
+            ({}, None) if target is None else _against(target, labels, options, context)
+        )
+        labelled = None if space is None else _labelled(space, labels)
+        if labelled is not None:
+            scores |= internal_scores(labelled.points, labelled.labels, context, _EXACT_SECONDS)
+        fields = common_fields(table, space.resolved(options) if space else options, context)
+        if "data" not in inputs.sheets:
+            fields["columns"] = []
+        result = EvaluateResult(scores=scores, confusion=matrix, **fields)
+        columns: dict[str, list[Cell]] = {"score": [*scores], "value": [*scores.values()]}
+        return Outcome(result, csv=lambda: csv_of(columns), subject=labelled)
+
+    rows = len(table)
+    cost = Cost(1e-3 + 1e-6 * rows + 5e-9 * len(labels.names) ** 2, 150 * rows)
+    if space is not None:
+        seconds = min(rows**2 * space.metric.pair_seconds, _EXACT_SECONDS)
+        cost += Cost(seconds + 1e-7 * space.rows.size, 150 * rows + 5 * space.rows.nbytes)
+    return Plan(cost, run)
+
+
+def _blank_sheet(options: EvaluateOptions) -> Sheet:
+    """Stands in for `data` when the labels and the classes both come as lists."""
+    labels, target = options.labels, options.target
+    if not isinstance(labels, list) or not isinstance(target, list):
+        raise UnusableError("Send `data`, or else both `labels` and `target` as lists.")
+    if not labels or len(labels) != len(target):
+        raise UnusableError(
+            f"`labels` has {len(labels):,} values and `target` has {len(target):,}. "
+            "Give each one value per row, for at least one row."
+        )
+    return sheet_of(None, [[None] * len(labels)])
+
+
+def _with_noise(labels: Classes) -> Classes:
+    noise = np.array([name in (NOISE, str(NOISE)) for name in labels.names] + [True])
+    codes = np.where(noise, NOISE, np.cumsum(~noise) - 1)[labels.codes]
+    return Classes(codes, [name for at, name in enumerate(labels.names) if not noise[at]])
+
+
+def _against(
+    target: Classes, labels: Classes, options: EvaluateOptions, context: Context
+) -> tuple[Scores, Confusion]:
+    if options.kind == "clustering":
+        matrix = confusion(target.codes, target.names, labels.codes, labels.names, context)
+        return clustering_scores(target.codes, labels.codes, context), matrix
+    # Labels and classes go on one list, spelt as in `target`.
+    spellings = {key_of(name): name for name in target.names}
+    for name in labels.names:
+        spellings.setdefault(key_of(name), name)
+    numbers, names = {key: at for at, key in enumerate(spellings)}, list(spellings.values())
+    truth, predicted = (
+        np.array([*(numbers[key_of(name)] for name in side.names), -1])[side.codes]
+        for side in (target, labels)
+    )
+    matrix = confusion(truth, names, predicted, names, context)
+    return classification_scores(truth, predicted, context), matrix
+
+
+def _labelled(space: Space, labels: Classes) -> Labelled:
+    span = len(labels.names) + 1
+    pairs, counts = np.unique(space.positions * span + labels.codes + 1, return_counts=True)
+    points = Points(space.metric, space.points.rows[pairs // span], counts.astype(np.float64))
+    return Labelled(points, pairs % span - 1, labels.names)

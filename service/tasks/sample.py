@@ -1,0 +1,31 @@
+"""One sample of a table's rows for several metrics, the same whatever the order of the rows."""
+
+import numpy as np
+
+from service.arrays import Ints
+from service.compiled.ordering import canonical_order
+from service.errors import UnusableError
+from service.neighbors.vote import rank_classes
+from service.tables.table import Table
+
+
+def sample_rows(
+    table: Table, classes: Ints, size: int, matrix: bool, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """At most `size` rows that have a class, in proportion to the classes and in canonical order.
+
+    Also returns each one's place among the distinct ones. `matrix` says the table holds distances.
+    """
+    if not table.features:
+        raise UnusableError("No column is left to measure. Name some with `columns`.")
+    rows = np.flatnonzero(classes >= 0)
+    values = np.column_stack([column.values[rows] for column in table.features])
+    order, starts = canonical_order(np.sort(values, axis=1) if matrix else values)
+    positions = np.empty(len(rows), np.int64)
+    positions[order] = np.cumsum(starts) - 1
+    ranks = rank_classes(positions, classes[rows])
+    order = np.lexsort((ranks, positions))
+    if size < len(rows):
+        by_class = np.lexsort((rng.random(len(rows)), ranks[order]))
+        order = order[np.sort(by_class[np.linspace(0, len(rows) - 1, size).astype(np.int64)])]
+    return rows[order], np.unique(positions[order], return_inverse=True)[1]
