@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
 
 from service.arrays import Floats, Ints
+from service.clustering.gaussians import Gaussians, likeliest
 from service.context import Context
 from service.metrics.base import Metric
 from service.pairwise.index import build_index
@@ -43,14 +45,49 @@ class Anchors(Labeller):
         if not len(self.rows):
             return lambda rows, _: np.full(len(rows), NOISE)
         index, reach = build_index(metric, self.rows), np.broadcast_to(self.reach, len(self.rows))
+        # Under `precomputed` the first column is a position, which only fitted rows have.
+        compared = slice(0 if metric.laws.coordinates else 1, None)
+        places = cache(lambda: {key: at for at, key in enumerate(_keys(self.rows[:, compared]))})
 
         def label(rows: Floats, context: Context) -> Ints:
             found = nearest(metric, index, rows, 1, context, radius=float(self.reach.max()))
             anchors = found.indices[:, 0]
+            # Gaps can put different rows at distance 0. An anchor itself still gets its own label.
+            tied = np.flatnonzero(found.distances[:, 0] == 0)
+            tied = tied[(rows[tied, compared] != self.rows[anchors[tied], compared]).any(axis=1)]
+            for row, key in zip(tied, _keys(rows[tied, compared]), strict=True):
+                anchors[row] = places().get(key, anchors[row])
             return np.where(found.distances[:, 0] <= reach[anchors], self.labels[anchors], NOISE)
 
         return label
 
 
-LABELLERS: dict[str, type[Labeller]] = {"anchors": Anchors}
+@dataclass(frozen=True)
+class Mixture(Labeller):
+    """A row takes the label of its most probable Gaussian; see `Gaussians` and `standardized`."""
+
+    origin: Floats
+    axes: Floats
+    means: Floats
+    whiteners: Floats
+    log_peaks: Floats
+
+    def bind(self, metric: Metric) -> Label:
+        gaussians = Gaussians(self.means, self.whiteners, self.log_peaks)
+        return lambda rows, context: self.labels[
+            likeliest(gaussians, standardized(rows, self.origin, self.axes), context)
+        ]
+
+
+def standardized(rows: Floats, origin: Floats, axes: Floats) -> Floats:
+    """`axes` is a factor per column, or a matrix that projects the rows."""
+    return (rows - origin) * axes if axes.ndim == 1 else (rows - origin) @ axes
+
+
+def _keys(rows: Floats) -> list[bytes]:
+    """Equal for equal rows, whatever the sign of their zeros and gaps."""
+    return [row.tobytes() for row in np.where(np.isnan(rows), np.inf, rows + 0.0)]
+
+
+LABELLERS: dict[str, type[Labeller]] = {"anchors": Anchors, "mixture": Mixture}
 """By the name under which models store them."""

@@ -1,8 +1,22 @@
 """Joins each algorithm's options to its code."""
 
+from typing import assert_never
+
 from schemas import algorithms
 from schemas.algorithms import AlgorithmOptions
-from service.clustering import kmeans
+from service.clustering import (
+    affinity_propagation,
+    agglomerative,
+    birch,
+    dbscan,
+    density,
+    genie,
+    gmm,
+    hdbscan,
+    kmeans,
+    kmedoids,
+    mean_shift,
+)
 from service.clustering.result import Clustering
 from service.clustering.spectral import affinity, ncut, njw
 from service.context import Context
@@ -26,19 +40,65 @@ def cost(options: AlgorithmOptions, metric: Metric, rows: int) -> Cost:
             return kmeans.cost(options, metric, rows)
         case algorithms.NJW() | algorithms.NCut():
             return affinity.cost(options, metric, rows)
-    raise UnusableError(f"algorithm={options.algorithm} is not available.")
+        case algorithms.KMedoids():
+            return kmedoids.cost(options, metric, rows)
+        case algorithms.Agglomerative():
+            return agglomerative.cost(options, metric, rows)
+        case algorithms.Genie():
+            return density.tree_cost(metric, rows)
+        case algorithms.DBSCAN():
+            return dbscan.cost(options, metric, rows)
+        case algorithms.HDBSCAN():
+            return hdbscan.cost(options, metric, rows)
+        case algorithms.AffinityPropagation():
+            return affinity_propagation.cost(options, metric, rows)
+        case algorithms.MeanShift():
+            return mean_shift.cost(options, metric, rows)
+        case algorithms.Birch():
+            return birch.cost(options, metric, rows)
+        case algorithms.GMM():
+            return gmm.cost(options, metric, rows)
+        case _:
+            assert_never(options)
 
 
 def fit(points: Points, options: AlgorithmOptions, context: Context) -> Clustering:
-    """Fit with `k` already settled, and number the clusters by falling size."""
+    """Fit with `k` already settled or a threshold given; number the clusters by falling size."""
+    if isinstance(options, algorithms.Counted):
+        check_k(options.k, points)
+    return _fit(points, options, context).by_falling_size(points.weights)
+
+
+def _fit(points: Points, options: AlgorithmOptions, context: Context) -> Clustering:
     match options:
-        case algorithms.KMeans(k=int(k)):
-            check_k(k, points)
-            return kmeans.fit(points, options, k, context).by_falling_size(points.weights)
-        case algorithms.NJW(k=int(k)):
-            check_k(k, points)
-            return njw.fit(points, options, k, context).by_falling_size(points.weights)
-        case algorithms.NCut(k=int(k)):
-            check_k(k, points)
-            return ncut.fit(points, options, k, context).by_falling_size(points.weights)
-    raise UnusableError(f"algorithm={options.algorithm} is not available.")
+        case algorithms.KMeans():
+            return kmeans.fit(points, options, _settled(options), context)
+        case algorithms.NJW():
+            return njw.fit(points, options, _settled(options), context)
+        case algorithms.NCut():
+            return ncut.fit(points, options, _settled(options), context)
+        case algorithms.KMedoids():
+            return kmedoids.fit(points, options, _settled(options), context)
+        case algorithms.Agglomerative():
+            return agglomerative.fit(points, options, context)
+        case algorithms.Genie():
+            return genie.fit(points, options, _settled(options), context)
+        case algorithms.DBSCAN():
+            return dbscan.fit(points, options, context)
+        case algorithms.HDBSCAN():
+            return hdbscan.fit(points, options, context)
+        case algorithms.AffinityPropagation():
+            return affinity_propagation.fit(points, options, context)
+        case algorithms.MeanShift():
+            return mean_shift.fit(points, options, context)
+        case algorithms.Birch():
+            return birch.fit(points, options, context)
+        case algorithms.GMM():
+            return gmm.fit(points, options, _settled(options), context)
+        case _:
+            assert_never(options)
+
+
+def _settled(options: algorithms.Counted) -> int:
+    assert options.k is not None, "k is chosen before fitting"
+    return options.k

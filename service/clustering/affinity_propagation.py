@@ -1,0 +1,155 @@
+"""Affinity propagation on the similarities −d².
+
+A repeated row's similarities count once per repeat, so the sum that is maximised is the one
+over all the rows, with one preference per exemplar.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from schemas.algorithms import AffinityPropagation
+from service.arrays import Floats, Ints
+from service.clustering.labellers import Anchors
+from service.clustering.result import Clustering
+from service.compiled.jit import compiled
+from service.compiled.lanes import (
+    WIDTH,
+    fill,
+    larger,
+    least_of,
+    load,
+    smaller,
+    store,
+    total_of,
+    where,
+)
+from service.context import Context
+from service.cost import Cost
+from service.metrics.base import Metric
+from service.pairwise.blocks import blocks
+from service.pairwise.points import Points
+
+_PAIR_SECONDS, _TYPICAL_STEPS = 2e-9, 200
+# The exemplars must hold while the messages forget all but e^−5 of their past.
+_STEADY_MEMORIES, _FEWEST_STEADY_STEPS = 5, 15
+# From this many rows on, the default preference grows with them, as the gain from a split does.
+_PREFERENCE_ROWS = 50
+# Rows that would serve equally well never settle which does, unless the earlier is favoured.
+_FAVOUR = 1e-6
+# Similarities lie between −1 and 0 times a weight; this one fills the spare lanes.
+_NEVER = -1e100
+
+
+class _Messages(NamedTuple):
+    """Square, but for the spare lanes that end each row."""
+
+    similarity: Floats
+    responsibility: Floats
+    availability: Floats
+
+
+def cost(options: AffinityPropagation, metric: Metric, rows: int) -> Cost:
+    steps = min(options.max_iter, _TYPICAL_STEPS * 0.1 / (1 - options.damping))
+    return Cost(
+        rows**2 * metric.pair_seconds + steps * (3e-5 + rows**2 * _PAIR_SECONDS),
+        33 * rows * (rows + WIDTH),
+        "Affinity propagation holds four numbers for every pair of rows. "
+        "Use algorithm=hdbscan, which also finds its own number of clusters",
+    )
+
+
+def fit(points: Points, options: AffinityPropagation, context: Context) -> Clustering:
+    count, weights, distances = len(points), points.weights, points.matrix(context.stage(0, 0.1))
+    unit = float(distances.max()) or 1.0
+    similarity = np.full((count, count + -count % WIDTH), _NEVER)
+    square = np.square(distances / unit, out=similarity[:, :count])
+    square *= -weights[:, None]
+    preference = options.preference
+    if preference is None:
+        mean = (square.sum(axis=0) * weights).sum() / weights.sum() ** 2
+        rows = max(count / _PREFERENCE_ROWS, 1) * weights.mean()
+        preference = float(mean * rows) * unit * unit
+    # At these ends a single exemplar is best already, or every row is one.
+    own = min(max(preference / unit / unit, -2 * weights.sum()), 1)
+    np.fill_diagonal(square, own - _FAVOUR * (abs(own) or 1e-12) * np.arange(count) / count)
+    exemplars, converged = _elect(similarity, options, context.stage(0.1, 1))
+    exemplars = _most_central(distances, weights, _assign(distances, exemplars))
+    labeller = Anchors(np.arange(len(exemplars)), points.rows[exemplars])
+    used = options.model_copy(update={"preference": preference})
+    return Clustering(_assign(distances, exemplars), used, labeller, converged, medoids=exemplars)
+
+
+def _elect(similarity: Floats, options: AffinityPropagation, context: Context) -> tuple[Ints, bool]:
+    """The exemplars, of which there is always one, and whether they stopped changing."""
+    count, inner = len(similarity), context.unmetered()
+    if count == 1:
+        return np.zeros(1, np.int64), True
+    messages = _Messages(similarity, np.zeros_like(similarity), np.zeros_like(similarity))
+    parts, support = blocks(count, count * _PAIR_SECONDS), np.zeros(similarity.shape[1])
+    needed = max(_FEWEST_STEADY_STEPS, _STEADY_MEMORIES / (1 - options.damping))
+    elected, steady = np.zeros(count, np.bool_), 0
+    for step in range(options.max_iter):
+        context.checkpoint(step / (step + _TYPICAL_STEPS))
+        support = np.add.reduce(
+            inner.each(partial(_send, messages, support, options.damping), parts)
+        )
+        evidence = messages.responsibility.diagonal() + messages.availability.diagonal()
+        steady = steady + 1 if elected.any() and np.array_equal(evidence > 0, elected) else 0
+        elected = evidence > 0
+        if steady >= needed:
+            break
+    elected[evidence.argmax()] = True
+    return np.flatnonzero(elected), steady >= needed
+
+
+def _assign(distances: Floats, exemplars: Ints) -> Ints:
+    labels: Ints = distances[:, exemplars].argmin(axis=1)
+    labels[exemplars] = np.arange(len(exemplars))
+    return labels
+
+
+def _most_central(distances: Floats, weights: Floats, labels: Ints) -> Ints:
+    """Each cluster's best exemplar, rising."""
+    best = []
+    for cluster in range(labels.max() + 1):
+        members = np.flatnonzero(labels == cluster)
+        inside = distances[np.ix_(members, members)]
+        sums = np.einsum("ij,ij,j->i", inside, inside, weights[members])
+        best.append(members[np.argmax(sums <= sums.min() * (1 + 1e-12))])
+    return np.sort(best)
+
+
+@compiled
+def _send(messages: _Messages, support: Floats, damping: float, block: tuple[int, int]) -> Floats:
+    """Update these rows' availabilities, then their responsibilities, in one visit to each.
+
+    A candidate's `support` is its own responsibility plus the positive ones from other rows.
+    Returns these rows' part of the next.
+    """
+    following, fresh, panels = np.zeros(len(support)), 1 - damping, len(support) // WIDTH
+    for row in range(block[0], block[1]):
+        similar, sent = messages.similarity[row], messages.responsibility[row]
+        available = messages.availability[row]
+        own = damping * available[row] + fresh * (support[row] - sent[row])
+        for panel in range(panels):
+            offered = smaller(load(support, panel) - larger(load(sent, panel), 0), 0)
+            store(available, panel, damping * load(available, panel) + fresh * offered)
+        available[row] = own
+        # The two best offers in each lane, and then overall, negated.
+        first, second = fill(np.inf), fill(np.inf)
+        for panel in range(panels):
+            offer = 0 - (load(available, panel) + load(similar, panel))
+            first, second = smaller(first, offer), smaller(second, larger(first, offer))
+        best = least_of(first)
+        runner_up = least_of(where(first == best, second, first))
+        if total_of(where(first == best, 1, 0)) > 1:
+            runner_up = best
+        for panel in range(panels):
+            offer = 0 - (load(available, panel) + load(similar, panel))
+            claim = load(similar, panel) + where(offer == best, runner_up, best)
+            store(sent, panel, damping * load(sent, panel) + fresh * claim)
+            store(following, panel, load(following, panel) + larger(load(sent, panel), 0))
+        following[row] += min(sent[row], 0)
+    return following

@@ -1,0 +1,46 @@
+"""Agglomerative clustering: picks the method for the linkage, and cuts its hierarchy."""
+
+from schemas.algorithms import Agglomerative
+from service.arrays import Floats
+from service.clustering import chain, ward
+from service.clustering.density import tree_cost
+from service.clustering.hierarchy import TIE, clustering_at, linkage
+from service.clustering.result import Clustering
+from service.context import Context
+from service.cost import Cost
+from service.metrics.base import Metric
+from service.pairwise.points import Points
+
+
+def cost(options: Agglomerative, metric: Metric, rows: int) -> Cost:
+    match _linkage(options, metric):
+        case "single":
+            return tree_cost(metric, rows)
+        case "ward":
+            return ward.cost(rows, len(metric.layout.names))
+        case _:
+            return chain.cost(metric, rows)
+
+
+def fit(points: Points, options: Agglomerative, context: Context) -> Clustering:
+    rule = _linkage(options, points.metric)
+    merges = points.shared(("linkage", rule), lambda: _hierarchy(points, rule, context))
+    k = options.k
+    if k is None:
+        assert options.threshold is not None, "k is settled before fitting"
+        k = 1 + int((merges[:, 2] > options.threshold * (1 + TIE)).sum())
+    return clustering_at(points, merges, k, options.model_copy(update={"linkage": rule}))
+
+
+def _linkage(options: Agglomerative, metric: Metric) -> str:
+    return options.linkage or ("ward" if metric.laws.euclidean_space else "average")
+
+
+def _hierarchy(points: Points, rule: str, context: Context) -> Floats:
+    if rule == "single":
+        tree = points.spanning_tree(context)
+    elif rule == "ward":
+        tree = ward.merge_all(points.rows, points.weights, context)
+    else:
+        tree = chain.merge_all(points, rule == "average", context)
+    return linkage(tree, len(points))

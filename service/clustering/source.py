@@ -1,0 +1,60 @@
+"""Distances for the algorithms that read every pair several times.
+
+A cheap distance is computed again each time, which beats fetching it from a large matrix. Costly
+ones are stored, behind a kernel that looks them up, so the algorithms see no difference.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from service.arrays import Floats
+from service.compiled.kernel import Kernel, bind, emit, pack
+from service.compiled.lanes import WIDTH, Pointer, bits, load, pointer
+from service.context import Context
+from service.cost import Cost
+from service.metrics.base import Metric
+from service.pairwise.points import Points
+
+_COSTLY_SECONDS = 5e-9
+_CACHED_ROWS = 64
+_MOST_STORED_ROWS = 10_000
+_LOOK_UP_SECONDS = 1e-9
+
+
+class Source(NamedTuple):
+    """Run `kernel` on one of `rows` and one of `panels` for distances between the points."""
+
+    kernel: Kernel
+    rows: Floats
+    panels: Floats
+
+
+def source_of(points: Points, context: Context) -> Source:
+    if not _stored(points.metric, len(points)):
+        return Source(points.metric.kernel(), points.rows, points.panels)
+    positions = pack(np.arange(len(points), dtype=np.float64).reshape(-1, 1), 1)
+    return Source(bind(look_up, np.arange(WIDTH)), points.matrix(context), positions)
+
+
+def source_cost(metric: Metric, rows: int, passes: float) -> Cost:
+    """Of reading every distance `passes` times."""
+    if _stored(metric, rows):
+        return Cost(rows**2 * (metric.pair_seconds / 2 + passes * _LOOK_UP_SECONDS), 8 * rows**2)
+    return Cost(rows**2 * passes * metric.pair_seconds, 8 * rows * len(metric.layout.names))
+
+
+def _stored(metric: Metric, rows: int) -> bool:
+    costly = metric.pair_seconds > _COSTLY_SECONDS
+    return rows <= (_MOST_STORED_ROWS if costly else _CACHED_ROWS)
+
+
+def look_up(
+    x: Pointer, panel: Pointer, m: int, lanes: Pointer, _: Pointer, limit: float, out: Pointer
+) -> int:
+    """`x` is a row of the matrix, and the panel holds positions in it, mostly consecutive ones."""
+    if not bits(load(panel, 0) - load(lanes, 0) != panel[0]):
+        return emit(out, load(pointer(x, int(panel[0])), 0), limit)
+    for lane in range(WIDTH):
+        out[lane] = x[int(panel[lane])]
+    return emit(out, load(out, 0), limit)
