@@ -49,7 +49,40 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape:
     header = options.header
     if header is None:
         header = _stands_out(table) or _names_words([rows[at] for at in filled[first:]])
+        if header:
+            _refuse_stray_header(table)
+    dashes = header and len(table) > 1 and set("".join(table[1])) - {" "} == {"-"}
+    if dashes and len(table[1]) > 1 and "-" not in (options.missing_values or ()):
+        raise UnusableError(
+            "Row 1 holds only dashes, like a rule or a row of units. Remove it, or send "
+            "missing_values=- to keep it as a row of gaps."
+        )
     return Shape(filled[first], header)
+
+
+def _refuse_stray_header(table: list[Row]) -> None:
+    """A first row of numbers and a word may be a header, or data with a stray word in it."""
+    first, *body = table
+    kinds = list(map(_kind, first[:_COLUMNS]))
+    values = [cell.strip() for cell, kind in zip(first, kinds, strict=False) if kind == "number"]
+    if not values:
+        return
+    strays = [at for at, kind in enumerate(kinds) if kind == "word" and _value_kinds(body, at)]
+    # Years or positions in rising order are names, with an id before them or a class after.
+    if _rise(values) and set(strays) <= {0, len(first) - 1}:
+        return
+    if strays and len(values) >= kinds.count("word"):
+        raise UnusableError(
+            f"The first row is numbers but for {quoted(first[strays[0]])} in cell {strays[0] + 1}. "
+            "Send header=true if it holds the column names, or header=false if it is data."
+        )
+
+
+def _rise(cells: Row) -> bool:
+    """Whether these are whole numbers in rising order."""
+    if not all(re.fullmatch(r" *[0-9]{1,6} *", cell) for cell in cells):
+        return False
+    return all(int(left) < int(right) for left, right in pairwise(cells))
 
 
 def _count_titles(rows: list[Row], filled: list[int]) -> int:
@@ -59,10 +92,13 @@ def _count_titles(rows: list[Row], filled: list[int]) -> int:
     count = next(at for at, size in enumerate(sizes) if size > width / 2 and size >= min(width, 2))
     # Export details such as `Author,Ann` can be as wide as a narrow table, but a gap follows them.
     for at in range(min(len(filled) - 2, 20)):
-        if sizes[at] > 2 and at >= count:
+        if at < count:
+            continue
+        if sizes[at] > 2 or not _is_word(rows[filled[at]][0]):
             break
         below = [rows[row] for row in filled[at + 1 : at + 2 + _BODY_ROWS]]
-        if filled[at + 1] > filled[at] + 1 and at >= count and _stands_out(below):
+        apart = filled[at + 1] > filled[at] + 1
+        if apart and _stands_out(below) and set(map(_kind, below[0])) <= {"word", "gap"}:
             return at + 1
     table = [rows[at] for at in filled[count:]]
     if not count or _stands_out(table[: 1 + _BODY_ROWS]):
@@ -132,11 +168,8 @@ def _names_words(table: list[Row]) -> bool:
 
 
 def _is_axis(names: Row, cells: list[str]) -> bool:
-    """Whether these are evenly spaced whole numbers, such as years, unlike the cells below."""
-    if len(names) < 2 or not all(re.fullmatch(r" *[0-9]{1,6} *", name) for name in names):
-        return False
-    steps = {int(right) - int(left) for left, right in pairwise(names)}
-    if len(steps) > 1 or min(steps) <= 0:
+    """Whether these are rising whole numbers, such as years, unlike the cells below."""
+    if len(names) < 2 or not _rise(names):
         return False
     below = [cell.strip() for cell in cells if cell.strip()]
     if all(1900 <= int(name) <= 2100 for name in names):

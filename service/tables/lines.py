@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 import polars as pl
@@ -112,10 +112,16 @@ class Lines:
         return columns
 
     def _even_rows(self) -> Iterator[Row]:
-        width, footer, ragged, after = self.width, self.reading.footer or 0, None, 0
+        width, footer, ragged = self.width, self.reading.footer or 0, None
+        after = blanks = 0
         for line, row in self.dialect.rows(self.content, self.skip, self.limits):
             if grid.is_blank(row):
+                blanks += 1
                 continue
+            if blanks and width == 1:
+                # In a single column, an empty line is the only way to write a gap.
+                yield from repeat([""], blanks)
+            blanks = 0
             if len(row) != width:
                 short = len(row) < width and not self.reading.fill_short_rows
                 if ragged is None and (short or not grid.is_blank(row[width:])):

@@ -28,17 +28,28 @@ def check_parquet(content: bytes, limits: Limits) -> None:
     (length,) = struct.unpack_from("<I", content, len(content) - 8)
     footer = _Thrift(content, len(content) - 8 - length).struct()
     columns = sum(not element.get(5) for element in footer[2])
-    check_shape(max(footer[3], sum(abs(group[3]) for group in footer[4])), columns, limits)
+    check_shape(
+        max(_count(footer[3]), sum(_count(group[3]) for group in footer[4])), columns, limits
+    )
     cells = size = 0
     # The pages' own headers are what the reader goes by, whatever the footer says of them.
     for chunk in (chunk[3] for group in footer[4] for chunk in group[1]):
         start = chunk.get(11) or chunk[9]
         pages = _Thrift(content, start)
-        while pages.file.tell() < start + chunk[7]:
+        while pages.file.tell() < start + _count(chunk[7]):
             page = pages.struct()
-            pages.file.seek(abs(page[3]), io.SEEK_CUR)
-            check_cells(cells := cells + abs((page.get(5) or page.get(8) or {1: 0})[1]), limits)
-            check_unpacked(size := size + max(page[2], 1), limits)
+            pages.file.seek(_count(page[3]), io.SEEK_CUR)
+            data = page.get(5) or page.get(8) or {1: 0}
+            check_cells(cells := cells + _count(data[1]), limits)
+            check_cells(_count(page.get(7, data)[1]), limits)
+            check_unpacked(size := size + 1 + _count(page[2]), limits)
+
+
+def _count(number: int) -> int:
+    """The reader would take a negative count for a huge one, and end the process over it."""
+    if number < 0:
+        raise ValueError
+    return number
 
 
 class _Thrift:

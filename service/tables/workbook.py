@@ -35,7 +35,8 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Sheet
     sample = [list(row) for row in frame.slice(skip, grid.SAMPLE_ROWS).fill_null("").rows()]
     shape = grid.find_shape(sample, options)
     body = frame.slice(skip + shape.start + shape.header)
-    body = body.filter(filled)
+    # In a single column, an empty row is the only way to write a gap.
+    body = body.filter(filled) if body.width > 1 else body
     given = options.model_dump(include={"date_order", "missing_values", "footer"})
     reading = Reading(
         format="xlsx",

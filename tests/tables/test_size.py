@@ -98,6 +98,16 @@ def test_an_npy_header_that_promises_much(load, shape, error):
         load(file.getvalue())
 
 
+@pytest.mark.usefixtures("unread")
+def test_a_parquet_page_with_a_negative_count(load):
+    content = bytearray(saved(pl.DataFrame({"x": [1.5, None]}), "parquet"))
+    assert content[10:13] == b"\x2c\x15\x04"  # The first page's count of values, 2.
+    content[12] = 0x7F
+    with pytest.raises(UnreadableError) as refusal:
+        load(bytes(content))
+    assert isinstance(refusal.value.__cause__, ValueError)
+
+
 def test_records_that_each_bring_a_new_name(load):
     with pytest.raises(TooLargeError, match="400,000,000 cells"):
         load([{f"k{row}": 1} for row in range(20_000)])
