@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from schemas.operations.classify import ClassifyOptions, ClassifyResult
 from schemas.operations.cluster import ClusterOptions, ClusterResult
+from schemas.operations.compare import CompareOptions, CompareResult
 from schemas.operations.diagnose import DiagnoseOptions, DiagnoseResult
 from schemas.operations.distances import DistancesOptions, DistancesResult
 from schemas.operations.evaluate import EvaluateOptions, EvaluateResult
@@ -49,6 +50,12 @@ OPERATIONS = {
         EvaluateOptions,
         EvaluateResult,
         ("json", "csv", "svg", "png"),
+    ),
+    "compare": Operation(
+        "Find the metric and algorithm that fit best",
+        CompareOptions,
+        CompareResult,
+        ("json", "csv", "svg", "png", "html"),
     ),
     "significance": Operation(
         "Test whether methods differ across datasets",

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from schemas.limits import Limits
 from schemas.operations.classify import ClassifyOptions
 from schemas.operations.cluster import ClusterOptions
+from schemas.operations.compare import CompareOptions
 from schemas.operations.diagnose import DiagnoseOptions
 from schemas.operations.distances import DistancesOptions
 from schemas.operations.evaluate import EvaluateOptions
@@ -24,6 +25,7 @@ from service.cost import Cost
 from service.messages import Reply, Submission
 from service.storage.library import Library
 from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
+from service.tasks.compare import task as compare
 from service.tasks.diagnose import task as diagnose
 from service.tasks.plan import Inputs, Plan
 
@@ -64,6 +66,8 @@ def plan_task(inputs: Inputs, options: Options, context: Context) -> Plan:
             return classify.plan(inputs, options, context)
         case EvaluateOptions():
             return evaluate.plan(inputs, options, context)
+        case CompareOptions():
+            return compare.plan(inputs, options, context)
         case SignificanceOptions():
             return significance.plan(inputs, options, context)
         case DiagnoseOptions():

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from schemas.algorithms import ALGORITHMS
+from schemas.algorithms import ALGORITHMS, AlgorithmOptions
 from schemas.base import Count, IntArray, Schema
 from schemas.operations.classify import Vote
 from schemas.operations.significance import Alpha, Friedman, Pair
@@ -52,7 +52,19 @@ class CompareOptions(OfAlgorithms, SeveralMetrics):
             raise ValueError("score=evidence is for tables without classes; `ignore` the target")
         if score not in (*CLUSTERING_SCORES, "evidence") and self.algorithms != ["knn"]:
             raise ValueError(f"score={score} can rank only knn; use accuracy or f_measure")
+        try:
+            for name in set(self.algorithms) & set(ALGORITHMS):
+                self.algorithm(name, None)
+        except ValidationError as error:
+            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         return self
+
+    def algorithm(self, name: str, k: int | None) -> AlgorithmOptions:
+        kind = ALGORITHMS[name]
+        given = self.given_for(kind)
+        if "k" in kind.model_fields and not (name == "agglomerative" and "threshold" in given):
+            given["k"] = k
+        return kind(**given)
 
     @property
     def tuned(self) -> bool:

@@ -5,6 +5,7 @@ import numpy as np
 from schemas.profiles import ClusterProfile
 from schemas.scores import Scores
 from service.arrays import Ints
+from service.clustering.auto.structure import is_clear
 from service.clustering.result import Clustering
 from service.context import Context
 from service.cost import Cost
@@ -49,6 +50,12 @@ def explain(
     if len(sizes) > 1:
         warn_of_dominant_column(points, clustering.labels, summaries, context)
         warn_of_tiny_clusters(sizes, context)
+    if not is_clear(points, clustering.labels, context.stage(0.9, 1).quiet()):
+        context.warn(
+            "weak_structure",
+            "There is no clear structure: the rows don't fall into well separated groups. "
+            "Read these clusters as segments of a continuum.",
+        )
     return found, scores
 
 
