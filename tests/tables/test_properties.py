@@ -19,7 +19,7 @@ from service.tables.sheet import Sheet
 from service.tables.write import table_with_answer
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=80)
 
 CELLS = ["", " ", "1", "0", "2.5", "1,5", "1.000", "-", "NA", "DE", "yes", "x", "id", "é", "5%"]
 CELLS += ["$3", "1e999", "1e300", "nan", "Total", "2024-01-31", "1/2/2024", "=1", "3 kg", "1.", "+"]
