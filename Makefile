@@ -35,6 +35,9 @@ test-cluster: .tools/.servers
 bench: .venv/.peers
 	$(BIN)/python -m benchmarks $(ARGS)
 
+papers: .venv/.service
+	$(BIN)/python -m benchmarks.papers $(if $(DATA),--data "$(DATA)")
+
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv

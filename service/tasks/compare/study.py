@@ -99,8 +99,6 @@ def _space(
     settled = {"metric": options.metric(metric), "algorithm": options}
     shared = {name: getattr(options, name) for name in TableOptions.model_fields}
     as_cluster = ClusterOptions().model_copy(update=shared | settled)
-    if not options.matrix:
-        return clustering_space(table.take(rows), as_cluster, context)
-    # A matrix is fitted whole, since its columns are rows too.
+    # Fitted whole, so that it refuses what /v1/cluster would, and names rows by their own numbers.
     whole = clustering_space(table, as_cluster, context)
     return replace(whole, table=table.take(rows), rows=whole.rows[rows])

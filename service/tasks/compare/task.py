@@ -44,7 +44,8 @@ def plan(inputs: Inputs, options: CompareOptions, context: Context) -> Plan:
     options = options.model_copy(update={"metrics": metrics, "score": options.ranked_by})
     # Each metric keeps its own copy of the rows used.
     cells = sum(min(len(t), options.sample) * len(t.columns) for t in tables.values())
-    held = Cost(0, 24 * cells * len(metrics), "Lower `sample`, or compare fewer metrics")
+    memory = 16 * cells * len(metrics) + 3 * max(t.values.nbytes for t in tables.values())
+    held = Cost(0, memory, "Lower `sample`, or compare fewer metrics")
     held.check(context.limits)
     for name, table in tables.items():
         with _within(name, inputs):

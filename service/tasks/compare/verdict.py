@@ -67,7 +67,8 @@ def judge(datasets: list[list[Cell]], alpha: float) -> Verdict:
 
 def summarize(verdict: Verdict, score: str, context: Context) -> str:
     best, *others = verdict.ranking
-    opening = f"{best.name} {'ranks first, with' if others else 'has'} a mean {score} of {best.score:.3f}."
+    verb = "ranks first, with" if others else "has"
+    opening = f"{best.name} {verb} a mean {score} of {best.score:.3f}."
     rivals = [standing.name for standing in others if standing.within_noise]
     if not rivals:
         return opening + (" Its lead over every other method is beyond noise." if others else "")
