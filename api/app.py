@@ -29,8 +29,13 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
-        # The default validator badge would send the document's address to another host.
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+        swagger_ui_parameters={
+            "defaultModelsExpandDepth": 0,
+            # Colouring a large matrix freezes the tab.
+            "syntaxHighlight": False,
+            # The validator's badge would send the document's address to another host.
+            "validatorUrl": None,
+        },
     )
     app.state.settings = settings
     app.state.registry = CollectorRegistry()

@@ -83,8 +83,11 @@ def _standalone(node: Any, definitions: dict[str, JsonSchema]) -> Any:
         return node
     if "$ref" in node:
         node = definitions[node["$ref"].rpartition("/")[2]] | node
+    if "const" in node:
+        # Client generators stumble over a `const` in a union.
+        node = node | {"enum": [node["const"]]}
     return {
         key: _standalone(value, definitions)
         for key, value in node.items()
-        if key not in ("$ref", "discriminator") and not (key == "title" and isinstance(value, str))
+        if key not in ("$ref", "const", "discriminator", "title")
     }

@@ -82,7 +82,7 @@ def _entry(name: str, text: str, schema: JsonSchema) -> tuple[str, Any]:
 
 def _scalar(text: str, schema: JsonSchema) -> Any:
     forms = scalars(schema)
-    if any(form.get("type") == "string" and not {"enum", "const"} & set(form) for form in forms):
+    if any(form.get("type") == "string" and "enum" not in form for form in forms):
         return text
     types = {form.get("type") for form in forms}
     if "boolean" in types and text.lower() in _FLAGS:

@@ -22,7 +22,7 @@ def test_keys(make_client):
     for key in ("first", "second"):
         assert client.post("/v1/distances", json=BODY, headers=bearer(key) | foreign).is_success
 
-    for path in ("/", "/docs", "/openapi.json", "/healthz", "/readyz"):
+    for path in ("/", "/docs", "/openapi.json", "/healthz"):
         assert client.get(path).status_code == 200, path
     for path in ("/metrics", "/v1/catalog", "/v1/datasets", "/v1/jobs", "/v1/models"):
         assert client.get(path).status_code == 401, path

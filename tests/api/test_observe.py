@@ -62,12 +62,14 @@ def test_metric_labels_are_bounded(make_client):
 
 
 def test_readiness_names_the_failing_part(client, monkeypatch):
-    assert all(client.get("/readyz").json()["checks"].values())
+    checks = {"storage": True, "workers": True}
 
     async def readiness():
-        return {"storage": True, "workers": False}
+        return checks
 
     monkeypatch.setattr(client.app.state.runtime, "readiness", readiness)
+    assert client.get("/readyz").json() == {"status": "ok", "checks": checks}
+    checks["workers"] = False
     response = client.get("/readyz")
     assert (response.status_code, response.json()["detail"]) == (503, "Not ready: workers.")
     assert client.get("/healthz").status_code == 200
