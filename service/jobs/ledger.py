@@ -110,8 +110,8 @@ class Ledger:
                 "log_level": "WARNING",
                 "use_listen_notify": False,
                 "sys_db_pool_size": 10,
-                # Nothing here waits on a notification.
-                "notification_listener_polling_interval_sec": 5,
+                # Nothing here waits on a notification, but shutting down waits for one poll.
+                "notification_listener_polling_interval_sec": 0.25,
             }
         )
         logger = logging.getLogger("dbos")

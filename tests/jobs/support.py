@@ -1,0 +1,66 @@
+"""Submitting and watching work, for the tests of jobs and of clusters."""
+
+import sys
+from itertools import count
+
+import numpy as np
+import psutil
+
+from benchmarks.processes import wait_for
+
+RIGGED = (sys.executable, "-m", "tests.jobs.rig")
+ASYNC = {"Prefer": "respond-async"}
+ROWS = np.random.default_rng(0).normal(size=(60, 3)).round(3).tolist()
+KMEANS = {"data": ROWS, "algorithm": "kmeans", "k": 3, "explain": False}
+
+_numbers = count()
+
+
+def settled(http, id):
+    """The job, once it has finished."""
+    return wait_for(lambda: (job := http.get(f"/v1/jobs/{id}").json()).get("finished") and job)
+
+
+def result(http, id):
+    job = settled(http, id)
+    assert job["status"] == "succeeded", job
+    return http.get(f"/v1/jobs/{id}/result")
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Rig:
+    """A k-means request with one of the behaviours in `rig.py`."""
+
+    def __init__(self, tmp_path, behaviour="gated", **options):
+        self.folder = tmp_path / f"rig-{next(_numbers)}"
+        self.folder.mkdir()
+        self.request = {
+            "url": "/v1/cluster",
+            "params": {"rig": f"{behaviour}:{self.folder}"},
+            "json": KMEANS | options,
+        }
+
+    def submit(self, http):
+        response = http.post(**self.request, headers=ASYNC)
+        assert response.status_code == 202, response.text
+        self.id = response.json()["id"]
+        return self
+
+    def noted(self, name):
+        """The processes that have reached this point, in order."""
+        path = self.folder / name
+        return [int(pid) for pid in path.read_text().split()] if path.exists() else []
+
+    def reach(self, name="started", times=1):
+        """Wait until the point has been reached so often, and give the latest process."""
+        return wait_for(lambda: self.noted(name)[times - 1 :])[-1]
+
+    def open(self):
+        (self.folder / "open").touch()
+        return self
