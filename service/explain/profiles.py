@@ -82,7 +82,7 @@ def _typical_rows(
     if clustering.medoids is not None:
         return first[clustering.medoids[:count]]
     used = [column.role == "feature" for column in table.columns]
-    complete = ~(np.isnan(table.values) & used).any(axis=1)
+    complete = ~np.any(np.isnan(table.values) & used, axis=1)
     return first[central_points(points, clustering.labels, complete[first], count, context)]
 
 

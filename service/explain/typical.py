@@ -25,7 +25,8 @@ def central_points(
     groups = Groups.of(np.where(labels < count, labels, -1), points.weights)
     groups, chosen = groups.thinned(most, context.rng()), np.empty(count, np.int64)
     for cluster in range(count):
-        members, weights = (part[groups.span(cluster)] for part in (groups.members, groups.weights))
+        span = groups.span(cluster)
+        members, weights = groups.members[span], groups.weights[span]
         rows = points.rows[members]
         sums = distance_sums(points.metric, rows, rows, weights, context.unmetered())
         chosen[cluster] = members[np.lexsort((sums, ~complete[members]))[0]]

@@ -118,7 +118,7 @@ def _clustered(table: Contingency) -> Floats:
 def _pairs(table: Contingency) -> list[int]:
     """Twice the pairs of rows that share a cell, a class and a label, as exact integers."""
     groups = table.counts, table.class_sizes, table.label_sizes
-    return [round(sizes @ (sizes - 1)) for sizes in groups]
+    return [round(float(sizes @ (sizes - 1))) for sizes in groups]
 
 
 def _adjusted_rand(table: Contingency) -> float:

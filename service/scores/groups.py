@@ -44,7 +44,7 @@ class Groups:
     def thinned(self, most: int, rng: np.random.Generator) -> "Groups":
         """At most `most` members of each cluster, weighted to stand for all of it."""
         weights = self.weights.copy()
-        for cluster in np.flatnonzero(np.diff(self.bounds) > most):
+        for cluster in np.flatnonzero(np.diff(self.bounds) > most).tolist():
             weights[self.span(cluster)] = thin(weights[self.span(cluster)], most, rng)
         kept = np.flatnonzero(weights)
         return Groups(self.members[kept], weights[kept], np.searchsorted(kept, self.bounds))

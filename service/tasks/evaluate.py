@@ -15,9 +15,9 @@ from service.errors import UnusableError
 from service.pairwise.points import Points
 from service.scores.external import classification_scores, clustering_scores, confusion
 from service.scores.internal import internal_scores
-from service.tables.categories import key_of
 from service.tables.roles import classes_of
 from service.tables.sheet import Sheet, sheet_of
+from service.tables.spellings import key_of
 from service.tables.table import Classes
 from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields

@@ -77,6 +77,10 @@ def _compare(
     if options.tuned:
         context.warn("target_used", "`sigma` was tuned against the classes of the training folds.")
     summary, analysis = summarize(verdict, options.ranked_by, context), verdict.analysis
+    # The recommendation must suit every dataset, so it names only the columns they all have.
+    common, sheets = options, {name: table.sheet for name, table in tables.items()}
+    for sheet in sheets.values():
+        common = _narrowed(common, sheet, sheets)
     return CompareResult(
         summary=summary,
         datasets=[_described(study, tables[name]) for name, study in studies.items()],
@@ -86,7 +90,7 @@ def _compare(
         critical_difference=analysis and analysis.critical_difference,
         pairs=analysis.pairs if analysis else [],
         boundary=[boundary for boundary, _ in examined],
-        recommendation=recommend(verdict, list(studies.values()), options),
+        recommendation=recommend(verdict, list(studies.values()), common),
         **_common_fields(tables, studies, options, context),
     )
 
@@ -114,7 +118,8 @@ def _narrowed(options: CompareOptions, sheet: Sheet, sheets: Mapping[str, Sheet]
     for option in _BY_COLUMN:
         if given := getattr(options, option):
             kept = list(filter(applies, given))
-            update[option] = {name: given[name] for name in kept} if option != "ignore" else kept
+            own = kept if option == "ignore" else {name: given[name] for name in kept}
+            update[option] = own or None
     return options.model_copy(update=update)
 
 

@@ -64,7 +64,7 @@ def _eigenvalues(metric: Metric, rows: Floats, context: Context) -> Floats:
     """Repeated rows add only zeros, which weighting the distinct ones leaves out."""
     points, _ = distinct(metric, rows)
     roots = np.sqrt(points.weights)
-    return np.linalg.eigvalsh(points.matrix(context) * roots * roots[:, None])
+    return np.asarray(np.linalg.eigvalsh(points.matrix(context) * roots * roots[:, None]), float)
 
 
 def _as_csv(found: list[Diagnosis]) -> bytes:
