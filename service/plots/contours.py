@@ -36,7 +36,7 @@ def draw(result: DiagnoseResult) -> Figure:
         axes.tick_params(labelleft=at % across == 0, labelbottom=at + across >= len(maps))
         if (spread := np.ptp(distances)) > 1e-9 * distances.max() and spread > 1 / DRAWABLE:
             levels = MaxNLocator(7).tick_values(distances.min(), distances.max())
-            axes.contourf(contour.x, contour.y, distances, levels, cmap="YlGnBu_r", alpha=0.7)
+            axes.contourf(contour.x, contour.y, distances, levels, cmap="Blues_r", alpha=0.55)
             lines = axes.contour(
                 contour.x, contour.y, distances, levels, colors=INK, linewidths=0.4
             )

@@ -5,10 +5,11 @@ import { button, card, counted, element, prose, table } from "./dom.js";
 
 export function showComparison(request, result, adopt) {
   const { ranking, used } = result;
+  const max = Math.max(1, ...ranking.map(({ score }) => score));
   const unscored = result.results.filter(({ status }) => status !== "ok");
   const line = ({ metric, algorithm, score, spread, within_noise: tied }) => [
     `${metric} / ${algorithm}`,
-    element("meter", { value: score, className: tied ? "tied" : "", ariaHidden: "true" }),
+    element("meter", { max, value: score, className: tied ? "tied" : "", ariaHidden: "true" }),
     element("span", { className: "figure" }, score.toFixed(3), element("small", {}, ` ± ${spread.toFixed(3)}`)),
     tied ? "yes" : "no",
   ];

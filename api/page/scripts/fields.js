@@ -1,6 +1,7 @@
 // Form fields built from the JSON schemas in the catalogue. A blank field leaves the default.
 
 import { element, prose, select } from "./dom.js";
+import { texts } from "./request.js";
 
 /** The forms that a value may take, null aside. */
 export const forms = (schema) => (schema.anyOf ? schema.anyOf.flatMap(forms) : schema.type === "null" ? [] : [schema]);
@@ -30,15 +31,17 @@ export function field(name, schema, values) {
   return element("label", { className: "field" }, element("span", {}, name), control, about);
 }
 
+const shown = (value = "") => (typeof value === "object" ? texts(value).join("\n") : value);
+
 function menu(schema, value, set) {
   const usual = String(schema.default ?? "default");
-  const control = select([...new Set([usual, ...choices(schema)])], value ?? usual);
+  const control = select([...new Set([usual, ...choices(schema)])], String(value ?? usual));
   control.oninput = () => set(control.value === usual ? "" : control.value);
   return control;
 }
 
 function line(placeholder, value, set) {
-  const control = element("input", { placeholder, value: value ?? "", spellcheck: false, autocapitalize: "off" });
+  const control = element("input", { placeholder, value: shown(value), spellcheck: false, autocapitalize: "off" });
   control.oninput = () => set(control.value);
   return control;
 }
@@ -46,7 +49,7 @@ function line(placeholder, value, set) {
 /** A list, or a map as `name:value` lines, which is how the API takes one outside JSON. */
 function lines(isMap, value, set) {
   const placeholder = `One ${isMap ? "column:value " : ""}per line`;
-  const control = element("textarea", { placeholder, rows: 2, value: value?.join("\n") ?? "", spellcheck: false });
+  const control = element("textarea", { placeholder, rows: 2, value: shown(value), spellcheck: false });
   control.oninput = () => set(control.value.split("\n").filter(Boolean));
   return control;
 }

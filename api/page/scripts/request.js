@@ -15,7 +15,7 @@ function spell({ operation, options }) {
 }
 
 /** A field per member where that is unambiguous, otherwise one field of JSON text. */
-function texts(container) {
+export function texts(container) {
   const members = Object.values(container);
   const each = Array.isArray(container) ? members : Object.entries(container).map((pair) => pair.join(":"));
   const plain = !members.some(isContainer) && each.every((text) => /^[^\s[{].*$/.test(text));
