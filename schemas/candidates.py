@@ -6,7 +6,15 @@ from schemas.base import Schema
 class Candidate(Schema):
     algorithm: str
     metric: str
-    k: int | None
+    k: int
     chosen: bool
+    score: float
+    """The evidence below in one number. The highest wins."""
+    cut: float
+    """The mean share of a cluster's ties to nearest neighbours that leave it; lower is better."""
+    balance: float
+    """The smallest cluster's size over the mean size."""
+    gap: float | None = None
+    """When k was chosen: how much harder the neighbour graph is to cut into k + 1 than into k."""
     reason: str
     """Why it won or lost."""

@@ -1,20 +1,25 @@
 """Fits a clustering to a table, settling whatever the caller left open."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from schemas.algorithms import NJW, Agglomerative, AutoAlgorithm, Counted
+from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, Spectral
 from schemas.candidates import Candidate
 from schemas.operations.cluster import ClusterOptions
 from service.arrays import Ints
 from service.clustering import registry
-from service.clustering.auto.count import choose_k
+from service.clustering.auto.algorithms import contenders
+from service.clustering.auto.count import rank, ranking_cost
+from service.clustering.auto.report import candidates_of
+from service.clustering.auto.sample import sample_of
 from service.clustering.result import Clustering
+from service.clustering.spectral.affinity import distance_range
 from service.context import Context
 from service.cost import Cost
 from service.errors import UnusableError
+from service.scores.external import f_measure
 from service.tables.table import Table
 from service.tasks.space import Space, metric_for_learning
 
@@ -22,6 +27,8 @@ from service.tasks.space import Space, metric_for_learning
 _LENGTH_OPTIONS = ("eps", "bandwidth", "threshold", "sigma")
 # Algorithms square distances, which must stay within the range of floats.
 _SQUARABLE = 1e140
+# The widths that sigma=tuned tries, as shares of the range of distances.
+_TUNED_SHARES = np.linspace(0.02, 0.5, 15)
 
 
 @dataclass(frozen=True)
@@ -40,21 +47,70 @@ class Fitted:
 def plan_fit(
     table: Table, options: ClusterOptions, context: Context
 ) -> tuple[Cost, Callable[[Context], Fitted]]:
-    algorithm, space = options.algorithm, clustering_space(table, options, context)
-    if isinstance(algorithm, Counted):
-        registry.check_k(algorithm.k, space.points)
-    if isinstance(algorithm, AutoAlgorithm):
-        algorithm = NJW(k=algorithm.k)
-    settled = algorithm
+    given, space = options.algorithm, clustering_space(table, options, context)
+    metric, rows = space.metric, len(space.points)
+    k = given.k if isinstance(given, Counted) else None
+    registry.check_k(k, space.points)
+    if isinstance(given, AutoAlgorithm):
+        algorithms = contenders(metric, rows, k, context.limits)
+    elif _lacks_k(given):
+        algorithms = [given]
+    else:
+        return _cost(given, space), lambda context: Fitted(space, _fit(space, given, context))
 
-    def run(context: Context) -> Fitted:
-        final = settled
-        by_threshold = isinstance(final, Agglomerative) and final.threshold is not None
-        if isinstance(final, Counted) and final.k is None and not by_threshold:
-            final = final.model_copy(update={"k": choose_k(space.points, context.stage(0, 0.3))})
-        return Fitted(space, registry.fit(space.points, final, context.stage(0.3, 1)))
+    def choose_and_fit(context: Context) -> Fitted:
+        sample, _ = sample_of(space.points, context)
+        share = 0.9 if len(sample) == rows else 0.2
+        trials = rank(sample, list(map(_untuned, algorithms)), k, context.stage(0, share))
+        winner = trials[0].options
+        if not isinstance(given, AutoAlgorithm):
+            winner = given.model_copy(update={"k": trials[0].k})
+        candidates = candidates_of(trials, len(sample) if len(sample) < rows else None)
+        return Fitted(space, _fit(space, winner, context.stage(share, 1)), candidates)
 
-    return registry.cost(settled, space.metric, len(space.points)), run
+    fits = [_cost(each.model_copy(update={"k": k}), space) for each in algorithms]
+    return sum(fits, ranking_cost(metric, rows, algorithms, k)), choose_and_fit
+
+
+def _lacks_k(options: AlgorithmOptions) -> bool:
+    """A `threshold` decides the number of clusters just as k does."""
+    return isinstance(options, Counted) and not (options.k or getattr(options, "threshold", None))
+
+
+def _is_tuned(options: AlgorithmOptions) -> bool:
+    return isinstance(options, Spectral) and options.sigma == "tuned"
+
+
+def _untuned(options: AlgorithmOptions) -> AlgorithmOptions:
+    """k is chosen at the default width, so that the target has no say in it."""
+    return options.model_copy(update={"sigma": None}) if _is_tuned(options) else options
+
+
+def _cost(options: AlgorithmOptions, space: Space) -> Cost:
+    cost = registry.cost(options, space.metric, len(space.points))
+    return replace(cost, seconds=cost.seconds * (len(_TUNED_SHARES) if _is_tuned(options) else 1))
+
+
+def _fit(space: Space, options: AlgorithmOptions, context: Context) -> Clustering:
+    if not _is_tuned(options):
+        return registry.fit(space.points, options, context)
+    target = space.table.target
+    assert target is not None, "the schema asks for a target"
+    widths = (_TUNED_SHARES * distance_range(space.points, context.unmetered())).tolist()
+    fits = [
+        registry.fit(
+            space.points,
+            options.model_copy(update={"sigma": width}),
+            context.stage(done / len(widths), (done + 1) / len(widths)),
+        )
+        for done, width in enumerate(widths)
+    ]
+    context.warn(
+        "target_used",
+        f"sigma=tuned chose, among {len(widths)} widths, the one with the best F-measure against "
+        "`target`, so the scores are higher than they would be on new data.",
+    )
+    return max(fits, key=lambda fit: f_measure(target.codes, fit.labels[space.positions]))
 
 
 def clustering_space(table: Table, options: ClusterOptions, context: Context) -> Space:

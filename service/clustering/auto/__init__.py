@@ -1,6 +1,7 @@
 """Choosing the algorithm and the number of clusters, from the rows alone.
 
-`count` proposes values of k, `choice` fits a few algorithms at each, and `evidence` scores the
-fits. `structure` says whether a clustering is more than a carving of noise. All of them work on
-one `sample` of a large table.
+`evidence` scores a clustering by how few ties between nearest neighbours it cuts. `trials` fits
+and scores some algorithms at some values of k, `count` proposes those values, and `choice` picks
+the algorithms and ranks the lot. `structure` says whether a result is more than a carving of
+noise. All of them judge a large table on one `sample`.
 """

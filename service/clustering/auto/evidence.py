@@ -1,6 +1,7 @@
 """Label-free evidence for a clustering, in shares that mean the same under every metric."""
 
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
@@ -12,26 +13,42 @@ from service.clustering.spectral.affinity import neighbor_graph
 from service.context import Context
 from service.pairwise.points import Points
 
+# Cuts below this are all as good as none.
+_CLEAN_CUT = 0.002
+
 
 @dataclass(frozen=True)
 class Evidence:
     cut: float
     """The mean share of a cluster's ties to nearest neighbours that leave it."""
-    score: float
-    """Higher is better."""
+    balance: float
+    """The smallest cluster's size over the size that equal clusters of all the rows would have."""
+
+    @property
+    def terms(self) -> dict[str, float]:
+        """Balance keeps a few outliers, which are easy to cut off, from passing for a cluster."""
+        return {"cut": -log(self.cut + _CLEAN_CUT), "balance": log(self.balance) / 3}
+
+    @property
+    def score(self) -> float:
+        """Higher is better; equal clusters with no ties between them get 6.2."""
+        return sum(self.terms.values())
 
 
 def weigh(points: Points, clustering: Clustering, context: Context) -> Evidence:
     sample, chosen = sample_of(points, context)
-    cut = leaving_share(sample, clustering.labels[chosen], context)
-    return Evidence(cut, -float(np.log(cut + 1e-3)))
+    return evidence_for(sample, clustering.labels[chosen], context)
 
 
-def leaving_share(points: Points, labels: Ints, context: Context) -> float:
-    if len(np.unique(labels[labels != NOISE])) < 2:
-        return 1.0
-    edges = neighbor_graph(points, context).tocoo()
-    groups = np.unique(labels, return_inverse=True)[1]
-    owners = groups[edges.row]
-    leaving = np.bincount(owners, edges.data * (owners != groups[edges.col]))
-    return float((leaving / np.bincount(owners, edges.data)).mean())
+def evidence_for(points: Points, labels: Ints, context: Context) -> Evidence:
+    """Fewer than two clusters say nothing, and get the worst evidence."""
+    sizes = np.bincount(labels - NOISE, points.weights)[1:]
+    present = np.flatnonzero(sizes)
+    if len(present) < 2:
+        return Evidence(1.0, 1 / float(points.weights.sum()))
+    graph = neighbor_graph(points, context)
+    owners = np.repeat(labels - NOISE, np.diff(graph.indptr))
+    leaving = np.bincount(owners, graph.data * (owners != labels[graph.indices] - NOISE))
+    shares = leaving[present + 1] / np.bincount(owners, graph.data)[present + 1]
+    balance = sizes[present].min() * len(present) / points.weights.sum()
+    return Evidence(float(shares.mean()), float(balance))
