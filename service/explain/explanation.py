@@ -70,9 +70,9 @@ def _most_profiles(table: Table) -> int:
 
 
 def _describes(column: Column, coordinates: bool) -> bool:
-    """Ids, and left-out text that hardly repeats, say nothing about a group."""
+    """Ids, notes and left-out text that hardly repeats, say nothing about a group."""
     if column.role == "feature":
         return coordinates
     rarely_repeats = column.type in CATEGORIES and len(column.levels) > len(column.values) / 2
-    identifies = column.role == "id" or "identifier" in (column.reason or "")
-    return not identifies and not rarely_repeats
+    named = any(word in (column.reason or "") for word in ("identifier", "notes"))
+    return not (column.role == "id" or named or rarely_repeats)

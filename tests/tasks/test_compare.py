@@ -95,6 +95,25 @@ def test_equal_methods_are_said_to_be_within_noise(post):
     assert [warning["code"] for warning in result["warnings"]] == ["within_noise"]
 
 
+def test_uniform_noise_has_no_clear_structure(post):
+    result = post("compare", data=np.random.default_rng(0).random((300, 3)).tolist(), **QUICK)
+    assert "weak_structure" in [warning["code"] for warning in result["warnings"]]
+
+
+def test_a_tuned_width_is_declared_and_recommended(post):
+    body = QUICK | {
+        "metrics": ["cosine"],
+        "algorithms": ["ncut"],
+        "sigma": "tuned",
+        "split": "zero",
+    }
+    result = post("compare", data=IRIS, target="class", score="f_measure", **body)
+    assert result["ranking"][0]["score"] > 0.9
+    assert result["warnings"][0]["code"] == "target_used"
+    scores = post("cluster", data=IRIS, **result["recommendation"])["scores"]
+    assert scores["f_measure"] == pytest.approx(0.973, abs=0.01)
+
+
 def test_boundary_rows_have_a_neighbour_of_another_class(post):
     rng = np.random.default_rng(0)
     classes = (np.arange(80) < 20).astype(int)

@@ -7,7 +7,7 @@ from service.arrays import Floats, Ints
 from service.context import Context
 from service.pairwise.index import build_index
 from service.pairwise.nearest import nearest
-from service.tasks.compare.cells import Cell
+from service.tasks.compare.cells import Cell, best_of
 from service.tasks.compare.study import Study
 from service.tasks.space import Space
 
@@ -18,8 +18,7 @@ def examine(study: Study, cells: list[Cell], context: Context) -> tuple[Boundary
     """The boundary, and the cells' results with their accuracy on it."""
     agreements = {}
     for metric, space in study.spaces.items():
-        ran = [cell for cell in cells if cell.result.metric == metric and cell.answers is not None]
-        best = max(ran, key=lambda cell: cell.by_fold.mean(), default=None)
+        best = best_of(cell for cell in cells if cell.result.metric == metric)
         groups = best.answers if study.classes is None and best else study.classes
         if groups is not None:
             agreements[metric] = _agreement(space, groups, context)

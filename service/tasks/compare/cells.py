@@ -1,5 +1,6 @@
 """One algorithm under one metric on one dataset, over all the folds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,11 @@ def cells_of(study: Study, trials: dict[Unit, Trials], options: CompareOptions) 
         for metric in options.metrics or ()
         for algorithm in options.algorithms
     ]
+
+
+def best_of(cells: Iterable[Cell]) -> Cell | None:
+    ran = [cell for cell in cells if cell.result.status == "ok"]
+    return max(ran, key=lambda cell: cell.by_fold.mean(), default=None)
 
 
 def imbalance(sizes: Ints) -> float:

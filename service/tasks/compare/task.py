@@ -9,6 +9,7 @@ import numpy as np
 
 from schemas.operations.compare import CellResult, ComparedDataset, CompareOptions, CompareResult
 from service.clustering.auto.count import choose_k
+from service.clustering.auto.structure import is_clear
 from service.context import Context
 from service.cost import Cost
 from service.errors import TooLargeError, UnusableError
@@ -19,7 +20,7 @@ from service.tables.spellings import quoted
 from service.tables.table import Table
 from service.tables.write import csv_of
 from service.tasks.compare.boundary import NEIGHBORS, examine
-from service.tasks.compare.cells import cells_of, imbalance
+from service.tasks.compare.cells import Cell, best_of, cells_of, imbalance
 from service.tasks.compare.study import Study
 from service.tasks.compare.trials import run_trials, unit_cost
 from service.tasks.compare.verdict import judge, recommend, summarize
@@ -74,6 +75,8 @@ def _compare(
     verdict = judge(list(cells.values()), options.alpha)
     examining = context.stage(0.95, 1).unmetered()
     examined = [examine(study, cells[name], examining) for name, study in studies.items()]
+    for name, study in studies.items():
+        _warn_if_unclear(study, cells[name], examining)
     if options.tuned:
         context.warn("target_used", "`sigma` was tuned against the classes of the training folds.")
     summary, analysis = summarize(verdict, options.ranked_by, context), verdict.analysis
@@ -138,6 +141,21 @@ def _with_k(study: Study, context: Context) -> Study:
     if study.k is not None or not study.spaces:
         return study
     return replace(study, k=choose_k(next(iter(study.spaces.values())).points, context.quiet()))
+
+
+def _warn_if_unclear(study: Study, cells: list[Cell], context: Context) -> None:
+    """Some cell comes first even on pure noise."""
+    best = best_of(cells)
+    if study.classes is not None or best is None or best.answers is None:
+        return
+    space = study.spaces[best.result.metric]
+    labels = np.empty(len(space.points), np.int64)
+    labels[space.positions] = best.answers
+    if not is_clear(space.points, labels, context.quiet()):
+        context.warn(
+            "weak_structure",
+            f"`{study.name}` has no clear structure, even under {'/'.join(best.method)}.",
+        )
 
 
 def _described(study: Study, table: Table) -> ComparedDataset:

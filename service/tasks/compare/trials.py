@@ -12,7 +12,6 @@ import numpy as np
 
 from schemas.operations.compare import CompareOptions
 from service.arrays import Floats, Ints
-from service.clustering import registry
 from service.clustering.auto.evidence import weigh
 from service.clustering.labellers import NOISE
 from service.context import Context
@@ -23,6 +22,7 @@ from service.pairwise.nearest import search_cost
 from service.scores.contingency import Contingency
 from service.scores.external import classification_scores, clustering_scores
 from service.scores.internal import internal_scores
+from service.tasks import fit
 from service.tasks.compare.study import Study
 from service.tasks.space import Space
 
@@ -88,7 +88,7 @@ def unit_cost(study: Study, metric: str, options: CompareOptions, context: Conte
             )
         else:
             algorithm = options.algorithm(name, study.k)
-            cost = registry.cost(algorithm, space.metric, len(training))
+            cost = fit._cost(algorithm, space)
         if cost.memory <= context.limits.max_memory_bytes:
             total += Cost(cost.seconds + labelling + 2e-3, cost.memory)
     return Cost(total.seconds, max(total.memory, memory), "Lower `sample`")
@@ -175,8 +175,8 @@ class _Fold:
     def _cluster(self, name: str) -> Trial:
         points, classes, context = self.space.points, self.study.classes, self.context
         algorithm = self.options.algorithm(name, self.study.k)
-        registry.cost(algorithm, points.metric, len(points)).check(context.limits)
-        clustering = registry.fit(points, algorithm, context)
+        fit._cost(algorithm, self.space).check(context.limits)
+        clustering = fit._fit(self.space, algorithm, context)
         fitted = clustering.labels[self.space.positions]
         sizes = np.bincount(fitted[fitted != NOISE])
         placed = clustering.labeller.bind(points.metric)(self.queries, context)
