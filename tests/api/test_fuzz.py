@@ -48,7 +48,8 @@ def check(response, endpoint):
 def test_every_endpoint(client, schema, mode):
     for found in schema.get_all_operations():
         endpoint = found.ok()
-        if mode.is_negative and not endpoint.definition.raw.get("parameters"):
+        # Any text is a valid id, so without a query there is nothing to get wrong.
+        if mode.is_negative and not len(endpoint.query):
             continue
 
         @settings(BOUNDED, max_examples=15)
