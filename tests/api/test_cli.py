@@ -57,7 +57,9 @@ def test_a_new_key_is_printed_once(tmp_path, monkeypatch, capsys):
 @pytest.mark.slow
 def test_a_server_logs_json_and_stops_cleanly(serving, tmp_path):
     with serving(tmp_path) as server:
-        response = httpx.post(f"{server.url}/v1/distances", json=["secret-cell", "other"])
+        assert httpx.get(f"{server.url}/v1/jobs", timeout=60).status_code == 200
+        cells = ["secret-cell", "other"]
+        response = httpx.post(f"{server.url}/v1/distances", json=cells, timeout=60)
         assert response.status_code == 200
     assert server.process.returncode == 0
     log = server.log.read_text()
