@@ -9,7 +9,7 @@ class Candidate(Schema):
     k: int
     chosen: bool
     score: float
-    """The evidence below in one number. The highest wins."""
+    """The evidence below in one number. Under one metric, the highest wins."""
     cut: float
     """The mean share of a cluster's ties to nearest neighbours that leave it; lower is better."""
     balance: float

@@ -7,13 +7,16 @@ import numpy as np
 
 from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, Spectral
 from schemas.candidates import Candidate
+from schemas.metrics import AutoMetric, Gower
 from schemas.operations.cluster import ClusterOptions
+from schemas.warnings import ResultWarning
 from service.arrays import Ints
 from service.clustering import registry
 from service.clustering.auto.algorithms import contenders
 from service.clustering.auto.count import rank, ranking_cost
 from service.clustering.auto.report import candidates_of
-from service.clustering.auto.sample import sample_of
+from service.clustering.auto.rivals import Rival, best_rival
+from service.clustering.auto.sample import SAMPLE_ROWS, sample_of
 from service.clustering.result import Clustering
 from service.clustering.spectral.affinity import distance_range
 from service.context import Context
@@ -44,32 +47,63 @@ class Fitted:
         return self.clustering.labels[self.space.positions]
 
 
+@dataclass(frozen=True)
+class _Choice:
+    """A metric that may be chosen, with the algorithms to try under it."""
+
+    space: Space
+    algorithms: list[AlgorithmOptions]
+    warnings: list[ResultWarning]
+    """From preparing the rows. They are passed on only if this metric is chosen."""
+
+
 def plan_fit(
     table: Table, options: ClusterOptions, context: Context
 ) -> tuple[Cost, Callable[[Context], Fitted]]:
-    given, space = options.algorithm, clustering_space(table, options, context)
-    metric, rows = space.metric, len(space.points)
+    given = options.algorithm
     k = given.k if isinstance(given, Counted) else None
-    registry.check_k(k, space.points)
-    if isinstance(given, AutoAlgorithm):
-        algorithms = contenders(metric, rows, k, context.limits)
-    elif _lacks_k(given):
-        algorithms = [given]
-    else:
+    if not isinstance(given, AutoAlgorithm) and not _lacks_k(given):
+        space = clustering_space(table, options, context)
+        registry.check_k(k, space.points)
         return _cost(given, space), lambda context: Fitted(space, _fit(space, given, context))
 
-    def choose_and_fit(context: Context) -> Fitted:
-        sample, _ = sample_of(space.points, context)
-        share = 0.9 if len(sample) == rows else 0.2
-        trials = rank(sample, list(map(_untuned, algorithms)), k, context.stage(0, share))
-        winner = trials[0].options
-        if not isinstance(given, AutoAlgorithm):
-            winner = given.model_copy(update={"k": trials[0].k})
-        candidates = candidates_of(trials, len(sample) if len(sample) < rows else None)
-        return Fitted(space, _fit(space, winner, context.stage(share, 1)), candidates)
+    metrics = [options.metric]
+    if isinstance(given, AutoAlgorithm) and isinstance(metrics[0], AutoMetric) and table.is_mixed:
+        metrics.append(Gower())
+    choices: list[_Choice] = []
+    cost = Cost()
+    for metric in metrics:
+        own = context.quiet()
+        space = clustering_space(table, options.model_copy(update={"metric": metric}), own)
+        rows = len(space.points)
+        registry.check_k(k, space.points)
+        algorithms = (
+            contenders(space.metric, rows, k, context.limits)
+            if isinstance(given, AutoAlgorithm)
+            else [given]
+        )
+        choices.append(_Choice(space, algorithms, own.warnings))
+        dearest = max((_cost(each, space) for each in algorithms), key=lambda fit: fit.seconds)
+        cost += ranking_cost(space.metric, rows, algorithms, k) + dearest
+    return cost, lambda context: _choose_and_fit(choices, k, context)
 
-    fits = [_cost(each.model_copy(update={"k": k}), space) for each in algorithms]
-    return sum(fits, ranking_cost(metric, rows, algorithms, k)), choose_and_fit
+
+def _choose_and_fit(choices: list[_Choice], k: int | None, context: Context) -> Fitted:
+    share = (0.9 if len(choices[0].space.points) <= SAMPLE_ROWS else 0.2) / len(choices)
+    rivals = []
+    for done, choice in enumerate(choices):
+        points, step = choice.space.points, context.stage(done * share, (done + 1) * share)
+        trials = rank(sample_of(points, step)[0], list(map(_untuned, choice.algorithms)), k, step)
+        rivals.append(Rival(points, choice.space.positions, trials))
+    best, beaten = best_rival(rivals, context.unmetered())
+    choice, trials = choices[best], rivals[best].trials
+    for warning in choice.warnings:
+        context.warn(warning.code, warning.message)
+    winner = next(one for one in choice.algorithms if type(one) is type(trials[0].options))
+    settled = winner.model_copy(update={"k": trials[0].k})
+    # Fitted afresh from its options alone, so that sending `used` back gives the same labels.
+    clustering = _fit(choice.space, settled, context.stage(share * len(choices), 1))
+    return Fitted(choice.space, clustering, candidates_of(trials, len(choice.space.points), beaten))
 
 
 def _lacks_k(options: AlgorithmOptions) -> bool:

@@ -10,8 +10,8 @@ from service.metrics.base import Metric
 _SECONDS, _ROW_SECONDS = 0.5, 4e-4
 # With so few columns the index prunes nearly every pair, which the planned time leaves out.
 _INDEXED_COLUMNS = 4
-# With k unknown, the cost of a fit is planned at this k.
-_TYPICAL_K = 12
+# Past this k, the eigenvectors take longer than the search does.
+_FEW_CLUSTERS = 100
 
 
 def contenders(metric: Metric, rows: int, k: int | None, limits: Limits) -> list[AlgorithmOptions]:
@@ -19,13 +19,13 @@ def contenders(metric: Metric, rows: int, k: int | None, limits: Limits) -> list
     indexed = metric.monotone and len(metric.layout.names) <= _INDEXED_COLUMNS
 
     def affordable(options: AlgorithmOptions) -> bool:
-        cost = registry.cost(options.model_copy(update={"k": k or _TYPICAL_K}), metric, rows)
+        cost = registry.cost(options, metric, rows)
         quick = cost.seconds <= _SECONDS + _ROW_SECONDS * rows
-        searches = isinstance(options, NJW | Genie) and (k or 0) <= 100
+        searches = isinstance(options, NJW | Genie) and (k or 0) <= _FEW_CLUSTERS
         return cost.memory <= limits.max_memory_bytes and (
             quick or (searches and (indexed or rows <= SAMPLE_ROWS))
         )
 
-    model = GMM() if metric.laws.euclidean_space and affordable(GMM()) else KMeans()
-    others: list[AlgorithmOptions] = [NJW(), Agglomerative(), Genie()]
+    model = GMM(k=k) if metric.laws.euclidean_space and affordable(GMM(k=k)) else KMeans(k=k)
+    others: list[AlgorithmOptions] = [NJW(k=k), Agglomerative(k=k), Genie(k=k)]
     return [model, *filter(affordable, others)]

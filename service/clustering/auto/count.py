@@ -8,15 +8,13 @@ from schemas.algorithms import NJW, Agglomerative, AlgorithmOptions, Genie
 from service.clustering import registry
 from service.clustering.auto.algorithms import contenders
 from service.clustering.auto.sample import SAMPLE_ROWS, sample_of
-from service.clustering.auto.trials import Trial, run_trials
-from service.clustering.spectral.njw import spectrum_of
+from service.clustering.auto.trials import Trial, eigenvalues, run_trials
 from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric
 from service.pairwise.points import Points
 
-_MOST_CLUSTERS = 50
-_ROWS_PER_CLUSTER = 8
+_ZERO_EIGENVALUE = 1e-4
 _FROM_HIERARCHIES = 2
 _SCOUTS = Agglomerative(), Genie()
 
@@ -32,22 +30,20 @@ def ranking_cost(
 ) -> Cost:
     """Of `rank` on the sample of a table with this many distinct rows."""
     fits = [*algorithms] if k else [NJW(), *_SCOUTS, *list(algorithms) * (_FROM_HIERARCHIES + 1)]
-    settled = (options.model_copy(update={"k": k}) for options in fits)
-    return sum((registry.cost(each, metric, min(rows, SAMPLE_ROWS)) for each in settled), Cost())
+    return sum((registry.cost(each, metric, min(rows, SAMPLE_ROWS)) for each in fits), Cost())
 
 
 def rank(
     points: Points, algorithms: Sequence[AlgorithmOptions], k: int | None, context: Context
 ) -> list[Trial]:
     """The algorithms at `k`, or at the few likeliest values of it, best first."""
-    rows = len(points)
-    if k is not None or rows < 3:
-        return run_trials(points, algorithms, [k or rows], None, context)
-    most = min(_MOST_CLUSTERS, max(rows // _ROWS_PER_CLUSTER, min(rows // 2, 6), 2))
-    values = spectrum_of(points, NJW(), most + 1, context.stage(0, 0.3)).values
+    if k is not None or len(points) < 3:
+        return run_trials(points, algorithms, [k or len(points)], context, choosing_k=False)
+    values = eigenvalues(points, context.stage(0, 0.3)) + _ZERO_EIGENVALUE
     # A hierarchy is cut at every k for next to nothing; the eigenvalues catch what both miss.
-    scouted = run_trials(points, _SCOUTS, range(2, most + 1), values, context.stage(0.3, 0.5))
+    every = range(2, len(values))
+    scouted = run_trials(points, _SCOUTS, every, context.stage(0.3, 0.5), choosing_k=True)
     likely = list(dict.fromkeys(trial.k for trial in scouted))[:_FROM_HIERARCHIES]
-    steps = (values[2:] + 1e-4) / (values[1:-1] + 1e-4)
-    counts = sorted({*likely, int(np.round(steps, 6).argmax()) + 2})
-    return run_trials(points, algorithms, counts, values, context.stage(0.5, 1))
+    steepest = every[np.round(values[2:] / values[1:-1], 6).argmax()]
+    counts = sorted({*likely, steepest})
+    return run_trials(points, algorithms, counts, context.stage(0.5, 1), choosing_k=True)

@@ -4,30 +4,40 @@ from schemas.candidates import Candidate
 from service.clustering.auto.trials import Trial
 
 
-def candidates_of(trials: list[Trial], sampled: int | None) -> list[Candidate]:
-    """From trials that come best first, made on a sample of `sampled` rows if that is given."""
+def candidates_of(trials: list[Trial], rows: int, beaten: list[Trial]) -> list[Candidate]:
+    """From trials that come best first, and the best of each metric that lost."""
+    winner, *losers = trials
+    elsewhere = (
+        "This metric's best, scored here on the neighbours of whichever metric suits it less. "
+        "Gower replaces Euclidean only when it is clearly better in that test."
+    )
     return [
-        Candidate(
-            algorithm=trial.options.algorithm,
-            metric=trial.metric,
-            k=trial.k,
-            chosen=trial is trials[0],
-            score=round(trial.score, 3),
-            cut=round(trial.evidence.cut, 6),
-            balance=round(trial.evidence.balance, 6),
-            gap=trial.gap and round(trial.gap, 3),
-            reason=_won(trial, sampled) if trial is trials[0] else _lost(trial, trials[0]),
-        )
-        for trial in trials
+        _candidate(winner, _won(winner, rows), chosen=True),
+        *(_candidate(trial, _lost(trial, winner)) for trial in losers),
+        *(_candidate(trial, elsewhere) for trial in beaten),
     ]
 
 
-def _won(trial: Trial, sampled: int | None) -> str:
-    where = f" on a sample of {sampled:,} rows" if sampled else ""
+def _candidate(trial: Trial, reason: str, *, chosen: bool = False) -> Candidate:
+    return Candidate(
+        algorithm=trial.options.algorithm,
+        metric=trial.points.metric.options.metric,
+        k=trial.k,
+        chosen=chosen,
+        score=round(trial.score, 3),
+        cut=round(trial.evidence.cut, 6),
+        balance=round(trial.evidence.balance, 6),
+        gap=trial.gap and round(trial.gap, 3),
+        reason=reason,
+    )
+
+
+def _won(trial: Trial, rows: int) -> str:
+    where = f" on a sample of {len(trial.points):,} rows" if len(trial.points) < rows else ""
     if trial.k == 1:
         return "There is only one way to form one cluster."
     return (
-        f"Best score{where}: {trial.evidence.cut:.1%} of the ties between neighbours cross a "
+        f"Best score{where}: {trial.evidence.cut:.2%} of the ties between neighbours cross a "
         f"border, and the smallest cluster has {trial.evidence.balance:.0%} of the mean size."
     )
 
