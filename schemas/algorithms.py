@@ -138,7 +138,7 @@ class DBSCAN(BaseAlgorithm):
     eps: Positive | None = None
     """The neighbourhood radius; by default from the distances between neighbours."""
     min_samples: Count | None = None
-    """How many rows, itself included, a core row has within `eps`."""
+    """How many rows, itself included, a core row has within `eps`; by default about ln(rows)."""
 
     citation = "Ester, Kriegel, Sander and Xu 1996, A density-based algorithm"
 
@@ -160,7 +160,8 @@ class AffinityPropagation(BaseAlgorithm):
     damping: Annotated[float, Field(ge=0.5, lt=1)] = 0.9
     """The share of each message kept from the step before."""
     preference: float | None = None
-    """A row's similarity (−d²) to itself; higher gives more clusters."""
+    """A row's similarity (−d²) to itself; higher gives more clusters. By default from the
+    distances between rows."""
     max_iter: Steps = 1000
     """The most steps to take."""
 
@@ -182,7 +183,8 @@ class Birch(Counted):
 
     algorithm: Literal["birch"] = "birch"
     threshold: Positive | None = None
-    """The largest radius of a subcluster; by default from the spread of the data."""
+    """The largest radius of a subcluster; by default from the distances between neighbours.
+    It is lowered when it leaves fewer than `k` subclusters."""
 
     citation = "Zhang, Ramakrishnan and Livny 1996, BIRCH"
 

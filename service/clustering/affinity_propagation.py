@@ -54,8 +54,8 @@ def cost(options: AffinityPropagation, metric: Metric, rows: int) -> Cost:
     steps = min(options.max_iter, _TYPICAL_STEPS * 0.1 / (1 - options.damping))
     return Cost(
         rows**2 * metric.pair_seconds + steps * (3e-5 + rows**2 * _PAIR_SECONDS),
-        33 * rows * (rows + WIDTH),
-        "Affinity propagation holds four numbers for every pair of rows. "
+        41 * rows * (rows + WIDTH),
+        "Affinity propagation holds five numbers for every pair of rows. "
         "Use algorithm=hdbscan, which also finds its own number of clusters",
     )
 
@@ -98,8 +98,12 @@ def _elect(similarity: Floats, options: AffinityPropagation, context: Context) -
         evidence = messages.responsibility.diagonal() + messages.availability.diagonal()
         steady = steady + 1 if elected.any() and np.array_equal(evidence > 0, elected) else 0
         elected = evidence > 0
+        # A group that is still choosing between near equals has no exemplar yet, however steady.
         if steady >= needed:
-            break
+            choices = (messages.responsibility + messages.availability).argmax(axis=1)
+            if elected[choices].all():
+                break
+            steady -= _FEWEST_STEADY_STEPS
     elected[evidence.argmax()] = True
     return np.flatnonzero(elected), steady >= needed
 

@@ -6,6 +6,7 @@ from service.clustering import chain, ward
 from service.clustering.density import tree_cost
 from service.clustering.hierarchy import TIE, clustering_at, linkage
 from service.clustering.result import Clustering
+from service.clustering.source import is_stored
 from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric
@@ -16,7 +17,7 @@ def cost(options: Agglomerative, metric: Metric, rows: int) -> Cost:
     match _linkage(options, metric):
         case "single":
             return tree_cost(metric, rows)
-        case "ward":
+        case "ward" if not is_stored(metric, rows):
             return ward.cost(rows, len(metric.layout.names))
         case _:
             return chain.cost(metric, rows)
@@ -39,8 +40,8 @@ def _linkage(options: Agglomerative, metric: Metric) -> str:
 def _hierarchy(points: Points, rule: str, context: Context) -> Floats:
     if rule == "single":
         tree = points.spanning_tree(context)
-    elif rule == "ward":
+    elif rule == "ward" and not is_stored(points.metric, len(points)):
         tree = ward.merge_all(points.rows, points.weights, context)
     else:
-        tree = chain.merge_all(points, rule == "average", context)
+        tree = chain.merge_all(points.euclidean() if rule == "ward" else points, rule, context)
     return linkage(tree, len(points))

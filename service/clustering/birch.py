@@ -46,11 +46,11 @@ def fit(points: Points, options: Birch, context: Context) -> Clustering:
     while True:
         means = _summarize(points, threshold, inner)
         owners = Anchors(np.arange(len(means)), means).bind(points.metric)(points.rows, inner)
-        weights = np.bincount(owners, points.weights, len(means))
+        weights = np.bincount(owners, points.weights, len(means)).astype(np.float64)
         held = weights > 0
         if held.sum() >= (options.k or 1):
             break
-        threshold /= 2
+        threshold = min(threshold / 2, float(np.ptp(points.rows, axis=0).max()))
     if options.threshold not in (None, threshold):
         context.warn(
             "option_adjusted",

@@ -1,4 +1,4 @@
-"""Complete and average linkage by the nearest-neighbour chain.
+"""Complete, average and Ward linkage by the nearest-neighbour chain.
 
 A cluster has a *line*, its distances to all the others, from when the chain first reaches it.
 A merge rewrites only the line of the new cluster; any other line catches up on the merges it
@@ -17,6 +17,7 @@ from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import measure, scratch_for
 from service.compiled.lanes import (
     WIDTH,
+    Lanes,
     bits,
     fill,
     larger,
@@ -34,20 +35,26 @@ from service.pairwise.blocks import blocks
 from service.pairwise.points import Points
 from service.pairwise.spanning_tree import Tree
 
+_RULES = ("complete", "average", "ward")
+_COMPLETE, _AVERAGE, _WARD = range(3)
+
 
 class _State(NamedTuple):
     """A cluster goes by its lowest row."""
 
+    rule: int
     lines: Floats
-    """Room for the worst case. The system provides only the part that gets used."""
+    """Room for the worst case. The system provides only the part that gets used.
+    Under Ward's rule they hold squared heights."""
     free: Ints
     """The unused lines, as a stack."""
     line_of: Ints
     seen: Ints
     """Per cluster, how many merges its line reflects."""
+    weights: Floats
     sizes: Floats
-    shares: Floats
-    """Per merge, the left side's share of the rows."""
+    sides: Floats
+    """Per merge, the sizes of the two clusters."""
     chain: Ints
     links: Floats
     """The distance from each cluster of the chain to the one before."""
@@ -61,21 +68,24 @@ def cost(metric: Metric, rows: int) -> Cost:
     return Cost(
         reading.seconds + 2e-9 * rows**2,
         reading.memory + 8 * rows * (rows + WIDTH),
-        "Complete and average linkage may hold a distance for every pair of rows. "
+        "This linkage may hold a distance for every pair of rows. "
         "Use algorithm=genie or linkage=single, which don't",
     )
 
 
-def merge_all(points: Points, average: bool, context: Context) -> Tree:
+def merge_all(points: Points, rule: str, context: Context) -> Tree:
     count, source = len(points), source_of(points, context.stage(0, 0.5))
     tree = empty_tree(count)
+    weights = np.append(points.weights, np.ones(-count % WIDTH))
     state = _State(
-        lines=np.empty((count, len(source.panels) * WIDTH)),
+        rule=_RULES.index(rule),
+        lines=np.empty((count, len(weights))),
         free=np.arange(count)[::-1].copy(),
         line_of=np.full(count, -1),
         seen=np.zeros(count, np.int64),
-        sizes=points.weights.copy(),
-        shares=np.empty(count),
+        weights=weights,
+        sizes=weights.copy(),
+        sides=np.empty((count, 2)),
         chain=np.zeros(count, np.int64),
         links=np.full(count, np.inf),
         chained=np.zeros(count, np.bool_),
@@ -83,18 +93,20 @@ def merge_all(points: Points, average: bool, context: Context) -> Tree:
     )
     for start, stop in blocks(count - 1, cost(points.metric, count).seconds / count):
         context.checkpoint(0.5 + 0.5 * start / count)
-        _merge(source, state, tree, average, start, stop)
-    return by_rising_length(tree)
+        _merge(source, state, tree, start, stop)
+    return by_rising_length(
+        tree._replace(lengths=np.sqrt(tree.lengths)) if rule == "ward" else tree
+    )
 
 
 @compiled
-def _merge(source: Source, state: _State, tree: Tree, average: bool, start: int, stop: int) -> None:
+def _merge(source: Source, state: _State, tree: Tree, start: int, stop: int) -> None:
     scratch, lines, chain = scratch_for(source.kernel), state.lines, state.chain
     for done in range(start, stop):
         depth = state.counts[0]
         while True:
             top = chain[depth - 1]
-            line = _current_line(source, state, tree, average, top, done, scratch)
+            line = _current_line(source, state, tree, top, done, scratch)
             other, distance = _nearest(lines[line])
             # Two lines can disagree by rounding, which must not lead the chain in a circle.
             if distance >= state.links[depth - 1] * (1 - TIE) or state.chained[other]:
@@ -103,17 +115,22 @@ def _merge(source: Source, state: _State, tree: Tree, average: bool, start: int,
             chain[depth], state.links[depth] = other, distance
             depth += 1
         before = chain[depth - 2]
-        _current_line(source, state, tree, average, before, done, scratch)
+        _current_line(source, state, tree, before, done, scratch)
         left, right = min(top, before), max(top, before)
         tree.left[done], tree.right[done], tree.lengths[done] = left, right, state.links[depth - 1]
-        total = state.sizes[left] + state.sizes[right]
-        share = state.shares[done] = state.sizes[left] / total
+        state.sides[done, 0], state.sides[done, 1] = state.sizes[left], state.sizes[right]
         kept, dropped = lines[state.line_of[left]], lines[state.line_of[right]]
         for panel in range(len(source.panels)):
             a, b = load(kept, panel), load(dropped, panel)
-            store(kept, panel, a * share + b * (1 - share) if average else larger(a, b))
-        state.sizes[left], state.seen[left], state.chained[before] = total, done + 1, False
-        state.chained[top] = False
+            store(
+                kept,
+                panel,
+                larger(a, b)
+                if state.rule == _COMPLETE
+                else _mix(state, tree, done, a, b, load(state.sizes, panel)),
+            )
+        state.sizes[left] += state.sizes[right]
+        state.seen[left], state.chained[before], state.chained[top] = done + 1, False, False
         state.free[state.counts[1]] = state.line_of[right]
         state.counts[1] += 1
         # An empty chain starts again from row 0, whose cluster keeps that name.
@@ -122,7 +139,7 @@ def _merge(source: Source, state: _State, tree: Tree, average: bool, start: int,
 
 @inlined
 def _current_line(
-    source: Source, state: _State, tree: Tree, average: bool, row: int, done: int, scratch: Floats
+    source: Source, state: _State, tree: Tree, row: int, done: int, scratch: Floats
 ) -> int:
     """The cluster's line after `done` merges. It is infinite at itself and at merged rows."""
     fresh = state.line_of[row] < 0
@@ -134,16 +151,40 @@ def _current_line(
         for panel in range(len(source.panels)):
             out = pointer(line, panel * WIDTH)
             measure(source.kernel, source.rows, row, source.panels, panel, scratch, np.inf, out)
-        for spare in range(len(state.sizes), len(line)):
+            if state.rule == _WARD:
+                size = 2 / (1 / load(state.weights, panel) + 1 / state.weights[row])
+                store(line, panel, load(line, panel) * load(line, panel) * size)
+        for spare in range(len(state.seen), len(line)):
             line[spare] = np.inf
         line[row] = np.inf
     for merge in range(state.seen[row], done):
         left, right = np.uint64(tree.left[merge]), np.uint64(tree.right[merge])
-        a, b, share = line[left], line[right], state.shares[merge]
-        line[left] = a * share + b * (1 - share) if average else max(a, b)
+        a, b = line[left], line[right]
+        line[left] = (
+            max(a, b)
+            if state.rule == _COMPLETE
+            else _mix(state, tree, merge, a, b, state.sizes[row])
+        )
         line[right] = np.inf
     state.seen[row] = done
     return int(state.line_of[row])
+
+
+@inlined
+def _mix(state: _State, tree: Tree, merge: int, a: Lanes, b: Lanes, size: Lanes) -> Lanes:
+    """The distance to a merged cluster from others of `size`, at `a` and `b` from its sides.
+
+    The last three are all lanes or all plain numbers.
+    """
+    left, right = state.sides[merge, 0], state.sides[merge, 1]
+    if state.rule == _AVERAGE:
+        return a * (left / (left + right)) + b * (right / (left + right))
+    total = left + right + size
+    return (
+        a * ((left + size) / total)
+        + b * ((right + size) / total)
+        - tree.lengths[merge] * (size / total)
+    )
 
 
 @inlined

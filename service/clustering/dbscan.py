@@ -21,8 +21,6 @@ from service.pairwise.nearest import Neighbors
 from service.pairwise.points import Points
 from service.pairwise.spanning_tree import spanning_tree
 
-_CORE_SHARE = 0.95
-
 
 def cost(options: DBSCAN, metric: Metric, rows: int) -> Cost:
     return tree_cost(metric, rows, options.min_samples or round(np.log(rows)))
@@ -36,7 +34,8 @@ def fit(points: Points, options: DBSCAN, context: Context) -> Clustering:
     if eps is None:
         # The fewer the rows, the more the gaps inside a group vary.
         margin = 1 + 2 / np.sqrt(count + 0.5)
-        eps = float(margin * typical_radius(points, crowd, _CORE_SHARE, searching))
+        # Even with min_samples=1, the radius has to reach a neighbour.
+        eps = typical_radius(points, max(crowd, rows_holding(points, 2)), margin, searching)
     cores, lists = core_distances(points, crowd, searching.unmetered(), options.eps or np.inf)
     core = cores <= eps
     labels = _components(points, core, lists, eps, context.stage(0.6, 1))

@@ -7,20 +7,25 @@ from service.compiled.jit import compiled
 from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric
+from service.pairwise.matrix import cross_matrix
 from service.pairwise.nearest import Neighbors, nearest, search_cost
 from service.pairwise.points import Points
 
 # Longer lists of neighbours are searched a block of rows at a time, and not kept.
 _LONGEST_LIST, _SHORTEST_LIST = 64, 10
+# A list that reaches a little past the core distance spares the spanning tree a whole search.
+_SPARE_NEIGHBORS = 4
 _BLOCK_NEIGHBORS = 2_000_000
 _LARGEST_COUNT = 10_000_000
+_COVERED_SHARE = 0.95
+_ROUNDING = 1 + 1e-9
 # Fewer distinct rows than this say nothing about spacing: each repeated one is a group.
 _FEW_ROWS = 6
 
 
 def tree_cost(metric: Metric, rows: int, crowd: int = 1) -> Cost:
     """Of the neighbours within which `crowd` rows lie, and a spanning tree."""
-    wanted = max(min(crowd, rows), _SHORTEST_LIST)
+    wanted = max(min(crowd + _SPARE_NEIGHBORS, rows), _SHORTEST_LIST)
     kept = search_cost(metric, rows, rows, min(wanted, _LONGEST_LIST))
     block = 64 * min(rows * wanted, _BLOCK_NEIGHBORS + wanted) if wanted > _LONGEST_LIST else 0
     seconds = search_cost(metric, rows, rows, wanted).seconds + 2 * kept.seconds
@@ -37,9 +42,8 @@ def core_distances(
     count, weights, metric = len(points), points.weights, points.metric
     # No row needs more distinct neighbours than the lightest rows would have to be.
     needed = int(np.searchsorted(np.cumsum(np.sort(weights)), crowd))
-    kept = min(
-        max(needed, _SHORTEST_LIST) if needed <= _LONGEST_LIST else _SHORTEST_LIST, count - 1
-    )
+    listed = needed + _SPARE_NEIGHBORS * (radius == np.inf) if needed <= _LONGEST_LIST else 0
+    kept = min(max(listed, _SHORTEST_LIST), count - 1)
     if radius == np.inf or not kept:
         lists = points.neighbors(kept, context)
     else:
@@ -67,17 +71,19 @@ def rows_holding(points: Points, distinct: float) -> int:
     return int(min(max(rows, 2), _LARGEST_COUNT))
 
 
-def typical_radius(points: Points, crowd: int, share: float, context: Context) -> float:
-    """A radius within which this share of the rows have `crowd` rows. It is never 0."""
+def typical_radius(points: Points, crowd: int, margin: float, context: Context) -> float:
+    """`margin` times the radius within which nearly all rows have `crowd` rows. It is never 0."""
     cores, lists = core_distances(points, min(crowd, int(points.weights.sum())), context)
     order = np.argsort(cores)
     mass = np.cumsum(points.weights[order])
-    radius = cores[order[np.searchsorted(mass, share * mass[-1])]]
+    radius = cores[order[np.searchsorted(mass, _COVERED_SHARE * mass[-1])]]
     if radius > 0:
-        return float(radius)
+        # Where distances level off, as Laflin's do, the whole margin could take in every row.
+        extent = cross_matrix(points.metric, points.rows[:1], points.rows, context.single()).max()
+        return float(min(margin * radius, max((radius + extent) / 2, _ROUNDING * radius)))
     # Repeats alone make the crowds, so the radius keeps different rows apart.
     gaps = lists.distances[lists.distances > 0]
-    return float(gaps.min() / 4) if len(gaps) else 1.0
+    return float(gaps.min() / 2) if len(gaps) else 1.0
 
 
 def warn_if_all_noise(labels: Ints, fix: str, context: Context) -> None:

@@ -110,14 +110,14 @@ def _first_swap(
         changes, total = fill(0), 0.0
         for row in range(len(weights)):
             first, second = ranking.distances[row, 0], ranking.distances[row, 1]
-            place, weight = np.uint64(ranking.places[row, 0]), weights[row]
+            own, weight = np.uint64(ranking.places[row, 0]), weights[row]
             total += weight * first
             if measure(source.kernel, source.rows, row, source.panels, panel, scratch, second, out):
                 change = smaller(load(out, 0), second) - first
                 changes += smaller(change, 0) * weight
-                store(losses, place, load(losses, place) + larger(change, 0) * weight)
+                store(losses, own, load(losses, own) + larger(change, 0) * weight)
             else:
-                common[place] += weight * (second - first)
+                common[own] += weight * (second - first)
         margin, best, chosen, vacated = _LEAST_GAIN * total, 0.0, -1, -1
         for place in range(k):
             sums = changes + load(losses, place) + common[place]

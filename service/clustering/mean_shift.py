@@ -22,7 +22,7 @@ from service.pairwise.points import Points
 _TYPICAL_STEPS, _MOST_STEPS = 20, 300
 # Windows start from this many rows, and from more until every row lies in one.
 _STARTS = 256
-_SAMPLE_ROWS, _COVERED_SHARE, _MARGIN = 500, 0.9, 1.6
+_SAMPLE_ROWS, _MARGIN = 500, 1.5
 # The rows of several windows are copied out together, up to this many numbers.
 _BATCH_CELLS = 2_000_000
 
@@ -32,7 +32,7 @@ def cost(options: MeanShift, metric: Metric, rows: int) -> Cost:
     # A narrow window starts from every row, and a wide one holds many.
     pairs = rows * (rows + _TYPICAL_STEPS * min(rows, _STARTS))
     centring = min(rows, _STARTS) * (2e-4 + rows * width * 3e-8)
-    memory = 8 * (rows * width * _TYPICAL_STEPS + 32 * min(_BATCH_CELLS, rows**2 * width))
+    memory = 8 * (8 * rows * (width + 8) + 8 * min(_BATCH_CELLS, rows**2 * width))
     return Cost(pairs * metric.pair_seconds + centring, memory)
 
 
@@ -54,7 +54,7 @@ def fit(points: Points, options: MeanShift, context: Context) -> Clustering:
 def _default_bandwidth(points: Points, context: Context) -> float:
     sample = points.take(points.sample(_SAMPLE_ROWS, context.rng()))
     crowd = rows_holding(sample, np.sqrt(len(sample)))
-    return _MARGIN * typical_radius(sample, crowd, _COVERED_SHARE, context)
+    return typical_radius(sample, crowd, _MARGIN, context)
 
 
 def _climb(

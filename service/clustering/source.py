@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
 
 def source_of(points: Points, context: Context) -> Source:
-    if not _stored(points.metric, len(points)):
+    if not is_stored(points.metric, len(points)):
         return Source(points.metric.kernel(), points.rows, points.panels)
     positions = pack(np.arange(len(points), dtype=np.float64).reshape(-1, 1), 1)
     return Source(bind(look_up, np.arange(WIDTH)), points.matrix(context), positions)
@@ -39,12 +39,12 @@ def source_of(points: Points, context: Context) -> Source:
 
 def source_cost(metric: Metric, rows: int, passes: float) -> Cost:
     """Of reading every distance `passes` times."""
-    if _stored(metric, rows):
+    if is_stored(metric, rows):
         return Cost(rows**2 * (metric.pair_seconds / 2 + passes * _LOOK_UP_SECONDS), 8 * rows**2)
     return Cost(rows**2 * passes * metric.pair_seconds, 8 * rows * len(metric.layout.names))
 
 
-def _stored(metric: Metric, rows: int) -> bool:
+def is_stored(metric: Metric, rows: int) -> bool:
     costly = metric.pair_seconds > _COSTLY_SECONDS
     return rows <= (_MOST_STORED_ROWS if costly else _CACHED_ROWS)
 

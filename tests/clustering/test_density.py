@@ -46,6 +46,10 @@ def test_all_noise_comes_with_a_warning(options):
     assert [warning.code for warning in context.warnings] == ["weak_structure"]
 
 
+def test_the_default_eps_reaches_a_neighbour_when_every_row_is_a_core():
+    assert clustered([0, 1, 2, 9, 10, 11], DBSCAN(min_samples=1))[1].tolist() == [0, 0, 0, 1, 1, 1]
+
+
 def plain_hdbscan(values, size):
     """Lower the level through every mutual reachability, and keep the most stable clusters."""
     distances = cdist(values, values)

@@ -16,10 +16,12 @@ LINKAGES = ("single", "complete", "average", "ward")
 
 
 @pytest.mark.parametrize("repeats", [False, True])
-@pytest.mark.parametrize("rows", [2, 33, 64, 700])
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(2, 3), (33, 3), (64, 3), (96, 1), (500, 3), (300, 70)]
+)
 @pytest.mark.parametrize("linkage", LINKAGES)
-def test_heights_and_cuts_are_scipys(linkage, rows, repeats):
-    values, k = lumpy(rows, 3, repeats), min(rows, 7)
+def test_heights_and_cuts_are_scipys(linkage, rows, columns, repeats):
+    values, k = lumpy(rows, columns, repeats), min(rows, 7)
     expected = hierarchy.linkage(values, linkage)
     clustering, labels = clustered(values, Agglomerative(k=k, linkage=linkage))
     assert hierarchy.is_valid_linkage(clustering.merges)
@@ -43,8 +45,9 @@ def test_costly_distances_are_looked_up_to_the_same_effect(linkage):
     np.testing.assert_allclose(clustering.merges[:, 2], expected[:, 2], rtol=1e-9)
 
 
-def test_ward_under_cosine_is_ward_on_unit_rows():
-    values = lumpy(90, 4)
+@pytest.mark.parametrize("columns", [4, 70])
+def test_ward_under_cosine_is_ward_on_unit_rows(columns):
+    values = lumpy(90, columns)
     expected = hierarchy.ward(values / np.linalg.norm(values, axis=1, keepdims=True))
     clustering, _ = clustered(values, Agglomerative(k=2), "cosine")
     assert clustering.options.linkage == "ward"
