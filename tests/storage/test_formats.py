@@ -1,0 +1,55 @@
+"""Everything that any release stored still opens, and gives the same answers."""
+
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from schemas.limits import Limits
+from service.context import Host
+from service.jobs.order import Order, carry_out
+from service.storage.library import Library
+from service.storage.spool import Spool
+from service.storage.store import FORMAT
+from tests.fixtures.make import DATASET, JOB, MODELS, TABLE, model_id
+
+QUERY = [
+    {"joined": "2010-07-01", "city": "Lima", "income": 7.7, "age": 65},
+    {"joined": "2020-02-01", "city": "Oslo", "income": 1.6, "age": 23},
+]
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def storage(request, tmp_path):
+    sample = Path(__file__).parents[1] / "fixtures" / f"format-{request.param}"
+    return str(shutil.copytree(sample, tmp_path / "sample"))
+
+
+def test_a_dataset(make_client, storage):
+    client = make_client(storage_url=storage)
+    stored = client.post(f"/v1/distances?dataset={DATASET}").json()
+    assert stored == client.post("/v1/distances", content=TABLE).json()
+    assert stored["ids"][0] == "001"
+
+
+def test_models(make_client, storage):
+    client = make_client(storage_url=storage)
+    assert len(client.get("/v1/models").json()["items"]) == len(MODELS)
+    for index, (operation, _) in enumerate(MODELS):
+        answer = client.post(f"/v1/models/{model_id(index)}/predict", json={"data": QUERY}).json()
+        # The young are the larger group, and so cluster 0.
+        field, right = (
+            ("labels", [1, 0]) if operation == "cluster" else ("predictions", ["old", "young"])
+        )
+        assert answer.get(field) == right, answer
+
+
+def test_the_request_and_reply_of_a_job(storage):
+    library = Library(storage)
+    for reply in (
+        Spool(library.store).reply(JOB),
+        carry_out(Order(JOB), library, Limits(), Host()),
+    ):
+        assert np.loadtxt(io.BytesIO(reply.content), delimiter=",").tolist() == [[0, 5], [5, 0]]
