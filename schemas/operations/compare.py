@@ -64,7 +64,7 @@ class CompareOptions(OfAlgorithms, SeveralMetrics):
         given = self.given_for(kind)
         if "k" in kind.model_fields and not (name == "agglomerative" and "threshold" in given):
             given["k"] = k
-        return kind(**given)
+        return kind.model_validate(given)
 
     @property
     def tuned(self) -> bool:

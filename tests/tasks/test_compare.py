@@ -96,7 +96,8 @@ def test_equal_methods_are_said_to_be_within_noise(post):
 
 
 def test_uniform_noise_has_no_clear_structure(post):
-    result = post("compare", data=np.random.default_rng(0).random((300, 3)).tolist(), **QUICK)
+    result = post("compare", data=np.random.default_rng(0).random((300, 5)).tolist(), **QUICK)
+    assert "no clear structure" in result["summary"]
     assert "weak_structure" in [warning["code"] for warning in result["warnings"]]
 
 

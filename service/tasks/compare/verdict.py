@@ -69,6 +69,8 @@ def summarize(verdict: Verdict, score: str, context: Context) -> str:
     best, *others = verdict.ranking
     verb = "ranks first, with" if others else "has"
     opening = f"{best.name} {verb} a mean {score} of {best.score:.3f}."
+    if any(warning.code == "weak_structure" for warning in context.warnings):
+        opening += " Where there is no clear structure (see `warnings`), the order says little."
     rivals = [standing.name for standing in others if standing.within_noise]
     if not rivals:
         return opening + (" Its lead over every other method is beyond noise." if others else "")
