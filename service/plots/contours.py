@@ -40,10 +40,11 @@ def draw(result: DiagnoseResult) -> Figure:
             lines = axes.contour(
                 contour.x, contour.y, distances, levels, colors=INK, linewidths=0.4
             )
-            axes.clabel(lines, fmt="%g", fontsize=7)
+            # Under a metric that counts mismatches the lines coincide, and so would their labels.
+            if len(np.unique(distances)) > len(levels):
+                axes.clabel(lines, fmt="%g", fontsize=7)
         else:
-            same = {"ha": "center", "color": MUTED, "transform": axes.transAxes}
-            axes.text(0.5, 0.85, "The same everywhere", **same)
+            axes.text(0.5, 0.85, "The same everywhere", ha="center", transform=axes.transAxes)
         axes.plot(*contour.center, marker="P", color="white", mec=INK, ms=8, mew=0.6)
     figure.supxlabel(label(first.axes[0], 60), size=9.5, color=MUTED)
     figure.supylabel(label(first.axes[1], 30), size=9.5, color=MUTED)

@@ -6,8 +6,8 @@ from math import ceil
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from schemas.operations.compare import CompareResult
-from schemas.operations.significance import Pair, SignificanceResult
+from schemas.operations.compare import CompareResult, Standing
+from schemas.operations.significance import Pair, Rank, SignificanceResult
 from service.errors import UnusableError
 from service.plots import palette
 from service.plots.canvas import INK, MUTED, label, new_figure
@@ -24,8 +24,8 @@ def draw(result: SignificanceResult | CompareResult) -> Figure:
             "plot=critical_difference needs two or more `datasets`, and two or more methods. "
             "Use plot=bars."
         )
-    ranked = sorted((each.mean_rank, at, each.name) for at, each in enumerate(result.ranking))
-    ranks, _, names = zip(*ranked[:_MOST_METHODS], strict=True)
+    ranking: Sequence[Rank | Standing] = result.ranking[:_MOST_METHODS]
+    ranks, names = [each.mean_rank for each in ranking], [each.name for each in ranking]
     ties, half = tied_runs(names, result.pairs), ceil(len(names) / 2)
     first_line = 1.2 + _BAR_STEP * len(ties)
     figure = new_figure(

@@ -1,10 +1,10 @@
 """One self-contained HTML file about a clustering or a comparison. Its words are in templates/."""
 
+import json
 from base64 import b64encode
 from contextlib import suppress
 from math import floor, log10
 
-import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from schemas.base import Cell
@@ -39,6 +39,8 @@ def _cell(value: Cell) -> str:
     """A number to three figures or its whole part, and text on one line."""
     if value is None:
         return "–"
+    if isinstance(value, int) and abs(value) >= 10_000:  # A year takes no comma.
+        return f"{value:,}"
     if not isinstance(value, float):
         return label(value, 120)
     if not 1e-4 <= abs(value) < 1e15:
@@ -57,7 +59,7 @@ _TEMPLATES.filters |= {
     "cell": _cell,
     "color": palette.color,
     "counted": counted,
-    "json": lambda value: orjson.dumps(value).decode(),
+    "json": lambda value: json.dumps(value, ensure_ascii=False),
     "percent": lambda share: "–" if share is None else f"{share:.{int(0 < share < 0.01)}%}",
     "score": lambda value: "–" if value is None else f"{value:,.3f}",
 }

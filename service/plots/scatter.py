@@ -20,6 +20,8 @@ from service.tasks.fit import Fitted
 
 _MOST_ROWS = 3000
 _MOST_NUMBERS = 40
+_NUMBER_ROOM = 0.08
+_MOST_LEVELS = 16
 _JITTER = 0.22
 
 
@@ -64,17 +66,19 @@ def _own_points(columns: list[Column], rows: Ints, labels: Ints, context: Contex
         lines.append((labels.astype(np.float64), True))
     jitter = context.rng().uniform(-_JITTER, _JITTER, (len(rows), len(lines)))
     points = np.column_stack([values[rows] for values, _ in lines])
-    return points + jitter * np.array([is_category for _, is_category in lines])
+    return np.where([is_category for _, is_category in lines], points + jitter, points)
 
 
 def _name_axes(axes: Any, columns: list[Column]) -> None:
     for letter, column in zip("xyz", columns, strict=False):
         _name_axis(getattr(axes, f"{letter}axis"), column)
     axes.grid(visible=True)
+    if columns[0].type == "date" or len(columns[0].levels) > 3:
+        axes.tick_params(axis="x", labelrotation=30, labelrotation_mode="xtick")
     if len(columns) == 3:
         axes.view_init(elev=16, azim=-76)
         axes.computed_zorder = False
-        axes.set_box_aspect((5, 4.2, 3.8), zoom=1.14)
+        axes.set_box_aspect((5, 4.2, 3.8), zoom=1.09)
         axes.set_anchor("C")
         for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
             axis.set_pane_color("#fafbfc")
@@ -86,11 +90,12 @@ def _name_axes(axes: Any, columns: list[Column]) -> None:
 
 def _name_axis(axis: Axis, column: Column) -> None:
     axis.set_label_text(label(column.name, 40))
-    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=bool(column.levels)))
+    steps = min(len(column.levels) + 1, _MOST_LEVELS) if column.levels else 6
+    axis.set_major_locator(MaxNLocator(steps, steps=[1, 2, 5, 10], integer=bool(column.levels)))
     if column.type == "numeric":
         return
 
-    def tick(value: float, _: int) -> str:
+    def tick(value: float, _: float) -> str:
         # Ticks also fall in the margins, where there may be no such level or date.
         known = column.values.min() <= value <= column.values.max()
         is_level = not column.levels or value == round(value)
@@ -118,9 +123,12 @@ def _mark(axes: Any, points: Floats, labels: Ints) -> None:
 def _number(axes: Axes, points: Floats, labels: Ints, count: int) -> None:
     """Write each cluster's number on one of its own points, as a ring's middle is not in it."""
     spans = np.ptp(points, axis=0)
+    scaled, covered = points / np.where(spans > 0, spans, 1), np.zeros(len(points), np.bool_)
     for cluster in range(count):
-        members = points[labels == cluster]
-        offsets = (members - np.median(members, axis=0)) / np.where(spans > 0, spans, 1)
-        x, y = members[np.square(offsets).sum(axis=1).argmin()]
+        members = np.flatnonzero(labels == cluster)
+        offsets = np.linalg.norm(scaled[members] - np.median(scaled[members], axis=0), axis=1)
+        place = members[np.lexsort((offsets, covered[members]))[0]]
+        covered |= np.linalg.norm(scaled - scaled[place], axis=1) < _NUMBER_ROOM
+        x, y = points[place]
         badge = {"boxstyle": "circle,pad=0.25", "fc": "#ffffffe0", "ec": palette.color(cluster)}
         axes.text(x, y, str(cluster), ha="center", va="center", weight="bold", size=9, bbox=badge)

@@ -27,7 +27,7 @@ export function showClusters(request, result, catalog) {
       notes(result.warnings),
     ),
     pictureCard(settled, plots.filter((plot) => plot !== "confusion" || used.target)),
-    element("div", { id: "profiles" }, clusters.slice(0, MOST_PROFILES).map((cluster) => profile(cluster, rows))),
+    element("div", { id: "profiles" }, clusters.slice(0, MOST_PROFILES).map(profile)),
     clusters.length > MOST_PROFILES && element("small", {}, `The ${MOST_PROFILES} largest clusters are shown.`),
     card(element("h2", {}, "Scores"), scores(result.scores), result.candidates && tried(result.candidates)),
     curlCard(request),
@@ -40,16 +40,16 @@ const figures = (number) =>
   Math.abs(number) < 1 && number ? number.toLocaleString("en", { maximumSignificantDigits: 3 }) : decimal(number);
 const disclosure = (title, content) => element("details", {}, element("summary", {}, title), content);
 
-function profile({ label, size, summary, traits, center, typical_row: typical }, rows) {
+function profile({ label, summary, traits, center, typical_row: typical }) {
   const line = ({ column, statistic, category, value, overall }) =>
     statistic === "share"
       ? [`${column}: ${cell(category)}`, percent(value), percent(overall)]
       : [`${column} (${statistic})`, cell(value), cell(overall)];
-  const values = Object.entries(typical.values).map(([name, value]) => [name, cell(center?.[name]), cell(value)]);
+  const values = Object.entries(typical.values).map(([name, value]) => [name, cell(center[name]), cell(value)]);
   return element(
     "article",
     { className: `card color-${label % COLORS}` },
-    element("h3", {}, `Cluster ${label} `, element("small", {}, `${counted(size, "row")}, ${percent(size / rows)}`)),
+    element("h3", {}, `Cluster ${label}`),
     element("p", {}, summary),
     element(
       "div",

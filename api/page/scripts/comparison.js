@@ -24,7 +24,8 @@ export function showComparison(request, result, adopt) {
         download("Download report", request, "comparison.html"),
       ),
       element("p", {}, prose(result.summary)),
-      notes(result.warnings),
+      // The summary already says when the differences are within noise.
+      notes(result.warnings.filter(({ code }) => code !== "within_noise")),
     ),
     element(
       "div",

@@ -19,6 +19,7 @@ export function field(name, schema, values) {
   const about = element("small", {}, prose(schema.description ?? ""));
   const set = (value) => (value === "" || value.length === 0 ? delete values[name] : (values[name] = value));
   if (form.items && choices(form.items)) {
+    if (schema.default) about.append(` With none ticked: ${schema.default.join(", ")}.`);
     const boxes = checkboxes(name, choices(form.items), values[name] ?? [], set);
     return element("fieldset", {}, element("legend", {}, name), boxes, about);
   }
@@ -34,7 +35,7 @@ export function field(name, schema, values) {
 const shown = (value = "") => (typeof value === "object" ? texts(value).join("\n") : value);
 
 function menu(schema, value, set) {
-  const usual = String(schema.default ?? "default");
+  const usual = String(schema.default ?? "auto");
   const control = select([...new Set([usual, ...choices(schema)])], String(value ?? usual));
   control.oninput = () => set(control.value === usual ? "" : control.value);
   return control;

@@ -9,6 +9,8 @@ import { choices, field, forms } from "./fields.js";
 const INSPECTION = { algorithm: "kmeans", k: 1, restarts: 1, metric: "gower", explain: false };
 // Some files can't be read until a column is settled, so these must not wait for step 2.
 const COLUMN_FIXES = ["ignore", "types", "levels"];
+// With one of these changed, the file may have other columns.
+const RENAMING = ["delimiter", "header", "skip", "encoding", "sheet"];
 
 export class Source {
   file = null;
@@ -80,8 +82,7 @@ export class Source {
       target.value = "";
     };
     byId("reading-fields").onchange = ({ target }) => {
-      // Read another way, the file may have other columns.
-      if (!COLUMN_FIXES.includes(target.name)) this.columns.reset();
+      if (RENAMING.includes(target.name)) this.columns.reset();
       if (this.file) this.inspect();
     };
     for (const example of byId("examples").querySelectorAll("button")) {
