@@ -16,5 +16,7 @@ class Candidate(Schema):
     """The smallest cluster's size over the mean size."""
     gap: float | None = None
     """When k was chosen: how much harder the neighbour graph is to cut into k + 1 than into k."""
+    silhouette: float | None = None
+    """In a table of under 30 rows, where it is the whole score."""
     reason: str
     """Why it won or lost."""

@@ -12,6 +12,7 @@ from service.clustering.result import Clustering
 from service.clustering.spectral.affinity import neighbor_graph
 from service.context import Context
 from service.pairwise.points import Points
+from service.scores.internal import silhouettes
 
 # Cuts below this are all as good as none.
 _CLEAN_CUT = 0.002
@@ -52,3 +53,9 @@ def evidence_for(points: Points, labels: Ints, context: Context) -> Evidence:
     shares = leaving[present + 1] / np.bincount(owners, graph.data)[present + 1]
     balance = sizes[present].min() * len(present) / points.weights.sum()
     return Evidence(float(shares.mean()), float(balance))
+
+
+def mean_silhouette(points: Points, labels: Ints, context: Context) -> float:
+    """Rows set aside as noise count as 0, or the lumps in any cloud would pass for groups."""
+    widths = np.nan_to_num(silhouettes(points, labels, context))
+    return float(np.average(widths, weights=points.weights))

@@ -8,8 +8,8 @@ def candidates_of(trials: list[Trial], rows: int, beaten: list[Trial]) -> list[C
     """From trials that come best first, and the best of each metric that lost."""
     winner, *losers = trials
     elsewhere = (
-        "This metric's best, scored here on the neighbours of whichever metric suits it less. "
-        "Gower replaces Euclidean only when it is clearly better in that test."
+        "The best under this metric, scored here on the chosen metric's neighbours. Gower is "
+        "chosen when it is clearly better on its own neighbours and no worse on Euclidean ones."
     )
     return [
         _candidate(winner, _won(winner, rows), chosen=True),
@@ -28,6 +28,7 @@ def _candidate(trial: Trial, reason: str, *, chosen: bool = False) -> Candidate:
         cut=round(trial.evidence.cut, 6),
         balance=round(trial.evidence.balance, 6),
         gap=trial.gap and round(trial.gap, 3),
+        silhouette=trial.silhouette and round(trial.silhouette, 3),
         reason=reason,
     )
 
@@ -36,6 +37,8 @@ def _won(trial: Trial, rows: int) -> str:
     where = f" on a sample of {len(trial.points):,} rows" if len(trial.points) < rows else ""
     if trial.k == 1:
         return "There is only one way to form one cluster."
+    if trial.silhouette is not None:
+        return "Best silhouette, which decides when there are too few rows to go by neighbours."
     return (
         f"Best score{where}: {trial.evidence.cut:.2%} of the ties between neighbours cross a "
         f"border, and the smallest cluster has {trial.evidence.balance:.0%} of the mean size."
@@ -47,6 +50,7 @@ def _lost(trial: Trial, winner: Trial) -> str:
         return "As good as the winner, which was tried first."
     ours, theirs = trial.terms, winner.terms
     return {
+        "silhouette": "Its silhouette is lower.",
         "cut": f"Cuts more ties between neighbours: {trial.evidence.cut:.2%} against "
         f"{winner.evidence.cut:.2%}.",
         "balance": f"Its smallest cluster has only {trial.evidence.balance:.0%} of the mean size.",

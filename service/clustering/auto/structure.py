@@ -8,12 +8,11 @@ The two formulas for noise are fitted to NJW, k-means and Genie on cubes of 2 to
 import numpy as np
 
 from service.arrays import Ints
-from service.clustering.auto.evidence import evidence_for
+from service.clustering.auto.evidence import evidence_for, mean_silhouette
 from service.clustering.auto.sample import sample_of
 from service.clustering.labellers import NOISE
 from service.context import Context
 from service.pairwise.points import Points
-from service.scores.internal import silhouettes
 
 
 def is_clear(points: Points, labels: Ints, context: Context) -> bool:
@@ -22,9 +21,7 @@ def is_clear(points: Points, labels: Ints, context: Context) -> bool:
     k = len(np.unique(labels[labels != NOISE]))
     if k < 2:
         return False
-    # Rows set aside as noise count as 0, or the lumps in any cloud would pass for groups.
-    widths = np.nan_to_num(silhouettes(sample, labels, context))
-    silhouette = np.average(widths, weights=sample.weights)
+    silhouette = mean_silhouette(sample, labels, context)
     if silhouette > 0.75:
         return True
     dimension = _dimension(sample, context)

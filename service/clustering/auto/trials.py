@@ -8,7 +8,7 @@ from math import log
 from schemas.algorithms import GMM, NJW, AlgorithmOptions, KMeans
 from service.arrays import Floats, Ints
 from service.clustering import registry
-from service.clustering.auto.evidence import Evidence, evidence_for
+from service.clustering.auto.evidence import Evidence, evidence_for, mean_silhouette
 from service.clustering.spectral.njw import spectrum_of
 from service.context import Context
 from service.pairwise.points import Points
@@ -21,8 +21,8 @@ _MODEL_CREDIT = 0.55
 _GAP_WEIGHT, _GAP_FLOOR = 6, 0.03
 # Fewer clusters have less border to cut, whatever the data.
 _FEW_CLUSTERS_PENALTY = 3
-# Every combination of categories tends to be a piece of the graph, which opens gaps at a high k.
-_WITH_CATEGORIES = 0.5
+# With fewer rows than this, a row's neighbours are most of the table and show no shape.
+_TINY_ROWS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +34,24 @@ class Trial:
     evidence: Evidence
     gap: float | None
     """How many times the graph's next eigenvalue is its k-th, when k is being chosen."""
+    silhouette: float | None
+    """In a tiny table, where it is the whole score."""
 
     @property
     def terms(self) -> dict[str, float]:
-        count = _GAP_WEIGHT * log(self.gap) - _FEW_CLUSTERS_PENALTY / self.k if self.gap else 0
-        if set(self.points.metric.layout.kinds) != {"numeric"}:
-            count *= _WITH_CATEGORIES
+        if self.silhouette is not None:
+            return {"silhouette": self.silhouette}
         model = _MODEL_CREDIT * isinstance(self.options, GMM | KMeans)
-        return self.evidence.terms | {"model": model, "count": count}
+        return self.evidence.terms | {"model": model, "count": self._support_for_k}
+
+    @property
+    def _support_for_k(self) -> float:
+        if self.gap is None:
+            return 0
+        if set(self.points.metric.layout.kinds) == {"numeric"}:
+            return _GAP_WEIGHT * log(self.gap) - _FEW_CLUSTERS_PENALTY / self.k
+        # Each combination of categories tends to be a piece of the graph, which favours a high k.
+        return _GAP_WEIGHT / 3 * log(self.gap)
 
     @cached_property
     def score(self) -> float:
@@ -65,7 +75,10 @@ def run_trials(
         settled = options.model_copy(update={"k": k})
         labels = registry.fit(points, settled, step).labels
         gap = gap_at(points, k, step) if choosing_k else None
-        trials.append(Trial(settled, k, points, labels, evidence_for(points, labels, step), gap))
+        evidence, silhouette = evidence_for(points, labels, step), None
+        if points.weights.sum() < _TINY_ROWS:
+            silhouette = mean_silhouette(points, labels, step)
+        trials.append(Trial(settled, k, points, labels, evidence, gap, silhouette))
     return sorted(trials, key=lambda trial: -trial.score)
 
 

@@ -1,0 +1,157 @@
+"""The default, as a caller meets it."""
+
+import numpy as np
+import pytest
+from sklearn import datasets
+from sklearn.metrics import adjusted_rand_score
+
+from schemas.limits import Limits
+from schemas.metrics import METRICS
+from service.clustering import registry
+from service.clustering.auto import sample
+from service.clustering.auto.algorithms import contenders
+from service.clustering.auto.count import choose_k
+from service.context import Context
+from tests.support import fitted, matrix_of, points_of
+
+
+def blobs(sizes, columns=2, seed=0):
+    """Round groups at least eight deviations apart."""
+    rng, side = np.random.default_rng(seed), int(np.ceil(np.sqrt(len(sizes))))
+    centers = np.zeros((len(sizes), columns))
+    centers[:, :2] = 9 * np.column_stack(np.divmod(np.arange(len(sizes)), side))
+    turn = np.linalg.qr(rng.normal(size=(columns, columns)))[0]
+    classes = np.repeat(np.arange(len(sizes)), sizes)
+    return (centers[classes] + rng.normal(size=(len(classes), columns))) @ turn, classes
+
+
+SETS = {
+    "moons": datasets.make_moons(500, noise=0.05, random_state=0),
+    "rings": datasets.make_circles(600, noise=0.03, factor=0.5, random_state=0),
+    "many": blobs([40] * 20),
+    "unequal": blobs([400, 120, 40, 30]),
+    "wide": blobs([60] * 5, columns=40),
+    "wine": datasets.load_wine(return_X_y=True),
+}
+
+
+@pytest.mark.parametrize("with_k", [True, False])
+@pytest.mark.parametrize("name", SETS)
+def test_finds_the_groups_and_used_repeats_them(post, name, with_k):
+    values, classes = SETS[name]
+    result = post("cluster", data=values.tolist(), k=len(set(classes)) if with_k else None)
+    assert adjusted_rand_score(classes, result["labels"]) > 0.85
+    assert "weak_structure" not in [warning["code"] for warning in result["warnings"]]
+    assert post("cluster", data=values.tolist(), **result["used"])["labels"] == result["labels"]
+    winner, *losers = result["candidates"]
+    assert winner["chosen"]
+    assert all(winner[option] == result["used"][option] for option in ("algorithm", "metric", "k"))
+    assert all(not each["chosen"] and each["score"] <= winner["score"] for each in losers)
+
+
+def test_neither_the_target_nor_row_order_has_a_say(post):
+    values, classes = SETS["wine"]
+    plain = post("cluster", data=values.tolist())
+    misled = post("cluster", data=values[::-1].tolist(), target=(classes % 2).tolist())
+    assert misled["labels"][::-1] == plain["labels"]
+    assert misled["candidates"] == plain["candidates"]
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([7], [0]),
+        ([7, 7, 7], [0, 0, 0]),
+        ([1, 1, 5], [0, 0, 1]),
+        ([1, 2, 9], [0, 0, 1]),
+        ([1, 1.1, 1.2, 8, 8.1, 8.2], [0, 0, 0, 1, 1, 1]),
+        ([[1, 2], [1, 4], [1, 0], [10, 2], [10, 4], [10, 0]], [0, 0, 0, 1, 1, 1]),
+        ([[0, 0], [0, 1], [9, 9], [9, 10], [20, 0], [20, 1]], [0, 0, 1, 1, 2, 2]),
+        (
+            [[22, "a"], [25, "a"], [24, "a"], [61, "b"], [58, "b"], [66, "b"]],
+            [0, 0, 0, 1, 1, 1],
+        ),
+    ],
+)
+def test_tiny_tables(post, values, labels):
+    assert post("cluster", data=values)["labels"] == labels
+
+
+def test_a_few_outliers_are_not_a_cluster(post):
+    values, classes = blobs([150, 150])
+    labels = post("cluster", data=[*values.tolist(), [40, 40], [41, 40]], k=2)["labels"]
+    assert adjusted_rand_score(classes, labels[:-2]) > 0.95
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_works_under_every_metric(post, metric):
+    rng, classes = np.random.default_rng(0), np.repeat(range(3), 30)
+    values = np.repeat(np.eye(3), 10, axis=1)[classes]
+    if metric in ("hamming", "jaccard"):
+        values = np.abs(values - (rng.random(values.shape) < 0.08))
+    elif metric == "mahalanobis":
+        values = values[:, [0, 10]] + rng.normal(0, 0.05, (90, 2))
+    else:
+        values = 1 + values + rng.normal(0, 0.05, values.shape)
+    values = matrix_of("euclidean", values) if metric == "precomputed" else values
+    result = post("cluster", data=values.tolist(), metric=metric)
+    assert adjusted_rand_score(classes, result["labels"]) == 1
+
+
+@pytest.mark.parametrize(
+    "algorithm", ["kmeans", "kmedoids", "njw", "ncut", "agglomerative", "genie", "birch", "gmm"]
+)
+def test_any_algorithm_gets_a_k(post, algorithm):
+    result = post("cluster", data=blobs([40] * 4)[0].tolist(), algorithm=algorithm)
+    assert result["used"]["k"] == 4
+    assert {each["algorithm"] for each in result["candidates"]} == {algorithm}
+
+
+def test_choose_k():
+    assert choose_k(points_of("manhattan", blobs([30] * 7)[0])[0], Context()) == 7
+
+
+def test_a_large_table_is_judged_on_a_sample_and_fitted_once(post, monkeypatch):
+    values, classes = blobs([sample.SAMPLE_ROWS // 2] * 3)
+    sizes, fit = [], registry.fit
+
+    def counted(points, *rest):
+        sizes.append(len(points))
+        return fit(points, *rest)
+
+    monkeypatch.setattr(registry, "fit", counted)
+    result = post("cluster", data=values.tolist(), explain=False)
+    assert adjusted_rand_score(classes, result["labels"]) > 0.99
+    assert [size for size in sizes if size > sample.SAMPLE_ROWS] == [len(values)]
+    assert "sample" in result["candidates"][0]["reason"]
+
+
+def test_algorithms_that_cannot_fit_the_whole_table_are_not_tried():
+    def names(metric, columns, rows):
+        metric = fitted(metric, np.eye(columns))[0]
+        return [each.algorithm for each in contenders(metric, rows, None, Limits())]
+
+    assert names("euclidean", 10, 2000) == ["gmm", "njw", "agglomerative", "genie"]
+    assert names("manhattan", 10, 100_000) == ["kmeans", "njw", "genie"]
+    assert names("euclidean", 20, 2_000_000) == ["gmm"]
+
+
+@pytest.mark.parametrize("rows", [300, 2100])
+@pytest.mark.parametrize("metric", ["gower", "euclidean"])
+def test_a_mixed_table_gets_the_metric_that_sees_its_groups(post, metric, rows):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(0, 3, rows)
+    numbers, codes = rng.normal(size=(rows, 60)), rng.integers(0, 2, (rows, 3))
+    if metric == "gower":
+        codes = np.tile(classes[:, None], 3)
+    else:
+        numbers += 4 * rng.normal(size=(3, 60))[classes]
+    data = [
+        [*row, *(f"c{code}" for code in more)] for row, more in zip(numbers, codes, strict=True)
+    ]
+    result = post("cluster", data=data)
+    assert result["used"]["metric"] == metric
+    assert adjusted_rand_score(classes, result["labels"]) > 0.95
+    codes = [warning["code"] for warning in result["warnings"]]
+    assert ("one_hot" in codes) == (metric == "euclidean")
+    assert post("cluster", data=data, **result["used"])["labels"] == result["labels"]
