@@ -49,7 +49,6 @@ def run_worker(settings: Settings) -> None:
         )
     network.configure()
     address, secret = network.tls_address(settings.scheduler), partial(cluster_secret, settings)
-    # By default Dask listens where its traffic to the scheduler leaves from.
     host = settings.host if "host" in settings.model_fields_set else None
     workers = [keep_worker(address, secret, host) for _ in range(settings.workers or 1)]
     asyncio.run(_until_stopped(in_background(*workers)))

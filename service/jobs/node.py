@@ -13,6 +13,8 @@ from typing import Any, NoReturn, Self
 
 import distributed
 import psutil
+from distributed.comm.addressing import get_address_host_port
+from distributed.utils import get_ip
 
 from service.jobs import network
 
@@ -63,7 +65,10 @@ class Nanny(distributed.Nanny):
 async def keep_worker(
     scheduler: str, secret: Callable[[], str], host: str | None = None
 ) -> NoReturn:
-    """Keep one worker process joined to the scheduler, through restarts of either."""
+    """Keep one worker process joined to the scheduler, through restarts of either.
+
+    It listens on `host`, or else on the address that faces the scheduler.
+    """
     handlers = [
         handler for handler in logging.root.handlers if type(handler) is logging.StreamHandler
     ]
@@ -73,7 +78,8 @@ async def keep_worker(
             nanny = Nanny(
                 scheduler,
                 security=network.security(await asyncio.to_thread(secret)),
-                host=host,
+                # Left to itself, Dask would listen on every interface.
+                host=host or get_ip(*get_address_host_port(scheduler)),
                 worker_class=Worker,
                 formatter=handlers[0].formatter if handlers else None,
                 # One task a process, so that killing it harms no other. Plans bound the memory.
@@ -88,4 +94,5 @@ async def keep_worker(
             await asyncio.sleep(1)
         finally:
             if nanny is not None:
-                await nanny.close(timeout=1)
+                with suppress(OSError):  # It times out when a killed process is slow to go.
+                    await nanny.close(timeout=1)

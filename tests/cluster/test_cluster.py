@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks.processes import Api, Process, free_port, wait_for
-from tests.jobs.support import ASYNC, KMEANS, RIGGED, ROWS, Rig, result, settled
+from tests.jobs.support import ASYNC, KMEANS, RIGGED, ROWS, Rig, listening, result, settled
 
 pytestmark = pytest.mark.cluster
 
@@ -50,6 +50,11 @@ def cluster(processes, tmp_path):
 
 def not_ready(api, part):
     return wait_for(lambda: part in api.http.get("/readyz").json().get("detail", ""), 60)
+
+
+def test_nothing_listens_beyond_the_address_that_faces_the_scheduler(cluster):
+    for process in (cluster.scheduler, *cluster.workers):
+        assert {address.ip for address in listening(process)} == {"127.0.0.1"}
 
 
 def test_replicas_share_datasets_models_and_jobs(cluster, tmp_path):

@@ -34,6 +34,11 @@ def is_alive(pid):
         return False
 
 
+def listening(server):
+    connections = [each for process in server.family() for each in process.net_connections()]
+    return [each.laddr for each in connections if each.status == psutil.CONN_LISTEN]
+
+
 class Rig:
     """A k-means request with one of the behaviours in `rig.py`."""
 

@@ -9,12 +9,21 @@ import ssl
 import time
 
 import numpy as np
-import psutil
 import pytest
 from scipy.spatial.distance import cdist
 
 from benchmarks.processes import Api, wait_for
-from tests.jobs.support import ASYNC, KMEANS, RIGGED, ROWS, Rig, is_alive, result, settled
+from tests.jobs.support import (
+    ASYNC,
+    KMEANS,
+    RIGGED,
+    ROWS,
+    Rig,
+    is_alive,
+    listening,
+    result,
+    settled,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -151,11 +160,6 @@ def test_every_other_port_is_on_loopback_and_wants_a_certificate(api):
                 pytest.raises(ssl.SSLError),
             ):
                 stranger.recv(1)
-
-
-def listening(api):
-    connections = [each for process in api.family() for each in process.net_connections()]
-    return [each.laddr for each in connections if each.status == psutil.CONN_LISTEN]
 
 
 def test_the_time_limit_frees_the_cpu_and_the_wait_has_an_end(tmp_path):
