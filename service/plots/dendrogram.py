@@ -26,10 +26,12 @@ def draw(fitted: Fitted) -> Figure:
         )
     hidden = max(0, count - _MOST_LEAVES)
     branches = _branches(merges, hidden)[space.positions]
-    top = {
-        count + step: (int(left), int(right), height)
-        for step, (left, right, height, _) in enumerate(merges[hidden:].tolist(), hidden)
-    }
+    heights, scale = merges[hidden:, 2], "Distance at which they merge"
+    # Genie's last merges often share one height, at which the tree would be a comb.
+    if len(np.unique(heights)) < len(heights) / 3:
+        heights, scale = np.arange(1.0, len(heights) + 1), "Order of merging (most distances tie)"
+    lines = np.column_stack([merges[hidden:, :2], heights]).tolist()
+    top = dict(enumerate(lines, count + hidden))
     figure = new_figure(
         "How the clusters merge",
         method_note(fitted),
@@ -60,7 +62,7 @@ def draw(fitted: Fitted) -> Figure:
 
     grow(max(top))
     axes.set_yticks(range(len(names)), names, size=8)
-    axes.set(xlabel="Distance at which they merge", ylim=(len(names) - 0.2, -0.8), xlim=(0, None))
+    axes.set(xlabel=scale, ylim=(len(names) - 0.2, -0.8), xlim=(0, None))
     axes.tick_params(axis="y", length=0, pad=7)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")

@@ -83,6 +83,13 @@ def test_the_dendrogram_shows_the_last_merges_and_every_row_once():
     assert sum(1 if first == "row" else int(first) for first, _ in leaves) == 90
 
 
+def test_merges_that_tie_are_drawn_in_their_order():
+    evenly = np.arange(12.0)[:, None]
+    axes, _ = drawn(evenly, algorithm="agglomerative", linkage="single", plot="dendrogram")
+    assert {line.get_xdata()[-1] for line in axes.lines} == set(range(12))
+    assert axes.get_xlabel().startswith("Order")
+
+
 def test_the_heat_map_has_a_block_for_each_cluster():
     axes, labels = drawn(WIDE, plot="heatmap")
     cells, start = axes.images[0].get_array(), 0
