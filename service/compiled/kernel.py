@@ -38,6 +38,14 @@ class Kernel(NamedTuple):
     """How many runs of 32 floats it needs to work in."""
 
 
+class Tiles(NamedTuple):
+    """Two sets of rows in the form that a kernel measures."""
+
+    kernel: Kernel
+    queries: Floats
+    panels: Floats
+
+
 @cache
 def _compile(function: KernelFunction) -> Any:
     return cfunc(_SIGNATURE, cache=True, error_model="numpy")(function)

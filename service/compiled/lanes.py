@@ -85,14 +85,14 @@ def primitive(result: Any, emit: Callable[..., Any]) -> Any:
     return function
 
 
-def _llvm(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
     return builder.call(function, arguments, **flags)
 
 
 def _math(name: str) -> Callable[..., Any]:
-    return lambda builder, *values: _llvm(
+    return lambda builder, *values: call_llvm(
         builder, f"{name}.v{WIDTH}f64", _VECTOR, *(_spread(builder, value) for value in values)
     )
 
@@ -161,19 +161,19 @@ where = primitive(LANES, lambda ir_, m, a, b: ir_.select(m, _spread(ir_, a), _sp
 bits = primitive(types.int64, lambda ir_, m: ir_.zext(ir_.bitcast(m, ir.IntType(WIDTH)), _INT64))
 """bits(mask): an integer whose bit i is set when lane i is."""
 lowest_bit = primitive(
-    types.int64, lambda ir_, n: _llvm(ir_, "cttz.i64", _INT64, n, ir.IntType(1)(0))
+    types.int64, lambda ir_, n: call_llvm(ir_, "cttz.i64", _INT64, n, ir.IntType(1)(0))
 )
 """lowest_bit(n): the position of the lowest set bit."""
 total_of = primitive(
     types.float64,
-    lambda ir_, lanes: _llvm(
+    lambda ir_, lanes: call_llvm(
         ir_, f"vector.reduce.fadd.v{WIDTH}f64", _DOUBLE, _DOUBLE(0), lanes, fastmath=("reassoc",)
     ),
 )
 """total_of(lanes): the sum of the lanes."""
 least_of = primitive(
     types.float64,
-    lambda ir_, lanes: _llvm(
+    lambda ir_, lanes: call_llvm(
         ir_, f"vector.reduce.fmin.v{WIDTH}f64", _DOUBLE, lanes, fastmath=("nnan", "nsz")
     ),
 )

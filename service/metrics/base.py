@@ -8,7 +8,7 @@ import numpy as np
 
 from schemas.metrics import Laws, MetricOptions
 from service.arrays import Flags, Floats
-from service.compiled.kernel import Kernel, pack
+from service.compiled.kernel import Kernel, Tiles, pack
 from service.context import Context
 from service.layout import Layout
 
@@ -43,6 +43,10 @@ class BaseMetric(ABC, Generic[Chosen]):
     def pack(self, rows: Floats) -> Floats:
         """Prepared rows as panels."""
         return pack(rows, rows.shape[1])
+
+    def tiles(self, queries: Floats, rows: Floats) -> Tiles:
+        """For measuring every pair. A metric may switch to a form that suits these very rows."""
+        return Tiles(self.kernel(), queries, self.pack(rows))
 
     @property
     def laws(self) -> Laws:

@@ -1,4 +1,4 @@
-"""Gower, with its two special cases: Hamming (all categories) and Jaccard (all asymmetric)."""
+"""Gower: the weighted mean difference over the columns that a pair of rows can use."""
 
 from functools import cached_property
 
@@ -57,10 +57,7 @@ class Gower(BaseMetric[metrics.Gower | metrics.Hamming | metrics.Jaccard]):
 
     @cached_property
     def _kinds(self) -> Ints:
-        if isinstance(self.options, metrics.Gower):
-            return np.array([_KINDS[kind] for kind in self.layout.kinds])
-        kind = CATEGORY if isinstance(self.options, metrics.Hamming) else ASYMMETRIC
-        return np.full(len(self.layout.kinds), kind)
+        return np.array([_KINDS[kind] for kind in self.layout.kinds])
 
     @cached_property
     def _stages(self) -> Ints:

@@ -12,6 +12,7 @@ from service.metrics.base import Metric, Statistics
 from service.metrics.gower import Gower
 from service.metrics.laflin import Laflin
 from service.metrics.mahalanobis import Mahalanobis
+from service.metrics.matching import Matching
 from service.metrics.minkowski import Canberra, Chebyshev, Euclidean, Manhattan, Minkowski
 from service.metrics.precomputed import Precomputed
 from service.metrics.view import View
@@ -35,7 +36,9 @@ def build_metric(options: metrics.MetricOptions, layout: Layout, statistics: Sta
             return Mahalanobis(options, layout, statistics)
         case metrics.Cosine() | metrics.Correlation():
             return Angular(options, layout, statistics)
-        case metrics.Gower() | metrics.Hamming() | metrics.Jaccard():
+        case metrics.Hamming() | metrics.Jaccard():
+            return Matching(options, layout, statistics)
+        case metrics.Gower():
             return Gower(options, layout, statistics)
         case metrics.Laflin():
             return Laflin(options, layout, statistics, build_metric)

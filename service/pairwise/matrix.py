@@ -21,9 +21,9 @@ def square_matrix(metric: Metric, rows: Floats, context: Context) -> Floats:
     # Halving the work by symmetry is as good as a second machine, which has rows to send back.
     if seconds < _MIRROR_FROM_SECONDS or worth_spreading(count**2 * seconds / 2, context):
         return cross_matrix(metric, rows, rows, context)
-    kernel, panels, out = metric.kernel(), metric.pack(rows), np.empty((count, count))
+    tiles, out = metric.tiles(rows, rows), np.empty((count, count))
     context.each(
-        lambda block: _fill(kernel, rows, panels, out, block[0], block[1], True),
+        lambda block: _fill(*tiles, out, block[0], block[1], True),
         blocks(count, count * seconds / 2),
     )
     return out
@@ -38,9 +38,9 @@ def cross_matrix(metric: Metric, queries: Floats, rows: Floats, context: Context
 
 def _cross_part(shared: tuple[Metric, Floats], queries: Floats, context: Context) -> Floats:
     metric, rows = shared
-    kernel, panels, out = metric.kernel(), metric.pack(rows), np.empty((len(queries), len(rows)))
+    tiles, out = metric.tiles(queries, rows), np.empty((len(queries), len(rows)))
     context.each(
-        lambda block: _fill(kernel, queries, panels, out, block[0], block[1], False),
+        lambda block: _fill(*tiles, out, block[0], block[1], False),
         blocks(len(queries), len(rows) * metric.pair_seconds),
     )
     return out
@@ -48,10 +48,10 @@ def _cross_part(shared: tuple[Metric, Floats], queries: Floats, context: Context
 
 def condensed_matrix(metric: Metric, rows: Floats, context: Context) -> Floats:
     """The pairs above the diagonal, in SciPy's order."""
-    count, kernel, panels = len(rows), metric.kernel(), metric.pack(rows)
+    count, tiles = len(rows), metric.tiles(rows, rows)
     out = np.empty(count * (count - 1) // 2)
     context.each(
-        lambda block: _fill_condensed(kernel, rows, panels, out, block[0], block[1]),
+        lambda block: _fill_condensed(*tiles, out, block[0], block[1]),
         blocks(count, count * metric.pair_seconds / 2),
     )
     return out

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.arrays import Floats, Ints
+from service.compiled.kernel import Tiles
 from service.compiled.lanes import WIDTH
 from service.compiled.norms import SLACK
 from service.context import Context
@@ -15,7 +16,7 @@ from service.metrics.registry import euclidean_metric
 from service.pairwise.blocks import blocks, spread_rows
 from service.pairwise.index import Index, spatial_order
 from service.pairwise.screen import measure_shortlists, rounded_leaves, worth_screening
-from service.pairwise.search import NO_GROUP, Leaves, Scope, search
+from service.pairwise.search import NO_GROUP, Scope, search
 
 
 class Neighbors(NamedTuple):
@@ -78,7 +79,7 @@ def _search_part(
 
 
 def _screened(
-    request: _Request, order: Ints, leaves: Leaves, context: Context
+    request: _Request, order: Ints, leaves: Tiles, context: Context
 ) -> tuple[Ints, Floats]:
     metric, k, rows = request.metric, request.k, request.index.rows
     # Between unit rows, an angular distance is half the squared Euclidean one.
@@ -108,7 +109,7 @@ def _screened(
 
 
 def _search(
-    request: _Request, order: Ints, context: Context, leaves: Leaves | None = None
+    request: _Request, order: Ints, context: Context, leaves: Tiles | None = None
 ) -> tuple[Ints, Floats]:
     index, count = request.index, len(request.queries)
     row_groups = np.full(len(index.panels) * WIDTH, NO_GROUP)

@@ -9,13 +9,12 @@ import numpy as np
 
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, bind, emit, measure, pack, scratch_for
+from service.compiled.kernel import Kernel, Tiles, bind, emit, measure, pack, scratch_for
 from service.compiled.lanes import WIDTH, Pointer, least_of, load, pointer, sqrt
 from service.compiled.norms import SLACK
 from service.compiled.words import short_products
 from service.metrics.base import Metric
 from service.pairwise.index import Index
-from service.pairwise.search import Leaves
 
 # Rows no longer than this keep every coordinate within an int16 and every product within an int32.
 _LONGEST = 32_000
@@ -39,8 +38,8 @@ def lower_bound(
     return emit(out, (sqrt(squares + x[0]) - params[2]) * params[0], limit)
 
 
-def rounded_leaves(index: Index, queries: Floats) -> Leaves | None:
-    """Leaves that give lower bounds on Euclidean distance; None for rows of extreme size."""
+def rounded_leaves(index: Index, queries: Floats) -> Tiles | None:
+    """Tiles that give lower bounds on Euclidean distance; None for rows of extreme size."""
     center = index.rows[:: max(1, len(index.rows) // 256)].mean(axis=0)
     step = _longest(index.rows, center) / _LONGEST
     if not 1e-140 < step < 1e140 or (
@@ -50,7 +49,7 @@ def rounded_leaves(index: Index, queries: Floats) -> Leaves | None:
     rows, rounding = _round(index.rows, center, step)
     own, own_rounding = (rows, rounding) if queries is index.rows else _round(queries, center, step)
     kernel = bind(lower_bound, [step, 1 / step, rounding + own_rounding + 1e-6])
-    return Leaves(kernel, own, pack(rows[index.order], rows.shape[1]))
+    return Tiles(kernel, own, pack(rows[index.order], rows.shape[1]))
 
 
 @compiled

@@ -12,7 +12,7 @@ import numpy as np
 
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled, inlined
-from service.compiled.kernel import Kernel, measure, scratch_for
+from service.compiled.kernel import Kernel, Tiles, measure, scratch_for
 from service.compiled.lanes import (
     WIDTH,
     bits,
@@ -50,14 +50,6 @@ class Scope(NamedTuple):
     row_floors: Floats
 
 
-class Leaves(NamedTuple):
-    """What measures queries against the leaves, in place of the kernel that bounds the boxes."""
-
-    kernel: Kernel
-    queries: Floats
-    panels: Floats
-
-
 def search(
     metric: Metric,
     index: Index,
@@ -66,14 +58,15 @@ def search(
     k: int,
     scope: Scope,
     context: Context,
-    leaves: Leaves | None = None,
+    leaves: Tiles | None = None,
 ) -> tuple[Ints, Floats]:
     """The nearest rows of `queries[order]`, in that order; ties go to the lower row.
 
     Places left empty hold row -1 at distance infinity. `order` should keep near queries together.
+    `leaves` measures the queries against the leaves in the metric's place.
     """
     kernel = metric.kernel()
-    leaves = leaves or Leaves(kernel, queries, index.panels)
+    leaves = leaves or Tiles(kernel, queries, index.panels)
     found, distances = np.full((len(order), k), -1), np.full((len(order), k), np.inf)
 
     def run(block: tuple[int, int]) -> None:
@@ -88,7 +81,7 @@ def search(
 def _search(
     kernel: Kernel,
     index: Index,
-    leaves: Leaves,
+    leaves: Tiles,
     scope: Scope,
     queries: Floats,
     order: Ints,

@@ -35,10 +35,11 @@ def test_mahalanobis_matches_scipy_whatever_the_units():
     np.testing.assert_allclose(actual, expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize(("m", "weighted"), [(5, True), (5, False), (64, False), (200, False)])
 @pytest.mark.parametrize("name", ["hamming", "jaccard"])
-def test_flag_metrics_match_scipy(name):
+def test_flag_metrics_match_scipy(name, m, weighted):
     rng = np.random.default_rng(4)
-    values, weights = rng.random((60, 5)) < 0.3, rng.random(5)
+    values, weights = rng.random((60, m)) < 0.3, rng.random(m) if weighted else None
     expected = squareform(pdist(values, name, w=weights))
     np.testing.assert_allclose(matrix_of(name, values, weights=weights), expected, atol=1e-12)
 

@@ -53,7 +53,7 @@ def test_the_default_k_fits_a_tiny_table(post):
         ("neighbors", {"data": [0, 1, 5], "k": 3}, 422, "only 2 rows"),
         ("neighbors", {"data": [0]}, 422, "at least 2"),
         ("distances", {"data": DATA, "query": DATA, "form": "condensed"}, 422, "query"),
-        ("distances", {"data": [1.7e308, -1.7e308]}, 422, "overflow"),
+        ("distances", {"data": [1e295, 0]}, 422, "overflow"),
         ("distances", {"data": list(range(8000))}, 413, "64,000,000"),
     ],
 )

@@ -1,0 +1,51 @@
+"""Hamming and Jaccard: Gower with every column a category, or every column asymmetric."""
+
+from functools import cached_property
+
+import numpy as np
+
+from schemas import metrics
+from service.arrays import Floats, Ints
+from service.compiled.columns import ASYMMETRIC, CATEGORY
+from service.compiled.kernel import Tiles, bind, emit
+from service.compiled.lanes import WIDTH, Pointer, larger, load, pointer
+from service.compiled.words import common_bits
+from service.metrics.gower import Gower
+
+
+def bitwise(
+    x: Pointer, panel: Pointer, m: int, params: Pointer, _: Pointer, limit: float, out: Pointer
+) -> int:
+    """A row is its count of ones, then its bits. `params`: Hamming's divisor, or 0 for Jaccard."""
+    both = common_bits(pointer(x, 1), pointer(panel, WIDTH), m - 1)
+    either = load(panel, 0) + x[0] - both
+    if params[0]:
+        return emit(out, (either - both) / params[0], limit)
+    return emit(out, (either - both) / larger(either, 1), limit)
+
+
+class Matching(Gower):
+    def tiles(self, queries: Floats, rows: Floats) -> Tiles:
+        """Unweighted yes/no columns are compared 64 at a time."""
+        weighted = (self.layout.weights != 1).any()
+        packed = None if weighted else _as_bits(rows)
+        own = packed if queries is rows or packed is None else _as_bits(queries)
+        if packed is None or own is None:
+            return super().tiles(queries, rows)
+        divisor = rows.shape[1] if isinstance(self.options, metrics.Hamming) else 0
+        return Tiles(bind(bitwise, [divisor]), own, self.pack(packed))
+
+    @cached_property
+    def _kinds(self) -> Ints:
+        kind = CATEGORY if isinstance(self.options, metrics.Hamming) else ASYMMETRIC
+        return np.full(len(self.layout.kinds), kind)
+
+
+def _as_bits(rows: Floats) -> Floats | None:
+    ones = rows == 1
+    if not (ones | (rows == 0)).all():
+        return None
+    packed, octets = np.zeros((len(rows), 1 + -(-rows.shape[1] // 64))), np.packbits(ones, axis=1)
+    packed[:, 0] = np.bitwise_count(octets).sum(axis=1)
+    packed.view(np.uint8)[:, 8 : 8 + octets.shape[1]] = octets
+    return packed
