@@ -52,11 +52,11 @@ class Angular(BaseMetric[metrics.Cosine | metrics.Correlation]):
         centered = isinstance(self.options, metrics.Correlation)
         rows = _directions(values, centered)
         if len(undefined := np.flatnonzero(rows[:, -1])):
-            named = ", ".join(map(str, undefined[:_NAMED_ROWS]))
+            named = ", ".join(map(str, undefined[:_NAMED_ROWS] + 1))
             more = len(undefined) - _NAMED_ROWS
             context.warn(
                 "zero_rows",
-                f"Rows {named}{f' and {more:,} more' if more > 0 else ''} (counted from 0) are "
+                f"Rows {named}{f' and {more:,} more' if more > 0 else ''} (counted from 1) are "
                 f"{'flat' if centered else 'all zero'}, so they have no direction. They are at "
                 "distance 1 from other rows and 0 from each other.",
             )

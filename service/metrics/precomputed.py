@@ -83,6 +83,6 @@ def _refuse(wrong: Flags, values: Floats, rule: str) -> None:
     if wrong.any():
         row, column = np.unravel_index(wrong.argmax(), wrong.shape)
         raise UnusableError(
-            f"With metric=precomputed, distances {rule}, but row {row}, column {column} "
-            f"(counted from 0) holds {values[row, column]:g}."
+            f"With metric=precomputed, distances {rule}, but row {row + 1}, column {column + 1} "
+            f"(counted from 1) holds {values[row, column]:g}."
         )

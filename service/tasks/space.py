@@ -115,7 +115,7 @@ def _within_range(values: Floats) -> Floats:
     if max(-low, high) > _LARGEST_VALUE:
         row = np.argmax(np.abs(values) > _LARGEST_VALUE) // values.shape[1]
         raise UnusableError(
-            f"Row {row} (counted from 0) holds a value beyond ±{_LARGEST_VALUE:g} once scaled, "
+            f"Row {row + 1:,} holds a value beyond ±{_LARGEST_VALUE:g} once scaled, "
             "so its distances would overflow. Use smaller units."
         )
     return values
