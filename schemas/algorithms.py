@@ -1,6 +1,6 @@
 """The clustering algorithms: a class each, with its options and the metrics it rules out."""
 
-from typing import Annotated, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -72,13 +72,14 @@ class Spectral(Counted):
     """The Gaussian width, by default 0.15 of the range of distances. `tuned` picks the width
     with the best F-measure against `target`."""
 
-    @model_validator(mode="after")
-    def _match_affinity_to_sigma(self) -> Self:
-        if self.sigma is None or self.affinity == "gaussian":
-            return self
-        if "affinity" in self.model_fields_set:
-            raise ValueError(f"affinity={self.affinity} takes no `sigma`; use affinity=gaussian")
-        return self.model_copy(update={"affinity": "gaussian"})
+    @model_validator(mode="before")
+    @classmethod
+    def _match_affinity_to_sigma(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("sigma") is None:
+            return given
+        if (affinity := given.get("affinity")) in ("neighbors", "similarity"):
+            raise ValueError(f"affinity={affinity} takes no `sigma`; use affinity=gaussian")
+        return {"affinity": "gaussian"} | given
 
 
 class NJW(Spectral):

@@ -99,10 +99,7 @@ def test_gower_skips_a_missing_category(matrix):
 def test_different_rows_at_distance_zero(cluster, post, algorithm, k):
     data = records(a=[1, 1, None, 5, 5, None], c=[None, "y", "y", "x", None, "x"])
     result = cluster(data, metric="gower", save=True, **with_k(algorithm, k))
-    if k == 6 and algorithm == "kmeans":
-        # Centres at distance 0 compete for the same rows, which leaves some of them none.
-        assert not set(result["labels"][:3]) & set(result["labels"][3:])
-    elif k == 6 and algorithm in COUNTED:
+    if k == 6 and algorithm in COUNTED:
         assert sorted(result["labels"]) == list(range(6))
     else:
         assert same_partition(result["labels"], TRIPLES)

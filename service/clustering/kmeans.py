@@ -64,11 +64,10 @@ def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering
     )
     draws = seeding_draws(context.rng(), options.restarts, k)
     best = _best(spread_rows(_best_of_starts, problem, draws, seconds, context))
-    present = np.bincount(best.labels, minlength=k) > 0
     return Clustering(
         best.labels,
         options.model_copy(update={"k": k}),
-        Anchors(np.flatnonzero(present), best.centers[present]),
+        Anchors(np.arange(k), best.centers),
         best.converged,
         best.objective / 2 if space is not points else best.objective,
         best.medoids,
@@ -117,6 +116,11 @@ def _run(problem: _Problem, kernel: Kernel, draws: Floats, context: Context) -> 
         exact = not moved
     if not exact:
         state.update(state.centers, exact=True)
+    # Gaps can put different rows at distance 0, so that one centre takes another's only row.
+    for cluster, row in _refill(state, k):
+        state.centers[cluster], state.upper[row] = points.rows[row], 0
+        if mover.medoids is not None:
+            mover.medoids[cluster] = row
     distances = state.upper * state.upper if problem.squared else state.upper
     objective = float((distances * points.weights).sum())
     return _Run(objective, converged, state.centers, mover.medoids, state.labels)
@@ -143,19 +147,22 @@ class _Mover:
             running = (points.rows, points.weights, self.counted, labels, self.sums, self.sizes)
             means = move_means(*running)
             if not self.sizes.all():
-                self._refill(state)
+                _refill(state, self.k)
                 means = move_means(*running)
             return unit_length(means) if self.problem.directional else means
-        self._refill(state)
+        _refill(state, self.k)
         if self.medoids is None:
             return centers(points, labels, self.k, self.problem.rule, self.context)
         self.medoids = medoids(points, labels, self.k, self.context, self.medoids)
         return points.rows[self.medoids]
 
-    def _refill(self, state: Assignment) -> None:
-        """Give each empty cluster the row that fits its own cluster worst."""
-        sizes = np.bincount(state.labels, minlength=self.k)
-        for cluster in np.flatnonzero(sizes == 0):
-            row = np.where(sizes[state.labels] > 1, state.upper, -1).argmax()
-            sizes[state.labels[row]] -= 1
-            state.labels[row], state.upper[row], state.lower[row] = cluster, np.inf, 0
+
+def _refill(state: Assignment, k: int) -> list[tuple[int, int]]:
+    """Give each empty cluster the row that fits its own cluster worst. Returns those pairs."""
+    sizes, moves = np.bincount(state.labels, minlength=k), []
+    for cluster in (sizes == 0).nonzero()[0].tolist():
+        row = int(np.where(sizes[state.labels] > 1, state.upper, -1).argmax())
+        sizes[state.labels[row]] -= 1
+        state.labels[row], state.upper[row], state.lower[row] = cluster, np.inf, 0
+        moves.append((cluster, row))
+    return moves

@@ -14,6 +14,7 @@ from service.jobs.order import Order, carry_out, out_of_time, plan
 from service.messages import Reply, Submission
 from service.settings import Settings
 from service.storage.library import Library
+from service.tables.read import is_columnar
 
 Answer = TypeVar("Answer")
 
@@ -55,6 +56,12 @@ async def _on_thread(
         raise
 
 
+def _has_columnar_file(submission: Submission) -> bool:
+    """A damaged Parquet or Arrow file can abort its native reader, and the process with it."""
+    uploads = filter(None, (submission.body, *submission.files))
+    return any(is_columnar(upload.content) for upload in uploads)
+
+
 class QuickLane:
     """Plans small requests, and runs the cheap ones in the same hop to a thread."""
 
@@ -73,7 +80,7 @@ class QuickLane:
 
         Raises what planning refuses.
         """
-        if submission.size > SMALL_BYTES:
+        if submission.size > SMALL_BYTES or _has_columnar_file(submission):
             return None
         if self._waiting >= _MAX_WAITING:
             raise BusyError("The server has too many requests waiting. Try again shortly.")

@@ -58,6 +58,8 @@ def spanning_tree(
         doubtful = (unlisted <= ceilings[groups]) & (unlisted < np.inf) & (groups != resting)
         if len(order := index.order[doubtful[index.order]]):
             row_groups = groups[places].astype(np.float64)
+            # No edge can reach a row with an infinite floor. NaN is foreign to no group.
+            row_groups[np.flatnonzero(row_floors == np.inf)] = np.nan
             box_groups = _box_groups(index, row_groups)
             scope = Scope(groups, ceilings, row_groups, box_groups, floors, row_floors)
             found, distances = search(metric, index, rows, order, 1, scope, context.unmetered())
@@ -98,10 +100,11 @@ def _box_groups(index: Index, row_groups: Floats) -> Floats:
         boxes = groups[start : start + (count + WIDTH - 1) // WIDTH * WIDTH]
         for box in range(len(boxes)):
             first = min(box, count - 1) * WIDTH
-            boxes[box] = below[first]
-            for child in range(first, first + WIDTH):
-                if below[child] != below[first]:
-                    boxes[box] = NO_GROUP
+            shared = np.nan
+            for group in below[first : first + WIDTH]:
+                if group == group and group != shared:
+                    shared = NO_GROUP if shared == shared else group
+            boxes[box] = shared
         below = boxes
     return groups
 

@@ -18,7 +18,7 @@ from service.tables.sheet import Sheet
 from service.tables.size import check_cells
 from service.tables.workbook import read_workbook
 
-__all__ = ["read_file", "read_json"]
+__all__ = ["is_columnar", "read_file", "read_json"]
 
 _MAGIC = {
     "npy": (b"\x93NUMPY",),
@@ -59,6 +59,10 @@ def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> Sheet:
     # A stored dataset is typed later, with the options that it was uploaded with.
     typing = {"date_order": options.date_order, "missing_values": options.missing_values}
     return replace(sheet, reading=sheet.reading and sheet.reading.model_copy(update=typing))
+
+
+def is_columnar(content: bytes) -> bool:
+    return content.startswith(_MAGIC["parquet"] + _MAGIC["arrow"])
 
 
 def _format_of(upload: Upload) -> str:
