@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, Spectral
+from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, KMeans, Spectral
 from schemas.candidates import Candidate
 from schemas.metrics import AutoMetric, Gower
 from schemas.operations.cluster import ClusterOptions
@@ -30,6 +30,8 @@ from service.tasks.space import Space, metric_for_learning
 _LENGTH_OPTIONS = ("eps", "bandwidth", "threshold", "sigma")
 # Algorithms square distances, which must stay within the range of floats.
 _SQUARABLE = 1e140
+# More clusters than this leave too few of a sample's rows in each to judge them by.
+_MOST_JUDGED = SAMPLE_ROWS // 8
 # The widths that sigma=tuned tries, as shares of the range of distances.
 _TUNED_SHARES = np.linspace(0.02, 0.5, 15)
 
@@ -62,6 +64,8 @@ def plan_fit(
 ) -> tuple[Cost, Callable[[Context], Fitted]]:
     given = options.algorithm
     k = given.k if isinstance(given, Counted) else None
+    if isinstance(given, AutoAlgorithm) and (k or 0) > _MOST_JUDGED:
+        given = KMeans(k=k)
     if not isinstance(given, AutoAlgorithm) and not _lacks_k(given):
         space = clustering_space(table, options, context)
         registry.check_k(k, space.points)

@@ -126,6 +126,12 @@ def test_a_large_table_is_judged_on_a_sample_and_fitted_once(post, monkeypatch):
     assert "sample" in result["candidates"][0]["reason"]
 
 
+def test_more_clusters_than_the_sample_has_rows(post):
+    values = np.random.default_rng(0).random(sample.SAMPLE_ROWS + 20)
+    result = post("cluster", data=values.tolist(), k=sample.SAMPLE_ROWS + 10, explain=False)
+    assert len(set(result["labels"])) == sample.SAMPLE_ROWS + 10
+
+
 def test_algorithms_that_cannot_fit_the_whole_table_are_not_tried():
     def names(metric, columns, rows):
         metric = fitted(metric, np.eye(columns))[0]
