@@ -31,13 +31,9 @@ def main(clients: int = 64, seconds: float = 60, rows: int = 200_000) -> None:
 
 
 def idle(api: Api, seconds: float) -> None:
-    def share(span: float) -> float:
-        before = api.cpu_seconds()
-        time.sleep(span)
-        return (api.cpu_seconds() - before) / span
-
-    wait_for(lambda: share(2) < 0.2, 600)  # The processes load their kernels after readiness.
-    print(f"Idle: {share(seconds):.1%} of a core, {megabytes(api):.0f} MB in all processes")
+    wait_for(lambda: api.busy_share(2) < 0.2, 600)  # It loads its kernels after it is ready.
+    share = api.busy_share(seconds)
+    print(f"Idle: {share:.1%} of a core, {megabytes(api):.0f} MB in all processes")
 
 
 def beside_heavy_work(api: Api, rows: int, seconds: float) -> None:

@@ -96,6 +96,12 @@ class Process:
     def cpu_seconds(self) -> float:
         return self.measure(lambda process: sum(process.cpu_times()[:2]))
 
+    def busy_share(self, seconds: float) -> float:
+        """The share of a core that the family uses over the next `seconds`."""
+        before = self.cpu_seconds()
+        time.sleep(seconds)
+        return (self.cpu_seconds() - before) / seconds
+
 
 class Api(Process):
     """`nearkin serve` on a free port, with a client for it."""

@@ -44,9 +44,7 @@ def main(search_rows: int = 100_000, compare_rows: int = 5_000, repeats: int = 3
             return time.perf_counter() - started
 
         def is_quiet() -> bool:
-            before = sum(process.cpu_seconds() for process in (api, *workers))
-            time.sleep(2)
-            return sum(process.cpu_seconds() for process in (api, *workers)) - before < 0.4
+            return all(process.busy_share(1) < 0.2 for process in (api, *workers))
 
         def best_times() -> list[float]:
             wait_for(is_quiet, 600)  # Every process has joined and loaded its kernels.

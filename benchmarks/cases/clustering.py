@@ -9,16 +9,16 @@ import genieclust
 import kmedoids
 import numpy as np
 from scipy.cluster.hierarchy import fcluster
-from service.clustering.spectral.affinity import neighbor_graph
-from service.scores.internal import silhouettes
 from sklearn import cluster, metrics, mixture
 from sklearnex import cluster as intelex
 
 from benchmarks import plain
 from benchmarks.harness import Case
 from benchmarks.inputs import clustered, prepared, table
+from service.clustering.spectral.affinity import neighbor_graph
 from service.context import Context
 from service.pairwise.points import distinct
+from service.scores.internal import silhouettes
 
 K = 20
 SMALL = ("iris", "digits", "blobs 8,000x2", "blobs 8,000x16")

@@ -1,10 +1,7 @@
 """Whole requests against running servers, each way that callers send them."""
 
-import socket
-import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,17 +13,22 @@ import polars as pl
 
 from benchmarks.harness import Case
 from benchmarks.inputs import table
+from benchmarks.processes import Api, Process, free_port, wait_for
 
-NEARKIN = [Path(sys.executable).with_name("nearkin"), "serve"]
-PLAIN = [sys.executable, "-m", "uvicorn", "benchmarks.plain:service", "--factory"]
+PLAIN = [sys.executable, "-m", "uvicorn", "benchmarks.plain:service", "--factory", "--port"]
 
 
 def cases():
+    port = free_port()
     with (
         TemporaryDirectory() as folder,
-        _server([*NEARKIN, "--data-dir", folder]) as ours,
-        _server(PLAIN) as plain,
+        Api(Path(folder)) as api,
+        Process([*PLAIN, port], Path(folder) / "plain.log"),
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600) as plain,
     ):
+        ours = api.ready().http
+        wait_for(lambda: plain.get("/readyz"))
+        wait_for(lambda: api.busy_share(2) < 0.2)  # It loads its kernels after it is ready.
         kmeans = "/v1/cluster?algorithm=kmeans&scale=none&explain=false&k="
         iris = _json("iris")
         peers = {"plain service": partial(_post, plain, "/cluster", **iris)}
@@ -129,29 +131,3 @@ def _as_low(ours, theirs):
 
 def _same_matrix(ours, theirs):
     return np.allclose(orjson.loads(ours)["matrix"], orjson.loads(theirs)["matrix"], atol=1e-6)
-
-
-@contextmanager
-def _server(command):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with (
-        subprocess.Popen([*command, "--port", str(port)], **quiet) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600) as client,
-    ):
-        try:
-            while not _ready(client):
-                if process.poll() is not None:
-                    raise RuntimeError(f"{command} did not start")
-                time.sleep(0.2)
-            yield client
-        finally:
-            process.terminate()
-
-
-def _ready(client):
-    try:
-        return client.get("/readyz").is_success
-    except httpx.TransportError:
-        return False
