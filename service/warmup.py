@@ -46,6 +46,9 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     for name in ("kmeans", "agglomerative", "mean_shift"):
         yield "cluster", narrow, {"algorithm": name, "metric": "manhattan"}
     yield "cluster", narrow, {}
+    # Two clumps, for the screened search, a spanning tree's own search and the iterative solver.
+    clumps = np.random.default_rng(0).random((1400, 12)) + np.arange(1400)[:, None] % 2
+    yield "cluster", clumps, {"algorithm": "njw", "k": 2}
 
 
 def _stamp() -> Path:
