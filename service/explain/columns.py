@@ -129,7 +129,9 @@ class _Categories(Summary):
         telling = table.best_cells(shares - overall)[shown]
         others = np.maximum(total - sizes[telling], 1) / total
         self.known[clusters] = sizes[telling]
-        self.effects[clusters] = 2 * (shares - overall)[telling] / others
+        # One row's category, such as its name, is no trait of a larger cluster.
+        shared = (table.counts[telling] > 1) | (sizes[telling] == 1)
+        self.effects[clusters] = shared * 2 * (shares - overall)[telling] / others
         codes = table.labels[table.columns]
         self.facts = np.zeros((count, 4))
         self.facts[clusters] = np.column_stack(

@@ -15,7 +15,7 @@ from service.explain.profiles import profiles
 from service.pairwise.points import Points
 from service.scores.groups import Groups
 from service.scores.internal import BRIEF_SECONDS, internal_scores
-from service.tables.table import CATEGORIES, Column, Table
+from service.tables.table import Table
 
 # Profiles hold about this many cells per row shown, within these numbers of clusters.
 _PROFILE_CELLS, _FEWEST_PROFILES, _MOST_PROFILES = 100_000, 20, 1000
@@ -36,7 +36,8 @@ def explain(
     count = min(len(sizes), _most_profiles(table))
     groups, stage = Groups.of(labels, np.ones(len(labels))), context.stage(0.4, 0.8)
     # The columns of a distance matrix are rows, and describe nothing.
-    columns = [c for c in table.columns if _describes(c, points.metric.laws.coordinates)]
+    coordinates = points.metric.laws.coordinates
+    columns = [c for c in table.columns if c.describes and (coordinates or c.role != "feature")]
     summaries = (stage if len(table) >= _PARALLEL_ROWS else stage.single()).each(
         lambda column: Summary.of(column, labels, groups, count), columns
     )
@@ -67,12 +68,3 @@ def explanation_cost(table: Table) -> Cost:
 
 def _most_profiles(table: Table) -> int:
     return min(max(_PROFILE_CELLS // len(table.columns), _FEWEST_PROFILES), _MOST_PROFILES)
-
-
-def _describes(column: Column, coordinates: bool) -> bool:
-    """Ids, notes and left-out text that hardly repeats, say nothing about a group."""
-    if column.role == "feature":
-        return coordinates
-    rarely_repeats = column.type in CATEGORIES and len(column.levels) > len(column.values) / 2
-    named = any(word in (column.reason or "") for word in ("identifier", "notes"))
-    return not (column.role == "id" or named or rarely_repeats)

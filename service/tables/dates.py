@@ -23,7 +23,18 @@ _WRITTEN = (
     r"(?:z|utc|gmt|(?P<east>[-+])(?P<zone_hour>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?)?$"
 )
 WRITTEN = re.compile(_WRITTEN)
+_MONTH = re.compile(
+    r"(?P<year>(?:19|20)[0-9]{2})[-/](?:0[1-9]|1[0-2])"
+    rf"|(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}[- ][0-9]{{4}}",
+    re.IGNORECASE,
+)
 _EPOCH = datetime(1970, 1, 1)
+
+
+def first_day(text: str) -> str | None:
+    """Of a month such as 2024-01 or Jan 2024."""
+    month = _MONTH.fullmatch(text)
+    return month and (f"{text}-01" if month["year"] else f"1 {text}")
 
 
 def written_dates(texts: list[str], points_mean_dmy: bool) -> dict[Order, Floats]:

@@ -1,5 +1,6 @@
 """CSV and its relatives. The first rows decide the dialect, the layout and the decimal mark."""
 
+import csv
 import re
 from itertools import chain, islice
 
@@ -18,6 +19,7 @@ from service.tables.spellings import quoted
 
 _SMALL_BYTES = 1 << 14
 _SAMPLE_CELLS = 50_000
+_MARKED_CELLS = 5000
 
 
 def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Sheet:
@@ -35,12 +37,13 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Shee
     headers = _headers(top, body) if shape.header else None
     width = len(headers or top)
     check_shape(0, width, limits)
+    above = ends[shape.start + shape.header]
     if len(content) * width > limits.max_cells:
-        check_shape(_count_lines(content) - ends[shape.start + shape.header], width, limits)
+        check_shape(_count_lines(content) - above, width, limits)
     detected = {
         "format": "csv",
         "delimiter": "tab" if dialect.delimiter == "\t" else dialect.delimiter,
-        "decimal": options.decimal or _decimal_mark(headers, body, dialect),
+        "decimal": options.decimal or _decimal_mark(content, above, headers, body, dialect),
         "header": shape.header,
         "skip": ends[shape.start],
         "encoding": encoding,
@@ -48,7 +51,7 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Shee
     reading = Reading(
         **{name: getattr(options, name) for name in ReadOptions.model_fields} | detected
     )
-    text = Lines(content, dialect, ends[shape.start + shape.header], width, reading, limits)
+    text = Lines(content, dialect, above, width, reading, limits)
     sheet = text.read_regular(headers, body) if len(content) > _SMALL_BYTES else None
     return grid.finish(sheet or sheet_of(headers, text.read_carefully(), reading), reading)
 
@@ -95,18 +98,39 @@ def _headers(top: Row, body: list[Row]) -> Row:
     return top[:width] if width and grid.is_blank(top[width:]) else top
 
 
-def _decimal_mark(headers: Row | None, body: list[Row], dialect: Dialect) -> Mark | None:
+def _decimal_mark(
+    content: bytes, above: int, headers: Row | None, body: list[Row], dialect: Dialect
+) -> Mark | None:
     """The file's mark; None leaves it to each column."""
     if marks := marks_shown(list(chain.from_iterable(body))):
         return marks.pop() if len(marks) == 1 else None
     if dialect.delimiter == ",":
         return "."
-    for number, row in enumerate(body if dialect.delimiter == ";" else (), 1):
-        for at, cell in enumerate(row):
-            if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", cell.strip()):
-                name = headers[at] if headers and at < len(headers) else at
-                raise UnusableError(
-                    f"Row {number}, column {quoted(name)}: {quoted(cell)} has either a decimal "
-                    "point (send decimal=.) or a thousands mark (decimal=,)."
-                )
+    # Whole numbers may fill the first rows, so the proof, or the doubt, can come far below them.
+    later = _marked_cells(content, above, dialect.delimiter)
+    if marks := marks_shown([cell[1].decode() for cell in later]):
+        return marks.pop() if len(marks) == 1 else None
+    if dialect.delimiter != ";":
+        return None
+    for cell in later:
+        if re.fullmatch(rb"-?[1-9][0-9]{0,2}\.[0-9]{3}", cell[1]):
+            lines = content[: cell.end(1)].splitlines()
+            at = len(next(csv.reader([lines[-1].decode()], delimiter=";"))) - 1
+            name = headers[at] if headers and at < len(headers) else at
+            raise UnusableError(
+                f"Line {len(lines):,}, column {quoted(name)}: {quoted(cell[1].decode())} has "
+                "either a decimal point (send decimal=.) or a thousands mark (decimal=,)."
+            )
     return None
+
+
+def _marked_cells(content: bytes, above: int, delimiter: str) -> list[re.Match[bytes]]:
+    """The first cells below `above` lines that are digits with a point or a comma among them."""
+    top = re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % above, content)
+    start = max(top.end() - 1, 0) if top else len(content)
+    if content.find(b".", start) < 0 and content.find(b",", start) < 0:
+        return []
+    edge = re.escape(delimiter.encode()) + rb"\r\n"
+    number = rb"-?[0-9]++(?:[.,][0-9]{3}(?=[.,]))*+[.,][0-9]++"
+    cell = rb'(?:^|[%b]) ?"?(%b)"? ?(?![^%b])' % (edge, number, edge)
+    return list(islice(re.compile(cell).finditer(content, start), _MARKED_CELLS))

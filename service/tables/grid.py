@@ -5,13 +5,15 @@ Delimited text and worksheets share this step.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NoReturn
 
 import numpy as np
 
 from schemas.tables import Reading, ReadOptions
+from service.arrays import Flags, Floats
 from service.errors import UnusableError
 from service.tables import dates, numbers
 from service.tables.sheet import Sheet
@@ -25,6 +27,10 @@ SAMPLE_ROWS = 60
 _BODY_ROWS = 12
 _COLUMNS = 200
 _TOTAL = re.compile(r"(grand |sub)?totals?\b|(sum|summe|gesamt)\b", re.IGNORECASE)
+_AVERAGE = re.compile(r"average|avg\.?|mean", re.IGNORECASE)
+_NOTE = re.compile(
+    r"(sources?|notes?) ?:|(generated|exported|printed|downloaded|copyright) |[*©]", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -184,11 +190,11 @@ def usual_width(rows: list[Row]) -> int:
 
 
 def finish(sheet: Sheet, reading: Reading) -> Sheet:
-    """Drop the footer and the empty margins, and refuse a row of totals."""
+    """Drop the footer and the empty margins, and refuse a last row that is no data."""
     if reading.footer:
         sheet = sheet.take(np.arange(max(0, len(sheet) - reading.footer)))
     elif reading.footer is None:
-        _refuse_totals(sheet)
+        _refuse_footer(sheet)
 
     def is_margin(at: int) -> bool:
         if not sheet.plain[at] or (sheet.headers and sheet.headers[at].strip()):
@@ -211,19 +217,42 @@ def finish(sheet: Sheet, reading: Reading) -> Sheet:
     )
 
 
-def _refuse_totals(sheet: Sheet) -> None:
+def _refuse_footer(sheet: Sheet) -> None:
+    """A last row of totals or averages, or a note, would pass for data."""
     if len(sheet) < 3:
         return
+    last = sheet.numbers[-1, sheet.plain]
+
+    def matches(statistic: Callable[..., Floats]) -> Flags:
+        above = np.ma.masked_invalid(sheet.numbers[:-1, sheet.plain])
+        with np.errstate(all="ignore"):
+            expected = np.ma.filled(statistic(above, axis=0), np.nan)
+            close = np.isclose(expected, last, rtol=1e-3 if statistic is np.sum else 0.02)
+        return np.logical_and(close, last != 0)
+
+    def refuse(what: str) -> NoReturn:
+        raise UnusableError(
+            f"Row {len(sheet):,} {what}. Send footer=1 to leave it out (more, for several such "
+            "rows), or footer=0 to keep it."
+        )
+
     for at in np.flatnonzero(~sheet.plain)[:3].tolist():
         cells = sheet.cells[at]
-        label = cells[-1]
-        if isinstance(label, str) and _TOTAL.match(label.strip()) and label not in cells[:-1]:
-            values = sheet.numbers[:, sheet.plain]
-            with np.errstate(all="ignore"):
-                adds_up = np.isclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-3)
-            if _TOTAL.fullmatch(label.strip(" :")) or (adds_up & (values[-1] != 0)).any():
-                raise UnusableError(
-                    f"Row {len(sheet):,} has {quoted(label)} in column {quoted(sheet.names[at])} "
-                    "and looks like a row of totals. Send footer=1 to leave it out, or footer=0 "
-                    "to keep it."
-                )
+        label = str(cells[-1] or "").strip(" :")
+        if _TOTAL.match(label):
+            what = "a row of totals" if _TOTAL.fullmatch(label) or matches(np.sum).any() else None
+        elif _AVERAGE.fullmatch(label):
+            what = "a row of averages" if matches(np.mean).any() else None
+        else:
+            what = "a note" if _NOTE.match(label) and len(last) and np.isnan(last).all() else None
+        if what and cells[-1] not in cells[:-1]:
+            name = quoted(sheet.names[at])
+            refuse(f"has {quoted(label)} in column {name} and looks like {what}")
+    # AutoSum leaves its row without a label. Among a few rows, a sum may also be chance.
+    unlabelled = np.isnan(sheet.numbers[-1, 0]) if sheet.plain[0] else not sheet.cells[0][-1]
+    filled = np.nan_to_num(last) != 0
+    enough = len(sheet) > 3 if unlabelled else len(sheet) >= 10 and sheet.plain.all()
+    if enough and sheet.headers and filled.sum() >= (1 if unlabelled else 2):
+        first = sheet.numbers[:, np.flatnonzero(sheet.plain)[filled.argmax()]]
+        if first[-1] > np.fmax.reduce(first[:-1]) and matches(np.sum)[filled].all():
+            refuse("holds the sums of the rows above, like a row of totals")

@@ -15,12 +15,14 @@ Mark = Literal[".", ","]
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪¢]|USD|EUR|GBP|CHF|JPY)"
 # Both Python and polars run this pattern.
 _WRITTEN = (
-    rf"^(?P<open>\()?(?P<sign>[-+−–])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-−(])?"
+    rf"^(?P<open>\()?(?P<sign>[-+−–])? ?(?P<before>{_CURRENCY})? *(?P<inner>[-−(])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,'’]|\s[0-9]{3})*)(?P<exponent>[eE][-+]?[0-9]+)?"
     rf"(?:\s?(?P<after>%|{_CURRENCY})|(?P<unit>\s[^\s0-9()+-]{{1,12}}|[kcm]?[gm]|°[CF]?))?"
     r"(?P<close>[-)])?$"
 )
 _MATCHER = re.compile(_WRITTEN)
+# A spreadsheet's accounting format writes zero as a dash beside the currency.
+_NIL = rf"^(?:({_CURRENCY})\s*-|-\s*({_CURRENCY}))$"
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 _LONGEST = 400
 _DIGITS = {
@@ -73,7 +75,7 @@ def written_numbers(texts: list[str], counts: Floats) -> dict[Mark, Floats]:
     accepted, as 5 kg and 500 g can't be compared by their digits.
     """
     cells = pl.Series("text", texts, pl.String).str.normalize("NFKC").str.strip_chars()
-    parts = cells.str.extract_groups(_WRITTEN).struct.unnest()
+    parts = cells.str.replace(_NIL, "${1}0${2}").str.extract_groups(_WRITTEN).struct.unnest()
     bracket = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
     minus = pl.any_horizontal(pl.col("sign", "inner", "close").is_in(["-", "−", "–"]))
     percent = pl.col("after").eq_missing("%")

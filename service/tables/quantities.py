@@ -65,9 +65,13 @@ class Quantities:
         return Column(self.name, "numeric", values[words.codes])
 
     def as_dates(self, order: Order | None) -> Column | None:
-        if not (self.declared or any(map(dates.WRITTEN.match, self._probes()))):
+        texts = self.words.texts
+        # Only a whole column of months, as 2011-12 beside 2012-13 is a season.
+        if all(gap or dates.first_day(text) for text, gap in zip(texts, self.gaps, strict=True)):
+            texts = [dates.first_day(text) or "" for text in texts]
+        elif not (self.declared or any(map(dates.WRITTEN.match, self._probes()))):
             return None
-        read = dates.written_dates(self.words.texts, points_mean_dmy=order is None)
+        read = dates.written_dates(texts, points_mean_dmy=order is None)
         dmy, mdy = read["dmy"], read["mdy"]
         if not self._holds("date", np.fmax(dmy, mdy)):
             return None

@@ -15,21 +15,24 @@ from service.tables.categories import words_of
 from service.tables.columns import Typist
 from service.tables.sheet import Sheet
 from service.tables.spellings import quoted, truths
-from service.tables.table import Classes, Column, Table
+from service.tables.table import CATEGORIES, Classes, Column, Table
 
 _ENOUGH_ROWS = 20
 """In a smaller table, nearly any text is mostly distinct."""
 
 _ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|row[\W_]?names?|unnamed: 0|__index_level_0__|#"
+    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|row[\W_]?names?|unnamed: 0(\.\d)?|__index_level_0__|#"
     r"|(row|record|sample|case|serial|subject|patient|customer|account|order|invoice|phone"
-    r"|user|person|member|student|employee|passenger|product|item)"
+    r"|user|person|member|student|employee|passenger|product|item|client|cust|emp)"
     r"[\W_]?(id|number|num|no\.?|nr\.?|#))|.*[a-z](Id|ID)"
 )
-_COUNTER_NAME = re.compile(r"index|idx|row|no\.?|nr\.?|obs|\.\.\.1", re.IGNORECASE)
+_COUNTER_NAME = re.compile(
+    r"index|idx|row|obs|level_0|\.\.\.1|(s|sl|sr)?[\W_]*(no|nr)\.?|s/?n", re.IGNORECASE
+)
 _NOTES_NAME = re.compile(r"(.*[\W_])?(comments?|notes?|remarks?)", re.IGNORECASE)
 
 _NAMED_ID = "named by `id`"
+_DISTINCT_TEXT = "text that differs in every row"
 
 Verdict = tuple[Role, str]
 
@@ -61,12 +64,13 @@ def build_table(
                 verdict = "id", "it names the rows of the matrix"
         if verdict is not None:
             column = unused_column(typist, at, verdict, types.get(at), levels.get(at, ()))
+            if column.role == "ignored" and _by_name(sheet, at):
+                column = replace(column, describes=False)
         else:
             column = typist.column(at, types.get(at), levels.get(at, ()))
             if column.type != "numeric" or not typist.ready[at]:
                 context.checkpoint()
-                if not matrix and (verdict := _by_content(column, at in wanted)):
-                    column = replace(column, role=verdict[0], reason=verdict[1])
+                column = column if matrix else _by_content(column, at in wanted)
         columns.append(column)
 
     target = (
@@ -102,7 +106,9 @@ def unused_column(
     except UnusableError:
         column = None
     column = column or typist.labels(name, words_of(typist.sheet.cells[at]))
-    return replace(column, role=role, reason=reason)
+    repeats = column.type not in CATEGORIES or len(column.levels) <= len(column.values) / 2
+    describes = role != "id" and repeats and not _holds_notes(column)
+    return replace(column, role=role, reason=reason, describes=describes)
 
 
 def _given_roles(sheet: Sheet, options: TableOptions, exclude: Sequence[str]) -> dict[int, Verdict]:
@@ -129,13 +135,14 @@ def _by_name(sheet: Sheet, at: int) -> Verdict | None:
     if sheet.headers is None:
         return None
     name, values = sheet.headers[at].strip(), sheet.numbers[:, at]
-    if at == 0 and _COUNTER_NAME.fullmatch(name):
-        counts = sheet.plain[0] and len(sheet) > 2 and values[0] in (0, 1)
-        return (
-            ("id", "it numbers the rows")
-            if counts and (values == values[0] + np.arange(len(values))).all()
-            else None
-        )
+    # R calls an unnamed first column X, which beside a Y is more likely a coordinate.
+    if _COUNTER_NAME.fullmatch(name) or (at == 0 and name == "X" and sheet.find("Y") is None):
+        counts = sheet.plain[at] and len(sheet) > 2 and values[0] in (0, 1)
+        counts = counts and (values == values[0] + np.arange(len(values))).all()
+        # The numbers of a filtered table have holes.
+        if not counts and at == 0 and sheet.plain[0] and name != "X" and len(sheet) >= _ENOUGH_ROWS:
+            counts = (values[1:] > values[:-1]).all() and (np.floor(values) == values).all()
+        return ("id", "it numbers the rows") if counts else None
     if not (_ID_NAME.fullmatch(name) if name else at == 0):
         return None
     # Fractions are measurements, whatever their name: a pipe's ID is its inner diameter.
@@ -148,23 +155,36 @@ def _names_matrix_rows(sheet: Sheet) -> bool:
     return not sheet.plain[0] or (len(sheet.names) != len(sheet) and bool(_by_name(sheet, 0)))
 
 
-def _by_content(column: Column, wanted: bool) -> Verdict | None:
+def _by_content(column: Column, wanted: bool) -> Column:
+    def unused(role: Role, reason: str) -> Column:
+        return replace(column, role=role, reason=reason, describes=False)
+
     present, rows = int((~np.isnan(column.values)).sum()), len(column.values)
     if not present:
-        return "ignored", "it has no values"
+        return unused("ignored", "it has no values")
     if wanted or rows < _ENOUGH_ROWS or not column.levels or truths(column.levels):
-        return None
+        return column
     distinct = len(column.levels)
     if distinct == 1:
-        return "ignored", "it has only one value"
-    words = sum(len(str(level).split()) for level in column.levels[:100]) / min(distinct, 100)
-    if distinct > 2 and (_NOTES_NAME.fullmatch(column.name) or (present < rows / 2 and words >= 4)):
-        return "ignored", "it holds free-text notes"
-    if distinct == rows and words < 5:
-        return "id", "text that differs in every row"
+        return unused("ignored", "it has only one value")
+    if _holds_notes(column):
+        return unused("ignored", "it holds free-text notes")
+    if distinct == rows and _words_in(column) < 5:
+        return unused("id", _DISTINCT_TEXT)
     if distinct > max(present, _ENOUGH_ROWS) / 2:
-        return "ignored", f"mostly distinct text: {distinct:,} values in {present:,} rows"
-    return None
+        return unused("ignored", f"mostly distinct text: {distinct:,} values in {present:,} rows")
+    return column
+
+
+def _holds_notes(column: Column) -> bool:
+    if len(column.levels) <= 2:
+        return False
+    sparse = np.isnan(column.values).mean() > 0.5
+    return bool(_NOTES_NAME.fullmatch(column.name) or (sparse and _words_in(column) >= 4))
+
+
+def _words_in(column: Column) -> float:
+    return float(np.mean([len(str(level).split()) for level in column.levels[:100]]))
 
 
 def _keep_one_id(columns: list[Column], given: dict[int, Verdict]) -> int | None:
@@ -176,7 +196,7 @@ def _keep_one_id(columns: list[Column], given: dict[int, Verdict]) -> int | None
     def rank(at: int) -> tuple[bool, bool, bool]:
         column = columns[at]
         repeats = len(np.unique(column.values)) < len(column.values)
-        return given.get(at) != ("id", _NAMED_ID), repeats, str(column.reason).startswith("text")
+        return given.get(at) != ("id", _NAMED_ID), repeats, column.reason == _DISTINCT_TEXT
 
     chosen = min(candidates, key=rank)
     for at in candidates:

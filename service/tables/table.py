@@ -33,6 +33,8 @@ class Column:
     reason: str | None = None
     date_order: Order | None = None
     """The order that the column's own dates proved."""
+    describes: bool = True
+    """False for ids, notes and text that hardly repeats, which say nothing about a group."""
 
     def display(self, value: float) -> Cell:
         """A value, or a mean of values, in the user's terms."""

@@ -123,3 +123,10 @@ def test_only_the_largest_of_many_clusters_are_profiled(post, monkeypatch):
         True
     ] * 5
     assert "truncated" in codes(result)
+
+
+def test_one_rows_name_is_no_trait(post):
+    ages = {"Ann": 23, "Bob": 25, "Cy": 24, "Di": 61, "Ed": 64, "Flo": 60}
+    rows = [{"name": name, "age": age} for name, age in ages.items()]
+    for cluster in post("cluster", data=rows, algorithm="kmeans", k=2)["clusters"]:
+        assert [trait["column"] for trait in cluster["traits"]] == ["age"]

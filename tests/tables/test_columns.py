@@ -136,3 +136,9 @@ def test_declared_types(column):
 def test_a_declared_type_must_fit(column, options, message):
     with pytest.raises(UnusableError, match=message):
         column(["a", "b", "c"], **options)
+
+
+def test_a_column_of_months_holds_dates_and_one_of_seasons_does_not(load, shown):
+    table = load("a,b,c\n2023-12,Dec 2023,2010-11\n2024/01,january-2024,2011-12\n,,2012-13\n")
+    assert [column.type for column in table.columns] == ["date", "date", "nominal"]
+    assert shown(table)["a"] == shown(table)["b"] == ["2023-12-01", "2024-01-01", None]

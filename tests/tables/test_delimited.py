@@ -102,11 +102,16 @@ def test_the_header_is_found_and_no_row_is_lost(load, text, names, rows):
         ("a,b\n1,2\n3,4\nSource: us\n", "Line 4.*`footer`", {"footer": 1}, 2),
         ("k,b\nx,2\ny,4\nTotal,6\n", "Row 3.*`Total`.*footer=1", {"footer": 1}, 2),
         ("k,b\nx,2\ny,4\nTotal,6\n", "footer=0", {"footer": 0}, 3),
+        ("k,b\nx,2\ny,4\nAverage,3\n", "Row 3.*averages", {"footer": 1}, 2),
+        ("k,b\nx,2\ny,4\nz,1\n,7\n", "Row 4 holds the sums", {"footer": 1}, 3),
+        ("k,b\nx,2\ny,4\n,\nSource: us,\n", "Row 3.*a note", {"footer": 1}, 2),
+        ("a;b\n" + "1;2\n" * 99 + "3;1.234\n", "Line 101, column `b`", {"decimal": ","}, 100),
+        ("a,b\n" + "1,2\n" * 9 + "9,18\n", "Row 10 holds the sums", {"footer": 0}, 10),
         ("1,oops,3\n4,5,6\n7,8,9\n", "`oops` in cell 2.*header=", {"header": True}, 2),
         ("a,b\n-,-\n1,2\n", "Row 1 holds only dashes", {"missing_values": ["-"]}, 2),
         ("a,b1,23,4", "curl -d", {"header": False}, 1),
         ("x\n1,5\n2,5\n", "decimal commas", {"delimiter": "tab"}, 2),
-        ("a;b\n1.200;3\n950;4\n", "Row 1, column `a`: `1.200`.*decimal=", {"decimal": ","}, 2),
+        ("a;b\n1.200;3\n950;4\n", "Line 2, column `a`: `1.200`.*decimal=", {"decimal": ","}, 2),
         ("a\tb\n1,200\t3\n950\t4\n", "Row 1, column `a`: `1,200`.*decimal=", {"decimal": "."}, 2),
     ],
 )
@@ -159,3 +164,20 @@ def test_other_encodings_come_by_option_or_charset(load):
 def test_other_kinds_of_file_are_unsupported(load, content):
     with pytest.raises(UnsupportedError):
         load(content)
+
+
+@pytest.mark.usefixtures("either_size")
+def test_a_decimal_mark_may_be_proved_far_down(load):
+    table = load("Version;1.5\n\na;b;c\n" + "1;2;3\n" * 99 + "1.234;2,5;3\n")
+    assert table.values[-1].tolist() == [1234, 2.5, 3]
+
+
+@pytest.mark.parametrize("last", ["Average,9", ",5", "Sourcing,"])
+def test_a_last_row_that_only_resembles_a_footer_is_data(load, last):
+    assert len(load(f"k,b\nx,2\ny,4\nz,1\n{last}\n")) == 4
+
+
+def test_the_accounting_format_writes_zero_as_a_dash(load):
+    table = load("a;b\n $   12.50 ;3.50 €\n $ -   ; -   € \n $ (2.00);-\n")
+    assert table.values[:, 0].tolist() == [12.5, 0, -2]
+    assert table.values[:2, 1].tolist() == [3.5, 0]

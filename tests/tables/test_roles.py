@@ -88,3 +88,20 @@ def test_take_keeps_rows_together(load, shown):
     part = load(export(), target="kind").take(np.array([5, 2]))
     assert (part.ids(), part.target.codes.tolist()) == ([6, 3], [1, 0])
     assert (shown(part)["pipe_id"], len(part.sheet)) == ([1.25, 0.5], 2)
+
+
+@pytest.mark.parametrize("name", ["S.No", "Sr. No.", "S/N", "X", "level_0", "Unnamed: 0.1"])
+def test_row_numbers_go_by_many_names(load, name):
+    assert features(load([{name: row + 1, "a": row % 7} for row in range(30)])) == ["a"]
+
+
+def test_row_numbers_may_have_holes_or_come_second(load):
+    assert features(load([{"index": 3 * row + 2, "a": row % 7} for row in range(30)])) == ["a"]
+    assert features(load([{"a": row % 7, "index": row} for row in range(30)])) == ["a"]
+    assert features(load([{"index": row % 7, "a": row} for row in range(30)])) == ["index", "a"]
+    assert features(load([{"X": row, "Y": row % 7} for row in range(30)])) == ["X", "Y"]
+
+
+def test_ids_and_notes_describe_no_group_whatever_left_them_out(load):
+    table = load(export(), id="name", ignore=["rownames", "Comments", "paid"])
+    assert [column.name for column in table.ignored if column.describes] == ["paid"]
