@@ -1,5 +1,6 @@
 """Tests whether methods differ, from their scores on several datasets."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from service.context import Context
 from service.cost import Cost
 from service.errors import TooLargeError, UnusableError
 from service.scores.significance import analyse
+from service.tables.numbers import match_number
 from service.tables.roles import build_table
 from service.tables.spellings import quoted
 from service.tables.table import Table
@@ -18,6 +20,8 @@ from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 
 # The result lists every pair.
 _MOST_METHODS = 200
+_DATASET_NAME = re.compile(r"data ?set|fold|run|seed|split|trial|task|problem", re.IGNORECASE)
+_SCORE = re.compile(r"[-+]?[0-9]*[.,][0-9]|[0-9]+$")
 
 
 def plan(inputs: Inputs, options: SignificanceOptions, context: Context) -> Plan:
@@ -43,9 +47,14 @@ def _score_table(inputs: Inputs, options: SignificanceOptions, context: Context)
     """A table whose features are the methods."""
     shared = options.model_dump(include=set(TableOptions.model_fields))
     table = build_table(inputs.data, TableOptions(**shared), context)
+    _refuse_spoilt_scores(table, options)
     columns = [
         replace(column, role="ignored", reason="it holds no scores")
-        if column.role == "feature" and column.type != "numeric"
+        if column.role == "feature"
+        and (
+            column.type != "numeric"
+            or (not options.columns and _DATASET_NAME.fullmatch(column.name))
+        )
         else column
         for column in table.columns
     ]
@@ -63,7 +72,21 @@ def _score_table(inputs: Inputs, options: SignificanceOptions, context: Context)
     for column in table.features:
         if (gaps := np.isnan(column.values)).any():
             raise UnusableError(
-                f"Row {gaps.argmax()} (counted from 0) has no score in column "
+                f"Row {gaps.argmax() + 1:,} has no score in column "
                 f"{quoted(column.name)}. Drop that row, or `ignore` the column."
             )
     return table
+
+
+def _refuse_spoilt_scores(table: Table, options: SignificanceOptions) -> None:
+    """A method with `timeout` or `0.9 ± 0.1` among its scores must not drop out unnoticed."""
+    columns = [table.column(name) for name in options.columns or ()] or table.columns[1:]
+    spared = [table.column(name) for name in (*(options.ignore or ()), options.id) if name]
+    for column in columns:
+        texts = [str(column.display(value)) for value in column.values] if column.levels else []
+        words = [text for text in texts if not match_number(text)]
+        if words and column not in spared and any(map(_SCORE.match, texts)):
+            raise UnusableError(
+                f"Row {texts.index(words[0]) + 1:,}, column {quoted(column.name)}: "
+                f"{quoted(words[0])} is not a score. Make it a number, or `ignore` the column."
+            )
