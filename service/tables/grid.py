@@ -227,8 +227,9 @@ def _refuse_footer(sheet: Sheet) -> None:
         above = np.ma.masked_invalid(sheet.numbers[:-1, sheet.plain])
         with np.errstate(all="ignore"):
             expected = np.ma.filled(statistic(above, axis=0), np.nan)
-            close = np.isclose(expected, last, rtol=1e-3 if statistic is np.sum else 0.02)
-        return np.logical_and(close, last != 0)
+            close: Flags = np.isclose(expected, last, rtol=1e-3 if statistic is np.sum else 0.02)
+        close[last == 0] = False
+        return close
 
     def refuse(what: str) -> NoReturn:
         raise UnusableError(
