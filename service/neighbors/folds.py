@@ -12,9 +12,9 @@ def split_folds(
     """The (training, held-out) rows of each fold. `positions` are places in canonical order."""
     shuffled = rng.permutation(positions.max() + 1)[positions]
     fold_of = np.empty(len(positions), np.int64)
-    fold_of[np.lexsort((shuffled, rank_classes(positions, classes)))] = (
-        np.arange(len(positions)) % folds
-    )
+    # Rows with no class are dealt last, so that those with one spread evenly.
+    order = np.lexsort((shuffled, rank_classes(positions, classes), classes < 0))
+    fold_of[order] = np.arange(len(positions)) % folds
     return [
         (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(folds)
     ]

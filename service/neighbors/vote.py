@@ -136,17 +136,22 @@ def _count(
                         shares[query, voters.classes[entry]] += count * weight
             remaining, start = remaining - tied, stop
         shares[query] /= shares[query].sum()
-        votes.winners[query] = _first_leader(voters, rows, absent, shares[query])
+        votes.winners[query] = _first_leader(voters, rows, distances, absent, shares[query])
     return unsettled
 
 
 @compiled
-def _first_leader(voters: Voters, rows: Ints, absent: tuple[int, int], shares: Floats) -> int:
-    """Of the classes with the most votes, the first one met among the neighbours."""
-    most = shares.max()
-    for row in rows:
+def _first_leader(
+    voters: Voters, rows: Ints, distances: Floats, absent: tuple[int, int], shares: Floats
+) -> int:
+    """Of the classes with the most votes, the one with the nearest row, and then the first row."""
+    most, leader, first, reach = shares.max(), -1, len(voters.rows), np.inf
+    for place, row in enumerate(rows):
+        if distances[place] > reach:
+            break
         for entry in range(voters.starts[row], voters.starts[row + 1]):
             chosen = int(voters.classes[entry])
-            if shares[chosen] * _TIE >= most and voters.counts[entry] > ((row, chosen) == absent):
-                return chosen
-    return -1
+            present = voters.counts[entry] > ((row, chosen) == absent)
+            if present and row < first and shares[chosen] * _TIE >= most:
+                leader, first, reach = chosen, row, min(reach, distances[place] * _TIE)
+    return leader

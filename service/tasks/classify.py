@@ -30,12 +30,13 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
     space = Space.fit(table, options, metric_for_learning(options), context, standardize=True)
     query = None if sheet is None else space.encoder.read(sheet, options, context)
     answered, labelled = table if query is None else query, int((target.codes >= 0).sum())
-    k = neighbor_count(options.k, options, max(0, labelled - (query is None)), context)
     folds = (
         options.folds
         if options.folds == "loo" or query is not None
         else min(options.folds, labelled)
     )
+    held_out = 0 if query is not None else 1 if folds == "loo" else -(-labelled // max(folds, 1))
+    k = neighbor_count(options.k, options, max(0, labelled - held_out), context)
     cells = len(answered) * len(target.names)
     check_result_size(
         cells, context.limits, f"`target` has {len(target.names):,} classes; use fewer"

@@ -56,3 +56,23 @@ def test_a_saved_classifier_votes_as_the_request_did(post):
     again = post(f"models/{result['model']['id']}/predict", data=query)
     assert again["predictions"] == result["predictions"]
     assert again["probabilities"] == result["probabilities"]
+
+
+def test_rows_without_a_class_leave_no_fold_without_voters(post):
+    result = post("classify", data=[1, 2, 4], target=["a", None, "b"], folds=2, k=1)
+    assert result["predictions"][::2] == ["b", "a"]
+
+
+def test_k_is_limited_by_the_rows_outside_a_fold(post, client):
+    body = {"data": [1, 2, 3, 4, 5, 6], "target": [0, 0, 0, 1, 1, 1], "folds": 2}
+    assert post("classify", **body)["used"]["k"] == 3
+    assert client.post("/v1/classify", json=body | {"k": 4}).status_code == 422
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "view", "manhattan"])
+def test_rounding_settles_no_tied_vote(post, metric):
+    rng = np.random.default_rng(0)
+    values, target = rng.integers(0, 15, (200, 2)), rng.integers(0, 3, 200).tolist()
+    options = {"target": target, "metric": metric, "k": 2, "folds": "loo", "scale": "none"}
+    whole, scaled = (post("classify", data=(values * by).tolist(), **options) for by in (1, 0.73))
+    assert whole["predictions"] == scaled["predictions"]
