@@ -5,12 +5,14 @@ over all the rows, with one preference per exemplar.
 """
 
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from schemas.algorithms import AffinityPropagation
 from service.arrays import Floats, Ints
+from service.clustering import pilot
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
 from service.compiled.jit import compiled
@@ -36,6 +38,8 @@ _PAIR_SECONDS, _TYPICAL_STEPS = 2e-9, 200
 _STEADY_MEMORIES, _FEWEST_STEADY_STEPS = 5, 15
 # From this many rows on, the default preference grows with them, as the gain from a split does.
 _PREFERENCE_ROWS = 50
+# A price this many times under the cost of a merge is low enough, however tight the groups.
+_SAFE_RATIO, _SWAPS = 10, 4
 # Rows that would serve equally well never settle which does, unless the earlier is favoured.
 _FAVOUR = 1e-6
 # Similarities lie between −1 and 0 times a weight; this one fills the spare lanes.
@@ -52,7 +56,7 @@ class _Messages(NamedTuple):
 
 def cost(options: AffinityPropagation, metric: Metric, rows: int) -> Cost:
     steps = min(options.max_iter, _TYPICAL_STEPS * 0.1 / (1 - options.damping))
-    return Cost(
+    return pilot.cost(metric, rows) + Cost(
         rows**2 * metric.pair_seconds + steps * (3e-5 + rows**2 * _PAIR_SECONDS),
         41 * rows * (rows + WIDTH),
         "Affinity propagation holds five numbers for every pair of rows. "
@@ -70,7 +74,8 @@ def fit(points: Points, options: AffinityPropagation, context: Context) -> Clust
     if preference is None:
         mean = (square.sum(axis=0) * weights).sum() / weights.sum() ** 2
         rows = max(count / _PREFERENCE_ROWS, 1) * weights.mean()
-        preference = float(mean * rows) * unit * unit
+        price = _fitted_price(points, -float(mean * rows), unit, context)
+        preference = -price * unit * unit
     # At these ends a single exemplar is best already, or every row is one.
     own = min(max(preference / unit / unit, -2 * weights.sum()), 1)
     np.fill_diagonal(square, own - _FAVOUR * (abs(own) or 1e-12) * np.arange(count) / count)
@@ -79,6 +84,38 @@ def fit(points: Points, options: AffinityPropagation, context: Context) -> Clust
     labeller = Anchors(np.arange(len(exemplars)), points.rows[exemplars])
     used = options.model_copy(update={"preference": preference})
     return Clustering(_assign(distances, exemplars), used, labeller, converged, medoids=exemplars)
+
+
+def _fitted_price(points: Points, price: float, unit: float, context: Context) -> float:
+    """The price of an exemplar, in `unit`², moved to where the pilot's groups are the best buy.
+
+    That is above what splitting any group saves, and below what merging any two would cost.
+    """
+    groups = pilot.look(points, context)
+    if groups.count == 1:
+        return price
+    weights = groups.sample.weights * points.weights.sum() / groups.sample.weights.sum()
+    costs = np.square(groups.distances / unit) * weights[:, None]
+    members = [np.flatnonzero(groups.labels == group) for group in range(groups.count)]
+    # What each group's rows cost with each row as their exemplar.
+    totals = np.array([costs[rows].sum(axis=0) for rows in members])
+    own = totals.min(axis=1)
+    merging = min(
+        (totals[one] + totals[other]).min() - own[one] - own[other]
+        for one, other in combinations(range(groups.count), 2)
+    )
+    splitting = max(_saving(costs[np.ix_(rows, rows)]) for rows in members)
+    return float(np.sqrt(max(merging, 0) * max(splitting, merging / _SAFE_RATIO**2))) or price
+
+
+def _saving(costs: Floats) -> float:
+    """About how much less these rows cost with two exemplars than with one."""
+    exemplar = costs.sum(axis=0).argmin()
+    single = costs[:, exemplar].sum()
+    for _ in range(_SWAPS):
+        paired = np.minimum(costs, costs[:, [exemplar]]).sum(axis=0)
+        exemplar = paired.argmin()
+    return float(single - paired.min())
 
 
 def _elect(similarity: Floats, options: AffinityPropagation, context: Context) -> tuple[Ints, bool]:

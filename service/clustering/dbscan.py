@@ -1,9 +1,12 @@
 """DBSCAN without lists of all the rows within `eps`, so memory stays linear whatever `eps` is."""
 
+from functools import cache
+
 import numpy as np
 
 from schemas.algorithms import DBSCAN
 from service.arrays import Flags, Ints
+from service.clustering import pilot
 from service.clustering.density import (
     core_distances,
     rows_holding,
@@ -23,19 +26,22 @@ from service.pairwise.spanning_tree import spanning_tree
 
 
 def cost(options: DBSCAN, metric: Metric, rows: int) -> Cost:
-    return tree_cost(metric, rows, options.min_samples or round(np.log(rows)))
+    crowd = options.min_samples or round(np.log(rows))
+    return tree_cost(metric, rows, crowd) + pilot.cost(metric, rows)
 
 
 def fit(points: Points, options: DBSCAN, context: Context) -> Clustering:
     count, eps, searching = len(points), options.eps, context.stage(0, 0.6)
+    groups = cache(lambda: pilot.look(points, context))
     crowd = options.min_samples or min(
-        rows_holding(points, np.log(count)), int(points.weights.sum())
+        rows_holding(points, min(np.log(count), groups().crowd(points))), int(points.weights.sum())
     )
     if eps is None:
         # The fewer the rows, the more the gaps inside a group vary.
         margin = 1 + 2 / np.sqrt(count + 0.5)
         # Even with min_samples=1, the radius has to reach a neighbour.
-        eps = typical_radius(points, max(crowd, rows_holding(points, 2)), margin, searching)
+        reached = max(crowd, rows_holding(points, 2))
+        eps = typical_radius(points, reached, margin, searching, groups().gap())
     cores, lists = core_distances(points, crowd, searching.unmetered(), options.eps or np.inf)
     core = cores <= eps
     labels = _components(points, core, lists, eps, context.stage(0.6, 1))

@@ -17,7 +17,8 @@ _LONGEST_LIST, _SHORTEST_LIST = 64, 10
 _SPARE_NEIGHBORS = 4
 _BLOCK_NEIGHBORS = 2_000_000
 _LARGEST_COUNT = 10_000_000
-_COVERED_SHARE = 0.95
+_COVERED_SHARES = np.array([0.75, 0.95])
+_SHORT_OF = 0.99
 _ROUNDING = 1 + 1e-9
 # Fewer distinct rows than this say nothing about spacing: each repeated one is a group.
 _FEW_ROWS = 6
@@ -71,16 +72,22 @@ def rows_holding(points: Points, distinct: float) -> int:
     return int(min(max(rows, 2), _LARGEST_COUNT))
 
 
-def typical_radius(points: Points, crowd: int, margin: float, context: Context) -> float:
-    """`margin` times the radius within which nearly all rows have `crowd` rows. It is never 0."""
+def typical_radius(
+    points: Points, crowd: int, margin: float, context: Context, gap: float = np.inf
+) -> float:
+    """`margin` times the radius within which nearly all rows have `crowd` rows. It is never 0.
+
+    It stays short of a `gap` between groups, if most rows have their crowd even so.
+    """
     cores, lists = core_distances(points, min(crowd, int(points.weights.sum())), context)
     order = np.argsort(cores)
     mass = np.cumsum(points.weights[order])
-    radius = cores[order[np.searchsorted(mass, _COVERED_SHARE * mass[-1])]]
+    least, radius = cores[order[np.searchsorted(mass, _COVERED_SHARES * mass[-1])]]
     if radius > 0:
         # Where distances level off, as Laflin's do, the whole margin could take in every row.
         extent = cross_matrix(points.metric, points.rows[:1], points.rows, context.single()).max()
-        return float(min(margin * radius, max((radius + extent) / 2, _ROUNDING * radius)))
+        limit = _SHORT_OF * gap if _SHORT_OF * gap > least else np.inf
+        return float(min(margin * radius, max((radius + extent) / 2, _ROUNDING * radius), limit))
     # Repeats alone make the crowds, so the radius keeps different rows apart.
     gaps = lists.distances[lists.distances > 0]
     return float(gaps.min() / 2) if len(gaps) else 1.0

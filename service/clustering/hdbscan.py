@@ -7,6 +7,7 @@ import numpy as np
 
 from schemas.algorithms import HDBSCAN
 from service.arrays import Floats, Ints
+from service.clustering import pilot
 from service.clustering.density import core_distances, rows_holding, tree_cost, warn_if_all_noise
 from service.clustering.hierarchy import TIE, linkage
 from service.clustering.labellers import NOISE, Anchors
@@ -21,12 +22,15 @@ _LARGEST_DEFAULT = 25
 
 
 def cost(options: HDBSCAN, metric: Metric, rows: int) -> Cost:
-    return tree_cost(metric, rows, options.min_cluster_size or round(_default_size(rows)))
+    size = options.min_cluster_size or round(_default_size(rows))
+    return tree_cost(metric, rows, size) + pilot.cost(metric, rows)
 
 
 def fit(points: Points, options: HDBSCAN, context: Context) -> Clustering:
     count = len(points)
-    size = options.min_cluster_size or rows_holding(points, _default_size(count))
+    size = options.min_cluster_size or rows_holding(
+        points, min(_default_size(count), pilot.look(points, context).crowd(points))
+    )
     labels, reach, merges = np.full(count, NOISE), np.zeros(count), None
     # A table of one row is a cluster too, although the option can't go below 2.
     if size <= max(points.weights.sum(), 2):

@@ -6,6 +6,7 @@ import numpy as np
 
 from schemas.algorithms import MeanShift
 from service.arrays import Flags, Floats, Ints
+from service.clustering import pilot
 from service.clustering.centers import centers
 from service.clustering.density import rows_holding, typical_radius
 from service.clustering.labellers import Anchors
@@ -18,11 +19,18 @@ from service.cost import Cost
 from service.metrics.base import Metric
 from service.pairwise.blocks import blocks
 from service.pairwise.points import Points
+from service.scores.external import adjusted_rand
 
 _TYPICAL_STEPS, _MOST_STEPS = 20, 300
 # Windows start from this many rows, and from more until every row lies in one.
 _STARTS = 256
-_SAMPLE_ROWS, _MARGIN = 500, 1.5
+_MARGIN = 1.5
+# The default bandwidth narrows by this factor, with fewer windows, while it merges groups.
+_NARROWING, _MOST_TRIALS, _TRIAL_STARTS = 0.92, 32, 32
+# Narrowing stops once this many widths agree this well.
+_PLATEAU, _AGREED = 5, 0.995
+# Agreement is the adjusted Rand index less this per extra cluster, and must reach the least.
+_EXTRA_CLUSTER, _LEAST_AGREEMENT = 0.01, 0.3
 # The rows of several windows are copied out together, up to this many numbers.
 _BATCH_CELLS = 2_000_000
 
@@ -33,28 +41,54 @@ def cost(options: MeanShift, metric: Metric, rows: int) -> Cost:
     pairs = rows * (rows + _TYPICAL_STEPS * min(rows, _STARTS))
     centring = min(rows, _STARTS) * (2e-4 + rows * width * 3e-8)
     memory = 8 * (8 * rows * (width + 8) + 8 * min(_BATCH_CELLS, rows**2 * width))
-    return Cost(pairs * metric.pair_seconds + centring, memory)
+    climbing = Cost(pairs * metric.pair_seconds + centring, memory)
+    if options.bandwidth:
+        return climbing
+    trials = _MOST_TRIALS * _TRIAL_STARTS * min(rows, pilot.SAMPLE_ROWS)
+    return climbing + pilot.cost(metric, rows) + Cost(trials * (metric.pair_seconds + 1e-6), 0)
 
 
 def fit(points: Points, options: MeanShift, context: Context) -> Clustering:
-    metric, count, inner = points.metric, len(points), context.unmetered()
-    bandwidth = options.bandwidth or _default_bandwidth(points, inner)
+    bandwidth = options.bandwidth or _default_bandwidth(points, context.unmetered())
+    labels, labeller, converged = _cluster(points, bandwidth, _STARTS, context)
+    used = options.model_copy(update={"bandwidth": bandwidth})
+    return Clustering(labels, used, labeller, converged)
+
+
+def _cluster(
+    points: Points, bandwidth: float, windows: int, context: Context
+) -> tuple[Ints, Anchors, bool]:
+    metric, inner = points.metric, context.unmetered()
     starts = _spaced(metric, points.rows, bandwidth, inner)
-    starts[points.sample(_STARTS, context.rng(1))] = True
+    starts[points.sample(windows, context.rng(1))] = True
     peaks, masses, converged = _climb(points, points.rows[starts], bandwidth, context)
     peaks = peaks[np.argsort(-masses, kind="stable")]
     peaks = peaks[_spaced(metric, peaks, bandwidth, inner)]
     nearest = Anchors(np.arange(len(peaks)), peaks).bind(metric)(points.rows, inner)
     present, labels = np.unique(nearest, return_inverse=True)
-    labeller = Anchors(np.arange(len(present)), peaks[present])
-    used = options.model_copy(update={"bandwidth": bandwidth})
-    return Clustering(labels.reshape(count), used, labeller, converged)
+    return labels, Anchors(np.arange(len(present)), peaks[present]), converged
 
 
 def _default_bandwidth(points: Points, context: Context) -> float:
-    sample = points.take(points.sample(_SAMPLE_ROWS, context.rng()))
-    crowd = rows_holding(sample, np.sqrt(len(sample)))
-    return typical_radius(sample, crowd, _MARGIN, context)
+    """A width that is safe for one group, narrowed to where it best finds the pilot's groups."""
+    groups = pilot.look(points, context)
+    sample = groups.sample
+    crowd = rows_holding(sample, min(np.sqrt(len(sample)), groups.crowd(sample)))
+    widest = typical_radius(sample, crowd, _MARGIN, context)
+    if groups.count == 1:
+        return widest
+    agreements: list[float] = []
+    for trial in range(_MOST_TRIALS):
+        labels = _cluster(sample, widest * _NARROWING**trial, _TRIAL_STARTS, context)[0]
+        excess = _EXTRA_CLUSTER * max(0, labels.max() + 1 - groups.count)
+        agreements.append(adjusted_rand(groups.labels, labels) - excess)
+        if 1 - excess < max(agreements) or sum(np.array(agreements) > _AGREED) == _PLATEAU:
+            break
+    if max(agreements) < _LEAST_AGREEMENT:
+        return widest
+    # At either end of the best widths, other rows or windows could tip the answer.
+    best = np.flatnonzero(np.array(agreements) > max(agreements) - 1e-9)
+    return float(widest * _NARROWING ** best[len(best) // 2])
 
 
 def _climb(
