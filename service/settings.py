@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from schemas.limits import Limits
+
+Seconds = Annotated[float, Field(gt=0, le=10**9)]
+"""Bounded, so that now plus so many seconds is still a date."""
 
 
 class Settings(BaseSettings, Limits):
@@ -41,15 +44,15 @@ class Settings(BaseSettings, Limits):
     storage_url: str | None = None
     """An `s3://bucket/prefix` URL or a shared folder, in place of the data folder."""
 
-    time_limit_seconds: PositiveFloat = 3600
+    time_limit_seconds: Seconds = 3600
     """How long one request or job may compute."""
-    max_wait_seconds: PositiveFloat = 120
+    max_wait_seconds: Seconds = 120
     """How long a synchronous request may wait for a free worker."""
     max_pending_requests: PositiveInt = 128
     """How many heavy synchronous requests one API process holds at once."""
     max_pending_jobs: PositiveInt = 256
     """How many jobs may be queued or running at once."""
-    result_ttl_seconds: PositiveFloat = 24 * 3600
+    result_ttl_seconds: Seconds = 24 * 3600
     """How long a finished job and its result are kept."""
 
     @field_validator("api_keys", mode="before")

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from service.errors import BusyError, NearkinError
 from service.jobs.local import SMALL_BYTES
-from service.jobs.order import Order
+from service.jobs.order import SHUTTING_DOWN, Order
 from service.jobs.record import Failure, Record
 from service.messages import Reply
 from service.settings import Settings
@@ -61,13 +61,16 @@ class Keeper:
         from service.jobs.ledger import Ledger
 
         with self._lock:
+            if self._closed:
+                raise BusyError(SHUTTING_DOWN)
             self._ledger = self._ledger or Ledger(self._settings, self._perform, self._tidy)
         with self._ledger.opened() as ledger:
             return action(ledger)
 
     async def close(self) -> None:
         """Jobs in hand stay on record as unfinished, for the next start or another replica."""
-        self._closed = True
+        with self._lock:
+            self._closed = True
         for key in list(self._running):
             self.stop(key)
         self._executor.shutdown(wait=False, cancel_futures=True)

@@ -16,6 +16,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowStatus
 from dbos import error as dbos_errors
 
 from service.errors import BusyError
+from service.jobs.order import SHUTTING_DOWN
 from service.jobs.record import Failure, Record
 from service.settings import Settings
 from service.storage.store import StorageFullError
@@ -55,7 +56,7 @@ class Ledger:
     ) -> None:
         """`perform` does a job's work, and `tidy` follows once its outcome is on record."""
         self.perform, self.tidy = perform, tidy
-        self._settings = settings
+        self._settings, self._closed = settings, False
         self._presence: sqlalchemy.Engine | None = None
         self.replica = "local"
         if settings.database_url:
@@ -80,6 +81,8 @@ class Ledger:
         """Launch DBOS if need be, and turn a database's failures into ones a caller can act on."""
         try:
             with _lock:
+                if self._closed:
+                    raise BusyError(SHUTTING_DOWN)
                 if _open is not self:
                     self._launch()
             # Once launched, DBOS retries for ever, so find out first whether PostgreSQL is there.
@@ -127,6 +130,7 @@ class Ledger:
     def close(self) -> None:
         global _open
         with _lock:
+            self._closed = True
             if _open is self:
                 DBOS.destroy()
                 _open = None

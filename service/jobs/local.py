@@ -1,14 +1,18 @@
 """Work on threads of the API process: what is cheap, and with `workers=0` everything."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Self, TypeVar
+from urllib.parse import parse_qsl
 
 from schemas.limits import Limits
 from service.context import CORES
 from service.cost import Cost
 from service.errors import BusyError, CancelledError, TooLargeError
+from service.intake.documents import gunzip
 from service.jobs.hosts import RunningHost
 from service.jobs.order import Order, carry_out, out_of_time, plan
 from service.messages import Reply, Submission
@@ -23,6 +27,7 @@ SMALL_BYTES = 2**18
 # A few bytes can unpack into a large table or name a stored one, which these limits catch.
 _SMALL_LIMITS = {"max_body_bytes": 2**21, "max_cells": 250_000, "max_columns": 2_000}
 _MAX_WAITING = 1024
+_FORM = re.compile(rb"\w+=")
 
 _computing: set[RunningHost] = set()
 
@@ -56,10 +61,14 @@ async def _on_thread(
         raise
 
 
-def _has_columnar_file(submission: Submission) -> bool:
+def _has_columnar_file(submission: Submission, limits: Limits) -> bool:
     """A damaged Parquet or Arrow file can abort its native reader, and the process with it."""
     uploads = filter(None, (submission.body, *submission.files))
-    return any(is_columnar(upload.content) for upload in uploads)
+    contents = [gunzip(upload.content, limits) for upload in uploads]
+    # A table may also be the value of a field, in the query or in a form sent as the body.
+    forms = [content.decode(errors="replace") for content in contents if _FORM.match(content)]
+    fields = chain(submission.params, *map(parse_qsl, forms))
+    return any(map(is_columnar, chain(contents, (text.encode() for _, text in fields))))
 
 
 class QuickLane:
@@ -76,17 +85,19 @@ class QuickLane:
     async def attempt(
         self, ticket: str, submission: Submission, seconds: float
     ) -> Reply | Cost | None:
-        """The reply if it takes under `seconds`, else its cost, or None if it is too large to plan.
+        """The reply if it takes under `seconds`, else its cost, or None if a worker must read it.
 
         Raises what planning refuses.
         """
-        if submission.size > SMALL_BYTES or _has_columnar_file(submission):
+        if submission.size > SMALL_BYTES:
             return None
         if self._waiting >= _MAX_WAITING:
             raise BusyError("The server has too many requests waiting. Try again shortly.")
         host, library = _QuickHost(), self._library.for_request(ticket, self._limits.max_cells)
 
-        def run_if_cheap() -> Reply | Cost:
+        def run_if_cheap() -> Reply | Cost | None:
+            if _has_columnar_file(submission, self._limits):
+                return None
             work = plan(submission, library, self._limits, host)
             return work.run() if work.cost.seconds < seconds else work.cost
 

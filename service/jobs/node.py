@@ -46,9 +46,12 @@ class Worker(network.WithoutWebPort, distributed.Worker):
 
 
 def _warm_up() -> None:
-    from service.jobs import task
+    try:
+        from service.jobs import task
 
-    task.warm_up()
+        task.warm_up()
+    except Exception:
+        logger.exception("a worker could not warm up")
 
 
 class Nanny(distributed.Nanny):
@@ -56,7 +59,22 @@ class Nanny(distributed.Nanny):
         super().__init__(*address, **options)
         self.handlers["nearkin_halt"] = self._halt
 
-    def _halt(self, worker: str) -> None:
+    async def kill(self, timeout: float = 5, reason: str = "") -> None:
+        """A worker holds nothing worth a wait, and Dask would wait for its start and its task."""
+        if self.process is None or not self.pid:
+            return
+        stopped = self.process.stopped
+        if address := self.worker_address:
+            # As expected, so that its task doesn't get the blame.
+            leaving = self.scheduler.unregister(
+                address=address, expected=True, close=False, stimulus_id=reason
+            )
+            with suppress(OSError):
+                await asyncio.wait_for(leaving, timeout)
+        self._halt(self.worker_address)
+        await asyncio.wait_for(stopped.wait(), timeout)
+
+    def _halt(self, worker: str | None) -> None:
         if worker == self.worker_address and self.pid:
             with suppress(psutil.NoSuchProcess):
                 psutil.Process(self.pid).kill()

@@ -15,6 +15,7 @@ STORE_DATASET = "datasets"
 """The operation that stores its table. Reading a large one is heavy work like any other."""
 INLINE_BYTES = 2**20
 """Larger requests and replies pass through the spool, as Dask would copy them at every hop."""
+SHUTTING_DOWN = "The server is shutting down. Try again shortly."
 
 
 @dataclass(frozen=True)
@@ -60,5 +61,6 @@ def out_of_time(seconds: float) -> UnusableError:
 def killed_its_workers() -> TooLargeError:
     return TooLargeError(
         "Every worker process that took on this work was killed, most likely for lack of memory. "
-        "Send fewer rows, or give the workers more memory."
+        "Send fewer rows, or give the workers more memory. A damaged Parquet or Arrow file can "
+        "also cause this."
     )

@@ -45,6 +45,12 @@ class Scheduler(WithoutWebPort, distributed.Scheduler):
         """Dask holds only such tasks back until a worker is free."""
         return True
 
+    async def remove_worker(self, address: str, *, expected: bool = False, **options: Any) -> Any:
+        """Dask blames a worker's death on the task sent to it, even one that had not begun."""
+        run = self._runs.get(address)
+        is_suspect = run is not None and self._is_wanted(address, run)
+        return await super().remove_worker(address, expected=expected or not is_suspect, **options)
+
     def _report(
         self, worker: str, key: str, ticket: str | None, progress: float, over: bool
     ) -> dict[str, int]:
@@ -78,8 +84,7 @@ class Scheduler(WithoutWebPort, distributed.Scheduler):
         if not run.over and worker in self.workers:
             logger.info("restarting a worker whose work is no longer wanted")
             nanny = self.rpc(self.workers[worker].nanny)
-            # As expected, so that a task just sent there doesn't get the blame.
-            await self.remove_worker(worker, stimulus_id=run.key, expected=True, close=False)
+            await self.remove_worker(worker, stimulus_id=run.key, close=False)
             with suppress(OSError):
                 await nanny.nearkin_halt(worker=worker)
 

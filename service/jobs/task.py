@@ -19,7 +19,7 @@ from schemas.limits import Limits
 from schemas.warnings import ResultWarning
 from service import warmup
 from service.context import Answer, Context, Part, Shared
-from service.errors import BusyError, CancelledError, NearkinError
+from service.errors import BusyError, CancelledError, NearkinError, TooLargeError
 from service.jobs.hosts import RunningHost
 from service.jobs.order import INLINE_BYTES, Order, carry_out, killed_its_workers
 from service.messages import Reply
@@ -73,7 +73,7 @@ def _returnable(error: Exception) -> NearkinError:
     if isinstance(error, NearkinError):
         return type(error)(*error.args)
     if isinstance(error, MemoryError):
-        return killed_its_workers()
+        return TooLargeError("The worker ran out of memory. Send fewer rows, or give it more.")
     logger.error("unexpected error", exc_info=error)
     return NearkinError("This is a fault in Nearkin. The worker's log has it.")
 

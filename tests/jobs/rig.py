@@ -16,7 +16,7 @@ from service.context import Context
 from service.cost import Cost
 from service.errors import UnusableError
 
-real_plan = worker.plan
+real_plan, real_compile = worker.plan, warmup.compile_kernels
 
 
 def note(folder, name):
@@ -59,6 +59,22 @@ def parts(folder, context):
     assert [warning.message for warning in context.warnings] == [f"part {n}" for n in range(6)]
 
 
+def warm_up():
+    """With `RIG_WARM_UP=BEHAVIOUR:FOLDER`."""
+    behaviour, _, folder = os.environ["RIG_WARM_UP"].partition(":")
+    is_worker = __name__ == "__mp_main__"
+    if behaviour == "real" and is_worker:
+        real_compile()
+        note(Path(folder), "warm")
+    elif behaviour == "fatal" and is_worker and not Path(folder, "open").exists():
+        time.sleep(1)  # For the scheduler to send it a task.
+        note(Path(folder), "died")
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif behaviour == "endless" and not is_worker:
+        note(Path(folder), "warming")
+        time.sleep(600)
+
+
 def plan(submission, library, limits, host):
     params = tuple(param for param in submission.params if param[0] != "rig")
     work = real_plan(replace(submission, params=params), library, limits, host)
@@ -86,6 +102,8 @@ if __name__ in ("__main__", "__mp_main__"):
     worker.plan = plan
     # Each test compiles or loads only the kernels that it uses.
     warmup.compile_kernels = lambda: None
+    if "RIG_WARM_UP" in os.environ:
+        warmup.is_compiled, warmup.compile_kernels = lambda: True, warm_up
     # At a low priority, workers would crawl on a busy test machine.
     os.nice = lambda _: 0
 

@@ -1,15 +1,20 @@
 """Jobs through HTTP, with the app in this process."""
 
 import gzip
+import io
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 
 from benchmarks.processes import wait_for
 from service import worker
+from service.errors import BusyError
+from service.jobs.ledger import Ledger
 from service.jobs.local import ThreadPool
+from service.settings import Settings
 from tests.jobs import rig
 from tests.jobs.support import ASYNC, KMEANS, ROWS, Rig, result, settled
 
@@ -143,3 +148,30 @@ def test_a_small_request_for_a_large_table_is_not_read_by_the_api(client, monkey
     body = {"data": {"dataset": stored.json()["id"]}, "query": [[1] * 10], "k": 1}
     assert client.post("/v1/neighbors", json=body).json()["distances"] == [[0]]
     assert len(orders) == 2
+
+
+@pytest.mark.parametrize("write", ["write_parquet", "write_ipc", "write_ipc_stream"])
+def test_a_columnar_file_is_never_read_by_the_api(client, monkeypatch, write):
+    orders, run = [], ThreadPool.run
+    monkeypatch.setattr(ThreadPool, "run", lambda self, order: orders.append(1) or run(self, order))
+    getattr(pl.DataFrame({"x": [0.5, 2.5]}), write)(file := io.BytesIO())
+    plain, packed = file.getvalue(), gzip.compress(file.getvalue())
+    for sent in ({"content": plain}, {"content": packed}, {"files": {"data": ("x.gz", packed)}}):
+        assert client.post("/v1/distances", **sent).json()["matrix"] == [[0, 2], [2, 0]]
+    for way in ("params", "data"):
+        assert client.post("/v1/distances", **{way: {"data": "PAR1\x15"}}).status_code == 400
+    assert len(orders) == 5
+
+
+def test_a_closed_ledger_stays_closed(tmp_path):
+    ledger = Ledger(Settings(data_dir=tmp_path), print, print)
+    ledger.close()
+    with pytest.raises(BusyError, match="shutting down"), ledger.opened():
+        pass
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("seconds", ["inf", "nan", "1e12"])
+def test_an_expiry_must_be_a_date(seconds):
+    with pytest.raises(ValueError, match="result_ttl_seconds"):
+        Settings(result_ttl_seconds=seconds)
