@@ -1,10 +1,11 @@
 """Every failure as an RFC 9457 problem document."""
 
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from schemas.problems import PROBLEM_MEDIA_TYPE, Problem
 from service.errors import NearkinError
@@ -23,6 +24,17 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return Response(body.model_dump_json(), status, headers, PROBLEM_MEDIA_TYPE)
 
 
+def _methods(request: Request) -> list[str]:
+    """Those of every route with this path. The router names only the first route's."""
+    methods = {
+        str(method)
+        for method in HTTPMethod
+        for route in request.app.routes
+        if route.matches({**request.scope, "method": method})[0] is Match.FULL
+    }
+    return sorted(methods | {"HEAD"} if "GET" in methods else methods)
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(NearkinError)
     async def refused(_: Request, error: NearkinError) -> Response:
@@ -34,6 +46,7 @@ def install(app: FastAPI) -> None:
         if error.status_code == 404:
             detail = "There is nothing at this path. /docs lists the paths."
         elif error.status_code == 405 and "Allow" in headers:
+            headers["Allow"] = ", ".join(_methods(request))
             detail = f"This path takes {headers['Allow']}, not {request.method}."
         return problem(error.status_code, detail, headers)
 

@@ -1,15 +1,19 @@
 """What an orchestrator and a monitor ask."""
 
+import asyncio
+from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
 from schemas.base import Schema
-from service.errors import BusyError
+from service.errors import BusyError, NearkinError
 
 router = APIRouter(tags=["service"])
+
+_COUNT_SECONDS = 4
 
 
 class Health(Schema):
@@ -35,5 +39,13 @@ async def readiness(request: Request) -> Readiness:
 
 
 @router.get("/metrics", summary="Figures for Prometheus", response_class=PlainTextResponse)
-def prometheus(request: Request) -> Response:
-    return Response(generate_latest(request.app.state.registry), media_type=CONTENT_TYPE_LATEST)
+async def prometheus(request: Request) -> Response:
+    state, current = request.app.state, CollectorRegistry()
+    jobs = Gauge("nearkin_jobs", "Unfinished jobs, of all replicas", ["status"], registry=current)
+    # The other figures matter most when the database is down.
+    with suppress(NearkinError, TimeoutError):
+        counts = await asyncio.wait_for(state.runtime.jobs.counts(), _COUNT_SECONDS)
+        for status, count in counts.items():
+            jobs.labels(status).set(count)
+    text = await asyncio.to_thread(generate_latest, state.registry) + generate_latest(current)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)

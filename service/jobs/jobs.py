@@ -96,6 +96,12 @@ class Jobs:
             next_offset=offset + limit if len(records) > limit else None,
         )
 
+    async def counts(self) -> dict[str, int]:
+        """The unfinished jobs of all owners and replicas, by status."""
+        live = await self._describe_all(await self._keeper.use(lambda ledger: ledger.live()))
+        running = sum(job.status == "running" for job in live)
+        return {"queued": len(live) - running, "running": running}
+
     async def result(self, owner: str, id: str) -> Reply:
         """What the request would have answered without a job, failure included."""
         record = await self._require(owner, id)

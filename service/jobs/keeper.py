@@ -110,6 +110,9 @@ class Keeper:
         ticket, spool = entry["ticket"], self._spool
         while True:
             try:
+                # Finished but not recorded, as after a crash or in a restored backup.
+                if await asyncio.to_thread(spool.has_reply, ticket):
+                    return None
                 small = entry["size"] <= SMALL_BYTES
                 submission = await asyncio.to_thread(spool.request, ticket) if small else None
                 if reply := await self._compute(Order(ticket, submission, durable=True)):

@@ -113,6 +113,8 @@ class Ledger:
                 "log_level": "WARNING",
                 "use_listen_notify": False,
                 "sys_db_pool_size": 10,
+                # A failed statement is logged, and a job's failure may quote a cell.
+                "db_engine_kwargs": {"hide_parameters": True},
                 # Nothing here waits on a notification, but shutting down waits for one poll.
                 "notification_listener_polling_interval_sec": 0.25,
             }

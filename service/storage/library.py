@@ -15,7 +15,7 @@ from uuid import uuid4
 import numpy as np
 
 from schemas.resources import DatasetInfo, ModelInfo, Page, Paging
-from service.errors import NotFoundError, TooLargeError
+from service.errors import ConflictError, NotFoundError, TooLargeError
 from service.storage.store import Store
 from service.tables.sheet import Sheet
 from service.tasks.model import Model, ModelSpec
@@ -106,7 +106,8 @@ class Library:
         ids, end = self.store.names(_folder(kind, owner)), paging.offset + paging.limit
         items = []
         for id in ids[paging.offset : end]:
-            with suppress(NotFoundError):  # Deleted since the listing.
+            # Deleted since the listing, or unreadable, which must not hide the others.
+            with suppress(NotFoundError, ConflictError):
                 items.append(self.describe(kind, owner, id))
         return Page(items=items, next_offset=end if end < len(ids) else None)
 

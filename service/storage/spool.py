@@ -35,6 +35,9 @@ class Spool:
         info, (content,) = self._store.read(f"replies/{ticket}")
         return Reply(content, info["media_type"], tuple(map(tuple, info["headers"])))
 
+    def has_reply(self, ticket: str) -> bool:
+        return self._store.exists(f"replies/{ticket}")
+
     def drop_request(self, ticket: str) -> None:
         self._store.delete(f"requests/{ticket}")
 

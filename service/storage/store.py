@@ -17,6 +17,7 @@ from service.errors import BusyError, ConflictError, NearkinError
 
 FORMAT = 1
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DAMAGED = "The stored file is damaged or cut short. Restore it from a backup, or delete it."
 _S3_OPTIONS = {
     # Another replica may write or delete at any time.
     "use_listings_cache": False,
@@ -61,7 +62,10 @@ class Store:
     def read(self, key: str) -> tuple[dict[str, Any], list[bytes]]:
         with _explained(), self._fs.open(self._path(key)) as file:
             header = _header(file.readline())
-            return header["info"], [file.read(size) for size in header["sizes"]]
+            parts = [file.read(size) for size in header["sizes"]]
+        if [len(part) for part in parts] != header["sizes"]:
+            raise ConflictError(_DAMAGED)
+        return header["info"], parts
 
     def exists(self, key: str) -> bool:
         with _explained(), suppress(FileNotFoundError):
@@ -125,7 +129,10 @@ def _write_file(root: Path, key: str, chunks: Sequence[bytes], durable: bool) ->
 
 
 def _header(line: bytes) -> dict[str, Any]:
-    header: dict[str, Any] = orjson.loads(line)
+    try:
+        header: dict[str, Any] = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        raise ConflictError(_DAMAGED) from None
     if header["format"] > FORMAT:
         raise ConflictError(
             f"This was stored in format {header['format']} by a newer Nearkin, and this one reads "

@@ -61,6 +61,8 @@ def test_wrong_paths_and_methods(client):
     response = client.get("/v1/cluster")
     assert "takes POST" in detail(response, 405)
     assert response.headers["allow"] == "POST"
+    assert client.put("/v1/jobs/a").headers["allow"] == "DELETE, GET, HEAD"
+    assert client.delete("/v1/datasets").headers["allow"] == "GET, HEAD, POST"
     assert "`limit`" in detail(client.get("/v1/models?limit=many"), 422)
 
 

@@ -8,13 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
+import sqlalchemy
+from dbos._dbos import _get_dbos_instance
 
 from benchmarks.processes import wait_for
 from service import worker
 from service.errors import BusyError
+from service.jobs.jobs import _key
 from service.jobs.ledger import Ledger
 from service.jobs.local import ThreadPool
+from service.messages import Reply
 from service.settings import Settings
+from service.storage.spool import Spool
+from service.storage.store import Store
 from tests.jobs import rig
 from tests.jobs.support import ASYNC, KMEANS, ROWS, Rig, result, settled
 
@@ -57,6 +63,7 @@ def test_progress_and_cancel(client, tmp_path):
     path = f"/v1/jobs/{work.id}"
     wait_for(lambda: client.get(path).json()["progress"] == 0.5)
     assert client.get(path).json()["status"] == "running"
+    assert 'nearkin_jobs{status="running"} 1.0' in client.get("/metrics").text
     assert client.get(f"{path}/result").status_code == 409
     assert client.delete(path).json()["status"] == "cancelled"
     work.reach("ended")
@@ -175,3 +182,32 @@ def test_a_closed_ledger_stays_closed(tmp_path):
 def test_an_expiry_must_be_a_date(seconds):
     with pytest.raises(ValueError, match="result_ttl_seconds"):
         Settings(result_ttl_seconds=seconds)
+
+
+def test_a_reply_that_was_stored_but_not_recorded_is_the_result(make_client, tmp_path):
+    client, spool = make_client(), Spool(Store(str(tmp_path / "storage")))
+    spool.put_reply("ticket", Reply(b"kept", "text/plain"), durable=False)
+    entry = {"ticket": "ticket", "operation": "cluster", "size": 1, "fingerprint": None}
+    keeper, id = client.app.state.runtime._keeper, "0" * 32
+    client.portal.call(keeper.use, lambda ledger: ledger.start(_key("local", id), entry))
+    assert result(client, id).content == b"kept"
+
+
+def test_a_database_error_quotes_no_value(client):
+    client.get("/v1/jobs")
+    engine = _get_dbos_instance()._sys_db.engine
+    with engine.connect() as connection, pytest.raises(sqlalchemy.exc.DBAPIError) as caught:
+        connection.execute(sqlalchemy.text("SELECT :cell FROM absent"), {"cell": "a-secret"})
+    assert "a-secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("kept", [0, 20, -20])
+def test_a_damaged_dataset_is_named_and_harms_no_other(make_client, tmp_path, kept):
+    client = make_client()
+    bad, good = (client.post("/v1/datasets", json=ROWS).json()["id"] for _ in range(2))
+    [path] = tmp_path.rglob(bad)
+    path.write_bytes(path.read_bytes()[:kept])
+    refusal = client.post(f"/v1/distances?dataset={bad}")
+    assert (refusal.status_code, "damaged" in refusal.json()["detail"]) == (409, True)
+    assert good in [item["id"] for item in client.get("/v1/datasets").json()["items"]]
+    assert client.delete(f"/v1/datasets/{bad}").status_code == 204
