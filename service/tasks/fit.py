@@ -1,14 +1,15 @@
 """Fits a clustering to a table, settling whatever the caller left open."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, KMeans, Spectral
 from schemas.candidates import Candidate
-from schemas.metrics import AutoMetric, Gower
+from schemas.metrics import AutoMetric, Gower, MetricOptions
 from schemas.operations.cluster import ClusterOptions
+from schemas.tables import EncodeOptions
 from schemas.warnings import ResultWarning
 from service.arrays import Ints
 from service.clustering import registry
@@ -67,18 +68,24 @@ def plan_fit(
     if isinstance(given, AutoAlgorithm) and (k or 0) > _MOST_JUDGED:
         given = KMeans(k=k)
     if not isinstance(given, AutoAlgorithm) and not _lacks_k(given):
-        space = clustering_space(table, options, context)
+        space = clustering_space(table, options, metric_for_learning(options), [given], context)
         registry.check_k(k, space.points)
-        return _cost(given, space), lambda context: Fitted(space, _fit(space, given, context))
+        return fit_cost(given, space), lambda context: Fitted(
+            space, fit_settled(space, given, context)
+        )
 
-    metrics = [options.metric]
-    if isinstance(given, AutoAlgorithm) and isinstance(metrics[0], AutoMetric) and table.is_mixed:
+    metrics = [metric_for_learning(options)]
+    if (
+        isinstance(given, AutoAlgorithm)
+        and isinstance(options.metric, AutoMetric)
+        and table.is_mixed
+    ):
         metrics.append(Gower())
     choices: list[_Choice] = []
     cost = Cost()
     for metric in metrics:
         own = context.quiet()
-        space = clustering_space(table, options.model_copy(update={"metric": metric}), own)
+        space = clustering_space(table, options, metric, [given], own)
         rows = len(space.points)
         registry.check_k(k, space.points)
         algorithms = (
@@ -87,7 +94,7 @@ def plan_fit(
             else [given]
         )
         choices.append(_Choice(space, algorithms, own.warnings))
-        dearest = max((_cost(each, space) for each in algorithms), key=lambda fit: fit.seconds)
+        dearest = max((fit_cost(each, space) for each in algorithms), key=lambda fit: fit.seconds)
         cost += ranking_cost(space.metric, rows, algorithms, k) + dearest
     return cost, lambda context: _choose_and_fit(choices, k, context)
 
@@ -106,7 +113,7 @@ def _choose_and_fit(choices: list[_Choice], k: int | None, context: Context) -> 
     winner = next(one for one in choice.algorithms if type(one) is type(trials[0].options))
     settled = winner.model_copy(update={"k": trials[0].k})
     # Fitted afresh from its options alone, so that sending `used` back gives the same labels.
-    clustering = _fit(choice.space, settled, context.stage(share * len(choices), 1))
+    clustering = fit_settled(choice.space, settled, context.stage(share * len(choices), 1))
     return Fitted(choice.space, clustering, candidates_of(trials, len(choice.space.points), beaten))
 
 
@@ -124,12 +131,13 @@ def _untuned(options: AlgorithmOptions) -> AlgorithmOptions:
     return options.model_copy(update={"sigma": None}) if _is_tuned(options) else options
 
 
-def _cost(options: AlgorithmOptions, space: Space) -> Cost:
+def fit_cost(options: AlgorithmOptions, space: Space) -> Cost:
     cost = registry.cost(options, space.metric, len(space.points))
     return replace(cost, seconds=cost.seconds * (len(_TUNED_SHARES) if _is_tuned(options) else 1))
 
 
-def _fit(space: Space, options: AlgorithmOptions, context: Context) -> Clustering:
+def fit_settled(space: Space, options: AlgorithmOptions, context: Context) -> Clustering:
+    """The algorithm is named, and has its k."""
     if not _is_tuned(options):
         return registry.fit(space.points, options, context)
     target = space.table.target
@@ -151,13 +159,17 @@ def _fit(space: Space, options: AlgorithmOptions, context: Context) -> Clusterin
     return max(fits, key=lambda fit: f_measure(target.codes, fit.labels[space.positions]))
 
 
-def clustering_space(table: Table, options: ClusterOptions, context: Context) -> Space:
-    own_units = any(
-        isinstance(getattr(options.algorithm, name, None), float) for name in _LENGTH_OPTIONS
-    )
-    space = Space.fit(
-        table, options, metric_for_learning(options), context, standardize=not own_units
-    )
+def clustering_space(
+    table: Table,
+    options: EncodeOptions,
+    metric: MetricOptions,
+    algorithms: Iterable[AlgorithmOptions | AutoAlgorithm],
+    context: Context,
+) -> Space:
+    """One space for all these algorithms."""
+    lengths = (getattr(one, name, None) for one in algorithms for name in _LENGTH_OPTIONS)
+    own_units = any(isinstance(length, float) for length in lengths)
+    space = Space.fit(table, options, metric, context, standardize=not own_units)
     laws = space.metric.laws
     if laws.scale_dependent or not laws.coordinates:
         size = np.abs(space.rows[:, 0 if laws.coordinates else 1 :]).max()

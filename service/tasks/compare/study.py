@@ -5,9 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from schemas.operations.cluster import ClusterOptions
 from schemas.operations.compare import CompareOptions
-from schemas.options import TableOptions
 from service.arrays import Ints
 from service.context import Context
 from service.errors import UnusableError
@@ -95,10 +93,7 @@ def _fold_count(name: str, classes: Ints, options: CompareOptions, context: Cont
 def _space(
     table: Table, rows: Ints, metric: str, options: CompareOptions, context: Context
 ) -> Space:
-    # The comparison's options hold every algorithm's own, so they stand in for the algorithm.
-    settled = {"metric": options.metric(metric), "algorithm": options}
-    shared = {name: getattr(options, name) for name in TableOptions.model_fields}
-    as_cluster = ClusterOptions().model_copy(update=shared | settled)
+    algorithms = [options.algorithm(name, None) for name in options.algorithms if name != "knn"]
     # Fitted whole, so that it refuses what /v1/cluster would, and names rows by their own numbers.
-    whole = clustering_space(table, as_cluster, context)
+    whole = clustering_space(table, options, options.metric(metric), algorithms, context)
     return replace(whole, table=table.take(rows), rows=whole.rows[rows])

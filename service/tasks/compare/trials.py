@@ -22,8 +22,8 @@ from service.pairwise.nearest import search_cost
 from service.scores.contingency import Contingency
 from service.scores.external import classification_scores, clustering_scores
 from service.scores.internal import internal_scores
-from service.tasks import fit
 from service.tasks.compare.study import Study
+from service.tasks.fit import fit_cost, fit_settled
 from service.tasks.space import Space
 
 # More parts than workers, so that none waits long for the slowest.
@@ -88,7 +88,7 @@ def unit_cost(study: Study, metric: str, options: CompareOptions, context: Conte
             )
         else:
             algorithm = options.algorithm(name, study.k)
-            cost = fit._cost(algorithm, space)
+            cost = fit_cost(algorithm, space)
         if cost.memory <= context.limits.max_memory_bytes:
             total += Cost(cost.seconds + labelling + 2e-3, cost.memory)
     return Cost(total.seconds, max(total.memory, memory), "Lower `sample`")
@@ -175,8 +175,8 @@ class _Fold:
     def _cluster(self, name: str) -> Trial:
         points, classes, context = self.space.points, self.study.classes, self.context
         algorithm = self.options.algorithm(name, self.study.k)
-        fit._cost(algorithm, self.space).check(context.limits)
-        clustering = fit._fit(self.space, algorithm, context)
+        fit_cost(algorithm, self.space).check(context.limits)
+        clustering = fit_settled(self.space, algorithm, context)
         fitted = clustering.labels[self.space.positions]
         sizes = np.bincount(fitted[fitted != NOISE])
         placed = clustering.labeller.bind(points.metric)(self.queries, context)
