@@ -40,18 +40,12 @@ class Worker(network.WithoutWebPort, distributed.Worker):
 
     async def start_unsafe(self) -> Self:
         await super().start_unsafe()  # type: ignore[no-untyped-call]
-        # On the one thread for tasks, which thus never import alongside it.
-        self.executor.submit(_warm_up)
-        return self
-
-
-def _warm_up() -> None:
-    try:
+        # On this thread, which also imports as it unpickles a task. Pydantic parses each schema's
+        # source, and `ast.parse` on two threads at once can raise SystemError.
         from service.jobs import task
 
-        task.warm_up()
-    except Exception:
-        logger.exception("a worker could not warm up")
+        self.executor.submit(task.warm_up)
+        return self
 
 
 class Nanny(distributed.Nanny):
@@ -65,12 +59,8 @@ class Nanny(distributed.Nanny):
             return
         stopped = self.process.stopped
         if address := self.worker_address:
-            # As expected, so that its task doesn't get the blame.
-            leaving = self.scheduler.unregister(
-                address=address, expected=True, close=False, stimulus_id=reason
-            )
             with suppress(OSError):
-                await asyncio.wait_for(leaving, timeout)
+                await asyncio.wait_for(self.scheduler.nearkin_excuse(worker=address), timeout)
         self._halt(self.worker_address)
         await asyncio.wait_for(stopped.wait(), timeout)
 

@@ -69,9 +69,10 @@ class DaskPool:
         while True:
             try:
                 security = network.security(await asyncio.to_thread(secret))
-                async with Client(
-                    address, security=security, asynchronous=True, set_as_default=False
-                ) as client:
+                client = Client(address, security=security, asynchronous=True, set_as_default=False)
+                async with AsyncExitStack() as stack:
+                    # Before it connects, so that it is closed if that fails or is cancelled.
+                    await stack.push_async_exit(client)
                     self._client, link = client, client.scheduler_comm
                     self._connected.set()
                     # Dask's own reconnection gives up after a while, so start afresh instead.

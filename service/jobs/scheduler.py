@@ -39,6 +39,7 @@ class Scheduler(WithoutWebPort, distributed.Scheduler):
             "nearkin_runs": self._describe_runs,
             "nearkin_capacity": self._capacity,
             "nearkin_claim": self._claim,
+            "nearkin_excuse": self._excuse,
         }
 
     def is_rootish(self, ts: TaskState) -> bool:
@@ -48,8 +49,13 @@ class Scheduler(WithoutWebPort, distributed.Scheduler):
     async def remove_worker(self, address: str, *, expected: bool = False, **options: Any) -> Any:
         """Dask blames a worker's death on the task sent to it, even one that had not begun."""
         run = self._runs.get(address)
-        is_suspect = run is not None and self._is_wanted(address, run)
+        is_suspect = run is not None and not run.over and self._is_wanted(address, run)
         return await super().remove_worker(address, expected=expected or not is_suspect, **options)
+
+    def _excuse(self, worker: str) -> None:
+        """The worker is being shut down, which is no fault of its task."""
+        if run := self._runs.get(worker):
+            run.over = True
 
     def _report(
         self, worker: str, key: str, ticket: str | None, progress: float, over: bool

@@ -40,7 +40,10 @@ _PartAnswer = tuple[Any, list[ResultWarning]]
 def warm_up() -> None:
     # Without a cache, every process compiling everything would only delay the first answer.
     if warmup.is_compiled():
-        warmup.compile_kernels()
+        try:
+            warmup.compile_kernels()
+        except Exception:  # Nothing awaits this call.
+            logger.exception("a worker could not warm up")
 
 
 def run_order(

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from benchmarks.processes import Api, free_port, wait_for
+from benchmarks.processes import Api, Process, free_port, wait_for
 from tests.jobs.support import RIGGED, Rig, is_alive, result
 
 pytestmark = pytest.mark.slow
@@ -67,3 +67,21 @@ def test_a_second_server_is_refused_the_folder_and_the_port(tmp_path):
         assert "another `nearkin serve` is using it" in refusal(free_port(), "data")
         assert "--port" in refusal(api.port, "other")
         assert api.http.get("/readyz").status_code == 200
+
+
+def test_stopping_workers_again_and_again_fails_no_job(tmp_path):
+    env = {
+        "NEARKIN_SCHEDULER": f"127.0.0.1:{free_port()}",
+        "NEARKIN_STORAGE_URL": tmp_path / "storage",
+    }
+    with (
+        Process([*RIGGED, "scheduler"], tmp_path / "scheduler.log", env),
+        Api(tmp_path, env, RIGGED) as api,
+    ):
+        wait_for(lambda: api.http.get("/healthz"))
+        work = Rig(tmp_path).submit(api.http)
+        for times in range(1, 5):
+            with Process([*RIGGED, "worker"], tmp_path / "worker.log", env):
+                work.reach(times=times)
+                if times == 4:
+                    result(api.http, work.open().id)
