@@ -6,6 +6,7 @@ from schemas.algorithms import Genie
 from service.arrays import Floats, Ints
 from service.clustering.hierarchy import clustering_at, linkage
 from service.clustering.result import Clustering
+from service.compiled.forest import root_of
 from service.compiled.jit import compiled, inlined
 from service.context import Context
 from service.pairwise.points import Points
@@ -48,15 +49,15 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
             least = tally[0, :kinds].min()
             before = passed if least == smallest else head
             while (
-                sizes[_root(parents, tree.left[following[before]])] != least
-                and sizes[_root(parents, tree.right[following[before]])] != least
+                sizes[root_of(parents, tree.left[following[before]])] != least
+                and sizes[root_of(parents, tree.right[following[before]])] != least
             ):
                 before = following[before]
             smallest, passed = least, before
         edge = order[step] = following[before]
         following[before] = following[edge]
         passed = head if passed == edge else passed
-        one, other = _root(parents, tree.left[edge]), _root(parents, tree.right[edge])
+        one, other = root_of(parents, tree.left[edge]), root_of(parents, tree.right[edge])
         a, b = sizes[one], sizes[other]
         for size, sign in ((a, -1), (b, -1), (a + b, 1)):
             kinds, change = _count(tally, kinds, size, sign)
@@ -81,11 +82,3 @@ def _count(tally: Ints, kinds: int, size: int, sign: int) -> tuple[int, int]:
         kinds -= 1
         tally[0, place], tally[1, place] = tally[0, kinds], tally[1, kinds]
     return kinds, sign * change
-
-
-@inlined
-def _root(parents: Ints, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node

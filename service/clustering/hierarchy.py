@@ -6,6 +6,7 @@ from schemas.algorithms import AlgorithmOptions
 from service.arrays import Floats, Ints
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
+from service.compiled.forest import root_of
 from service.compiled.jit import compiled
 from service.pairwise.points import Points
 from service.pairwise.spanning_tree import Tree
@@ -36,12 +37,8 @@ def linkage(tree: Tree, count: int) -> Floats:
     merges, parents = np.empty((len(tree.left), 4)), np.arange(count + len(tree.left))
     sizes = np.ones(len(parents))
     for edge in range(len(merges)):
-        low, high = len(parents), -1
-        for node in (tree.left[edge], tree.right[edge]):
-            while parents[node] != node:
-                parents[node] = parents[parents[node]]
-                node = parents[node]
-            low, high = min(low, node), max(high, node)
+        one, other = root_of(parents, tree.left[edge]), root_of(parents, tree.right[edge])
+        low, high = min(one, other), max(one, other)
         parents[low] = parents[high] = count + edge
         sizes[count + edge] = sizes[low] + sizes[high]
         merges[edge, 0], merges[edge, 1] = low, high

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.arrays import Floats, Ints
+from service.compiled.forest import root_of
 from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH
 from service.context import Context
@@ -110,14 +111,6 @@ def _box_groups(index: Index, row_groups: Floats) -> Floats:
 
 
 @inlined
-def _root(parents: Ints, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
-
-
-@inlined
 def _rank(row: int, partners: Ints, lengths: Floats) -> tuple[float, int, int]:
     return lengths[row], min(row, partners[row]), max(row, partners[row])
 
@@ -149,11 +142,11 @@ def _join(
     for row in best:
         if row < 0:
             continue
-        one, other = _root(groups, row), _root(groups, partners[row])
+        one, other = root_of(groups, row), root_of(groups, partners[row])
         if one != other:
             groups[max(one, other)] = min(one, other)
             tree.lengths[edges], tree.left[edges], tree.right[edges] = _rank(row, partners, lengths)
             edges += 1
     for row in range(len(groups)):
-        groups[row] = _root(groups, row)
+        groups[row] = root_of(groups, row)
     return edges
