@@ -22,6 +22,8 @@ class Laws(Schema):
     """It ranks pairs as Euclidean distance does, once the rows are prepared."""
     scale_dependent: bool = False
     """Columns with larger units weigh more, so clustering standardises them by default."""
+    saturates: bool = False
+    """Its distances level off, so that far rows are barely farther than near ones."""
     coordinates: bool = True
     """Rows are points, so new points such as centres can be formed."""
     center: CenterRule = "medoid"
@@ -179,7 +181,7 @@ class Laflin(BaseMetric):
     ] = "euclidean"
     """The metric applied to the z-scores of the numeric columns."""
 
-    laws = Laws(encoding="mixed")
+    laws = Laws(saturates=True, encoding="mixed")
     formula = "1 − Σ Nₜ sₜ / Σ Nₜ over column types t"
     citation = (
         "Azam and Viktor 2011, "

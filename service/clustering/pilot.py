@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemas.metrics import Laflin
 from service.arrays import Floats, Ints
 from service.context import Context
 from service.cost import Cost
@@ -54,7 +53,7 @@ def look(points: Points, context: Context) -> Pilot:
     sample = points.take(points.sample(SAMPLE_ROWS, context.rng()))
     distances = sample.matrix(context.unmetered())
     # Both ways round the distances, so that a change of units leaves ties as they are.
-    if isinstance(points.metric.options, Laflin):
+    if points.metric.laws.saturates:
         # Its distances level off even inside a group, so groups show only in their order.
         _, places, counts = np.unique(distances.round(12), return_inverse=True, return_counts=True)
         kept, labels = _best_cut((np.cumsum(counts) - counts)[places] / places.size, _WEAK_RANKS)

@@ -9,9 +9,10 @@ import numpy as np
 from schemas.base import Cell
 from schemas.options import TableOptions
 from schemas.tables import ColumnType, ReadOptions, Role
+from service.arrays import Ints
 from service.context import Context
 from service.errors import UnusableError
-from service.tables.categories import words_of
+from service.tables.categories import match_levels, words_of
 from service.tables.columns import Typist
 from service.tables.sheet import Sheet
 from service.tables.spellings import quoted, truths
@@ -90,6 +91,14 @@ def classes_of(
         )
     cells = sheet.cells[sheet.position(source, option)] if isinstance(source, str) else list(source)
     return Classes.of(Typist.of(sheet, options).labels(option, words_of(cells)))
+
+
+def merge_classes(classes: Classes, known: list[Cell]) -> tuple[Ints, list[Cell]]:
+    """The codes on one list: the `known` classes, however spelt, and then any others."""
+    places = match_levels(classes.names, known).astype(np.int64)
+    others = np.flatnonzero(places < 0)
+    places[others] = len(known) + np.arange(len(others))
+    return np.append(places, -1)[classes.codes], [*known, *(classes.names[at] for at in others)]
 
 
 def unused_column(

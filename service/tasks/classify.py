@@ -15,6 +15,7 @@ from service.neighbors.folds import split_folds
 from service.neighbors.vote import Classifier, Votes, enrol
 from service.pairwise.nearest import search_cost
 from service.scores.external import classification_scores, confusion
+from service.tables.roles import merge_classes
 from service.tables.table import Classes, Table
 from service.tables.write import table_with_answer
 from service.tasks.model import Model
@@ -118,10 +119,7 @@ def _train(space: Space, codes: Ints, class_count: int) -> Classifier:
 
 
 def _score(truth: Classes, names: list[Cell], winners: Ints, context: Context) -> dict[str, Any]:
-    """`query` may hold classes that `data` lacks, so both are put on one list first."""
-    merged = list(dict.fromkeys([*names, *truth.names]))
-    numbers = {name: number for number, name in enumerate(merged)}
-    codes = np.array([*(numbers[name] for name in truth.names), -1])[truth.codes]
+    codes, merged = merge_classes(truth, names)
     return {
         "scores": classification_scores(codes, winners, context),
         "confusion": confusion(codes, merged, winners, merged, context),

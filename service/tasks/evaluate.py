@@ -15,9 +15,8 @@ from service.errors import UnusableError
 from service.pairwise.points import Points
 from service.scores.external import classification_scores, clustering_scores, confusion
 from service.scores.internal import internal_scores
-from service.tables.roles import classes_of
+from service.tables.roles import classes_of, merge_classes
 from service.tables.sheet import Sheet, sheet_of
-from service.tables.spellings import key_of
 from service.tables.table import Classes
 from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
@@ -95,15 +94,7 @@ def _against(
     if options.kind == "clustering":
         matrix = confusion(target.codes, target.names, labels.codes, labels.names, context)
         return clustering_scores(target.codes, labels.codes, context), matrix
-    # Labels and classes go on one list, spelt as in `target`.
-    spellings = {key_of(name): name for name in target.names}
-    for name in labels.names:
-        spellings.setdefault(key_of(name), name)
-    numbers, names = {key: at for at, key in enumerate(spellings)}, list(spellings.values())
-    truth, predicted = (
-        np.array([*(numbers[key_of(name)] for name in side.names), -1])[side.codes]
-        for side in (target, labels)
-    )
+    (predicted, names), truth = merge_classes(labels, target.names), target.codes
     matrix = confusion(truth, names, predicted, names, context)
     return classification_scores(truth, predicted, context), matrix
 

@@ -76,3 +76,13 @@ def test_rounding_settles_no_tied_vote(post, metric):
     options = {"target": target, "metric": metric, "k": 2, "folds": "loo", "scale": "none"}
     whole, scaled = (post("classify", data=(values * by).tolist(), **options) for by in (1, 0.73))
     assert whole["predictions"] == scaled["predictions"]
+
+
+@pytest.mark.parametrize(
+    ("known", "given"), [([1, 0], [True, False]), (["Cat", "ox"], ["cat", "OX"])]
+)
+def test_classes_match_however_they_are_spelt(post, known, given):
+    data, query = ([{"x": x, "c": c} for x, c in enumerate(side)] for side in (known, given))
+    assert post("classify", data=data, query=query, target="c", k=1)["scores"]["accuracy"] == 1
+    scored = post("evaluate", labels=given, target=known, kind="classification")
+    assert scored["scores"]["accuracy"] == 1
