@@ -18,6 +18,7 @@ GROUPS = {
     "http": http,
 }
 COLUMNS = ("Work", "Input", "Nearkin", "Fastest peer", "Its time", "Speed-up", "Target")
+_WARM: set[tuple[str, str]] = set()
 
 
 def main(pattern: str) -> int:
@@ -42,10 +43,11 @@ def main(pattern: str) -> int:
 
 
 def _compare(case: Case) -> tuple[list[str], float | None, bool]:
-    ours = measure(case.ours)
+    ours = measure(case.ours, warm=False)
     if not case.peers:
         return [case.work, case.data, _shown(ours), "", "", "", ""], None, True
-    peers = {name: measure(run) for name, run in case.peers.items()}
+    peers = {name: measure(run, (case.work, name) in _WARM) for name, run in case.peers.items()}
+    _WARM.update((case.work, name) for name in peers)
     name, best = min(peers.items(), key=lambda peer: peer[1].seconds)
     ratio = best.seconds / ours.seconds
     agreed = case.agrees is None or bool(case.agrees(ours.answer, best.answer))

@@ -12,9 +12,9 @@ import psutil
 
 Run = Callable[[], Any]
 
-_BUDGET_SECONDS = 1.0
+_BUDGET_SECONDS = 0.5
 # OpenMP and TBB threads spin for a while after a call, which would slow the next contender.
-_SETTLE_SECONDS = 0.25
+_SETTLE_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,19 @@ class Timing:
     answer: Any
 
 
-def measure(run: Run) -> Timing:
-    """The best time of as many runs as fit the budget, and the memory that one run adds."""
+def measure(run: Run, warm: bool) -> Timing:
+    """The best time of as many runs as fit the budget, and the memory that one run adds.
+
+    Unless it is `warm`, a first run that may compile or load code is left out.
+    """
     time.sleep(_SETTLE_SECONDS)
-    first = _timed(run)
+    if not warm:
+        run()
     with _PeakMemory() as memory:
         start = time.perf_counter()
         answer = run()
-        times = [first, time.perf_counter() - start]
-    while sum(times[1:]) < _BUDGET_SECONDS and len(times) < 200:
+        times = [time.perf_counter() - start]
+    while sum(times) < _BUDGET_SECONDS and len(times) < 200:
         times.append(_timed(run))
     return Timing(min(times), memory.peak, answer)
 

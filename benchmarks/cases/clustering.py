@@ -42,7 +42,7 @@ def cases():
         yield Case("silhouette", name, partial(_silhouette, values, labels), peers, np.isclose, 1)
     for name in LARGE:
         values, k = table(name), _k(name)
-        peers = {"genieclust": partial(genieclust.Genie(k).fit_predict, values)}
+        peers = {"genieclust": partial(_genie, values, k, 0.3)}
         yield Case("Genie", name, partial(_labels, values, "genie", k=k), peers, _alike, 1)
         yield from _density(name, values)
     yield from _scikit_learn_only()
@@ -120,6 +120,11 @@ def _sparse_spectral(values, k, solver):
     ]
 
 
+def _genie(values, k, threshold):
+    """A new model each time, or it would reuse its spanning tree."""
+    return genieclust.Genie(k, gini_threshold=threshold).fit_predict(values)
+
+
 def _fasterpam(values, k):
     return kmedoids.fasterpam(metrics.pairwise_distances(values), k, random_state=0).loss
 
@@ -132,7 +137,7 @@ def _linkage_peers(values, linkage, k):
     if linkage in ("single", "ward"):
         peers["fastcluster, vector"] = partial(cut, fastcluster.linkage_vector)
     if linkage == "single":
-        peers["genieclust"] = partial(genieclust.Genie(k, gini_threshold=1).fit_predict, values)
+        peers["genieclust"] = partial(_genie, values, k, 1)
     return peers
 
 

@@ -1,11 +1,14 @@
-"""Gives each row its nearest centre, skipping rows that Hamerly's bounds show cannot move."""
+"""The two steps of k-means: rows go to their nearest centre, and means follow the rows.
+
+Rows that Hamerly's bounds show cannot move are skipped, and only rows that moved are summed.
+"""
 
 import numpy as np
 
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled
 from service.compiled.kernel import Kernel, measure, pack, scratch_for
-from service.compiled.lanes import WIDTH, fill, larger, load, smaller, store, where
+from service.compiled.lanes import WIDTH, fill, larger, load, pointer, smaller, store, where
 from service.compiled.norms import SLACK
 from service.context import Context
 from service.pairwise.blocks import blocks
@@ -13,8 +16,8 @@ from service.pairwise.points import Points
 
 
 class Assignment:
-    def __init__(self, points: Points, kernel: Kernel, k: int, context: Context) -> None:
-        self.points, self.kernel, self.context = points, kernel, context
+    def __init__(self, points: Points, k: int, context: Context) -> None:
+        self.points, self.kernel, self.context = points, points.metric.kernel(), context
         self.labels = np.full(len(points), -1)
         self.upper = np.empty(len(points))
         """At least the distance to the row's own centre; exactly that after an exact update."""
@@ -77,19 +80,20 @@ def _assign(
     if len(shifts):
         count = 0
         for row in range(start, stop):
-            upper[row] += shifts[labels[row], 0]
-            lower[row] -= shifts[labels[row], 1]
-            doubtful[count] = row
-            count += upper[row] * SLACK >= lower[row]
+            at, label = np.uint64(row), np.uint64(labels[np.uint64(row)])
+            near, far = upper[at] + shifts[label, 0], lower[at] - shifts[label, 1]
+            upper[at], lower[at], doubtful[np.uint64(count)] = near, far, row
+            count += near * SLACK >= far
     scratch, out, moved = scratch_for(kernel), np.empty((3, WIDTH)), 0
     source = np.empty((1, panels.shape[1], WIDTH)) if len(shifts) else panels
     for first in range(0, count, WIDTH):
         panel = 0 if len(shifts) else (start + first) // WIDTH
         if len(shifts):
             for lane in range(WIDTH):
-                row = np.uint64(doubtful[min(first + lane, count - 1)])
+                row = doubtful[min(first + lane, count - 1)]
+                origin, target = pointer(rows, row * rows.shape[1]), pointer(source, lane)
                 for column in range(source.shape[1]):
-                    source[0, column, lane] = rows[row, column]
+                    target[column * WIDTH] = origin[column]
         best, second, winner = fill(np.inf), fill(np.inf), fill(0)
         for center in range(len(centers)):
             measure(kernel, centers, center, source, panel, scratch, np.inf, out)
@@ -101,7 +105,62 @@ def _assign(
         store(out, 1, best)
         store(out, 2, second)
         for lane in range(min(WIDTH, count - first)):
-            row, label = doubtful[first + lane], int(out[0, lane])
-            moved += labels[row] != label
-            labels[row], upper[row], lower[row] = label, out[1, lane], out[2, lane]
+            at, chosen = np.uint64(doubtful[first + lane]), int(out[0, lane])
+            moved += labels[at] != chosen
+            labels[at], upper[at], lower[at] = chosen, out[1, lane], out[2, lane]
     return moved
+
+
+@compiled
+def move_means(
+    rows: Floats, weights: Floats, before: Ints, after: Ints, sums: Floats, sizes: Floats
+) -> Floats:
+    """Update running sums for the rows whose label changed, and `before` too. Returns the means.
+
+    Sums are taken relative to a middle row, so that a large offset costs no digits.
+    """
+    origin = rows[len(rows) // 2]
+    for row in range(len(rows)):
+        old, new, weight = before[row], after[row], weights[row]
+        if old == new:
+            continue
+        before[row] = new
+        for cluster, signed in ((old, -weight), (new, weight)):
+            if cluster >= 0:
+                sizes[cluster] += signed
+                for column in range(len(origin)):
+                    sums[np.uint64(cluster), column] += signed * (
+                        rows[row, column] - origin[column]
+                    )
+    means = np.empty_like(sums)
+    for cluster in range(len(sizes)):
+        for column in range(len(origin)):
+            means[cluster, column] = origin[column] + sums[cluster, column] / max(sizes[cluster], 1)
+    return means
+
+
+@compiled
+def descend_means(
+    kernel: Kernel, rows: Floats, panels: Floats, weights: Floats, seeds: Ints, steps: int, few: int
+) -> tuple[float, int, Floats]:
+    """Both steps in turn until `few` rows move, for tables so small that Python would dominate.
+
+    Returns Σ d² (infinite if a cluster ran empty), the steps taken and the centres.
+    """
+    # A plain 0 would be a literal to Numba, which would then compile `_assign` once more.
+    start, count, centers = len(rows) * 0, len(rows), rows[seeds]
+    labels, counted = np.full(count, -1), np.full(count, -1)
+    upper, lower, unknown = np.empty(count), np.empty(count), np.empty((0, 2))
+    sums, sizes, taken = np.zeros_like(centers), np.zeros(len(seeds)), 0
+    moved = _assign(kernel, rows, panels, centers, unknown, labels, upper, lower, start, count)
+    while moved > few and taken < steps:
+        before, centers = centers, move_means(rows, weights, counted, labels, sums, sizes)
+        if sizes.min() == 0:
+            return np.inf, taken, centers
+        shifts, taken = _shifts(kernel, before, centers), taken + 1
+        moved = _assign(kernel, rows, panels, centers, shifts, labels, upper, lower, start, count)
+    _assign(kernel, rows, panels, centers, unknown, labels, upper, lower, start, count)
+    objective = 0.0
+    for row in range(count):
+        objective += weights[row] * upper[row] * upper[row]
+    return objective, taken, centers

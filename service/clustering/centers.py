@@ -6,6 +6,7 @@ import numpy as np
 
 from schemas.metrics import CenterRule
 from service.arrays import Flags, Floats, Ints
+from service.clustering.assignment import move_means
 from service.compiled.jit import compiled
 from service.context import Context
 from service.pairwise.matrix import distance_sums
@@ -72,32 +73,6 @@ def medoid(points: Points, members: Ints, context: Context, current: int | None 
     sums = distance_sums(points.metric, points.rows[finalists], rows, weights, context)
     # Sums that differ only by rounding are a tie, which the first row in canonical order wins.
     return int(finalists[np.argmax(sums <= sums.min() * (1 + 1e-12))])
-
-
-@compiled
-def move_means(
-    rows: Floats, weights: Floats, before: Ints, after: Ints, sums: Floats, sizes: Floats
-) -> Floats:
-    """Update running sums for the rows whose label changed, and `before` too. Returns the means.
-
-    Sums are taken relative to a middle row, so that a large offset costs no digits.
-    """
-    origin = rows[len(rows) // 2]
-    for row in range(len(rows)):
-        old, new, weight = before[row], after[row], weights[row]
-        if old == new:
-            continue
-        before[row] = new
-        for cluster, signed in ((old, -weight), (new, weight)):
-            if cluster >= 0:
-                sizes[cluster] += signed
-                for column in range(len(origin)):
-                    sums[cluster, column] += signed * (rows[row, column] - origin[column])
-    means = np.empty_like(sums)
-    for cluster in range(len(sizes)):
-        for column in range(len(origin)):
-            means[cluster, column] = origin[column] + sums[cluster, column] / max(sizes[cluster], 1)
-    return means
 
 
 @compiled

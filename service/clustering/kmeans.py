@@ -1,14 +1,16 @@
 """k-means under any metric, with that metric's own kind of centre."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from schemas.algorithms import KMeans
 from schemas.metrics import CenterRule
 from service.arrays import Floats, Ints
-from service.clustering.assignment import Assignment
-from service.clustering.centers import centers, medoids, move_means, unit_length
+from service.clustering.assignment import Assignment, descend_means, move_means
+from service.clustering.centers import centers, medoids, unit_length
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
 from service.clustering.seeding import choose_seeds, seeding_draws
@@ -22,6 +24,9 @@ from service.pairwise.points import Points
 _TYPICAL_STEPS = 20
 # Restarts shorter than this spend their time in Python, where threads only get in the way.
 _THREADED_SECONDS = 1e-3
+# A restart shorter than this runs in one compiled call, with no checkpoint.
+_BRIEF_SECONDS = 0.02
+_LARGE_ROWS, _FEW_MOVED = 2500, 0.004
 
 
 @dataclass(frozen=True)
@@ -36,20 +41,18 @@ class _Problem:
     restart_seconds: float
 
 
-@dataclass(frozen=True)
-class _Run:
+class _Run(NamedTuple):
     objective: float
-    converged: bool
+    steps: int
     centers: Floats
-    medoids: Ints | None
-    labels: Ints
+    medoids: Ints | None = None
 
 
 def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
     k, width = options.k or 8, len(metric.layout.names)
     pairs = k + (100 if _rule(options, metric) == "medoid" else 0)
     seconds = options.restarts * _TYPICAL_STEPS * rows * (pairs * metric.pair_seconds + 5e-9)
-    return Cost(seconds, 8 * (rows * (3 * width + 32) + options.restarts * k * 16))
+    return Cost(seconds, 8 * (rows * (3 * width + 32) + options.restarts * k * (width + 16)))
 
 
 def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering:
@@ -63,12 +66,13 @@ def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering
         space, rule, directional, means, options.max_iter, seconds / options.restarts
     )
     draws = seeding_draws(context.rng(), options.restarts, k)
-    best = _best(spread_rows(_best_of_starts, problem, draws, seconds, context))
+    rough = _best(spread_rows(_best_of_starts, problem, draws, seconds, context.stage(0, 0.9)))
+    best, labels, converged = _descend(problem, rough, 0, context.unmetered())
     return Clustering(
-        best.labels,
+        labels,
         options.model_copy(update={"k": k}),
         Anchors(np.arange(k), best.centers),
-        best.converged,
+        converged,
         best.objective / 2 if space is not points else best.objective,
         best.medoids,
     )
@@ -85,35 +89,42 @@ def _best(runs: list[_Run]) -> _Run:
 
 def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
     """Threads take a start each while there are enough of them, and otherwise share its rows."""
-    kernel = problem.points.metric.kernel()
-    best: list[_Run] = []
     threaded = problem.restart_seconds > _THREADED_SECONDS and len(draws) >= context.threads
     inner = context.single() if threaded else context.unmetered()
-    # In batches, so that the labels of many restarts are never held at once.
-    size = 16 * context.threads
-    for first in range(0, len(draws), size):
-        batch = context.stage(first / len(draws), min(1, (first + size) / len(draws)))
-        runs = (batch if threaded else replace(batch, alone=True)).each(
-            lambda start: _run(problem, kernel, start, inner), draws[first : first + size]
-        )
-        best = [_best([*best, *runs])]
-    return best[0]
+    start = partial(_start, problem, problem.points.metric.kernel(), inner)
+    return _best((context if threaded else replace(context, alone=True)).each(start, draws))
 
 
-def _run(problem: _Problem, kernel: Kernel, draws: Floats, context: Context) -> _Run:
-    points, k = problem.points, len(draws)
-    seeds = choose_seeds(kernel, points.rows, points.panels, points.weights, problem.squared, draws)
-    state, mover = Assignment(points, kernel, k, context), _Mover(problem, seeds, context)
-    state.update(points.rows[seeds], exact=True)
+def _start(problem: _Problem, kernel: Kernel, context: Context, draws: Floats) -> _Run:
+    """On a large table it stops once few rows move: only the best start is worth finishing."""
+    points = problem.points
+    table = kernel, points.rows, points.panels, points.weights
+    seeds = choose_seeds(*table, problem.squared, draws)
+    few = int(len(points) * _FEW_MOVED) if len(points) > _LARGE_ROWS else 0
+    steps = problem.max_iter - 1  # The last is kept for finishing.
+    if problem.squared and not problem.directional and problem.restart_seconds < _BRIEF_SECONDS:
+        run = _Run(*descend_means(*table, seeds, steps, few))
+        if run.objective < np.inf:
+            return run
+    first = _Run(np.inf, 0, points.rows[seeds], seeds if problem.rule == "medoid" else None)
+    return _descend(replace(problem, max_iter=steps), first, few, context)[0]
+
+
+def _descend(problem: _Problem, run: _Run, few: int, context: Context) -> tuple[_Run, Ints, bool]:
+    """Carry on until at most `few` rows move. Also returns the labels, and whether that came."""
+    points, k, step = problem.points, len(run.centers), run.steps
+    state, mover = Assignment(points, k, context), _Mover(problem, run, context)
+    state.update(run.centers, exact=True)
     # The view objective can rise between steps, so only unchanged labels mean convergence.
     # The last step is exact: it drops the rounding of the running sums and of the bounds.
-    converged, exact = False, False
-    for step in range(1, problem.max_iter + 1):
+    converged, exact = False, True
+    while step < problem.max_iter:
+        step += 1
         exact = exact or step == problem.max_iter
-        moved = state.update(mover.centers(state, exact), exact)
-        if converged := not moved and (exact or not problem.squared):
+        converged = state.update(mover.centers(state, exact), exact) <= few
+        if converged and (exact or not problem.squared):
             break
-        exact = not moved
+        exact = converged
     if not exact:
         state.update(state.centers, exact=True)
     # Gaps can put different rows at distance 0, so that one centre takes another's only row.
@@ -123,15 +134,15 @@ def _run(problem: _Problem, kernel: Kernel, draws: Floats, context: Context) -> 
             mover.medoids[cluster] = row
     distances = state.upper * state.upper if problem.squared else state.upper
     objective = float((distances * points.weights).sum())
-    return _Run(objective, converged, state.centers, mover.medoids, state.labels)
+    return _Run(objective, step, state.centers, mover.medoids), state.labels, converged
 
 
 class _Mover:
     """Finds the centres for the current labels, reusing what it knew a step ago."""
 
-    def __init__(self, problem: _Problem, seeds: Ints, context: Context) -> None:
-        self.problem, self.context, self.k = problem, context, len(seeds)
-        self.medoids = seeds if problem.rule == "medoid" else None
+    def __init__(self, problem: _Problem, run: _Run, context: Context) -> None:
+        self.problem, self.context = problem, context
+        self.k, self.medoids = len(run.centers), run.medoids
         self._forget()
 
     def _forget(self) -> None:

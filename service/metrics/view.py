@@ -20,6 +20,7 @@ from service.arrays import Floats, Ints
 from service.compiled.jit import inlined
 from service.compiled.kernel import Kernel, bind, emit
 from service.compiled.lanes import (
+    WIDTH,
     Lanes,
     Pointer,
     bits,
@@ -27,6 +28,7 @@ from service.compiled.lanes import (
     larger,
     least_of,
     load,
+    pointer,
     sqrt,
     store,
     total_of,
@@ -38,7 +40,7 @@ from service.errors import UnusableError
 from service.metrics.base import BaseMetric
 from service.metrics.minkowski import euclidean, manhattan
 
-LINEAR_FROM = 24
+LINEAR_FROM = 30
 """The number of columns from which the linear method is the faster one."""
 
 _STEP = math.log(2) / 2
@@ -49,6 +51,7 @@ _WEIGHT_RATIO = math.exp(-_STEP / 2)
 _SATURATION = 28.0
 _DOUBLINGS = 120
 _NODES = 2 * _DOUBLINGS + 4
+_SUMS = _NODES + _DOUBLINGS + 1
 # The nodes below the first one, summed term by term of F's Taylor series.
 _HEAD = tuple(
     (-1) ** (k + 1) / math.factorial(k) * _FIRST_NODE ** (k - 0.5) / math.expm1(_STEP * (k - 0.5))
@@ -75,36 +78,38 @@ def direct(
 def linear(
     x: Pointer, panel: Pointer, m: int, _: Pointer, space: Pointer, limit: float, out: Pointer
 ) -> int:
-    """`space` holds U at each node, then the columns that saturate at each doubling of t."""
+    """`space` holds U at each node, the columns that saturate at each doubling of t, and
+    how many doublings each column takes."""
     if _all_beyond(x, panel, m, (m - 1) / math.sqrt(2), limit):
         return 0
     unit = larger(largest_difference(x, panel, m), TINY)
     inverse = 1 / unit
     p1 = p2 = p3 = p4 = fill(0)
-    cleared = 0
+    counts, most = pointer(space, _SUMS * WIDTH), 0
     for column in range(m):
         ratio = (x[column] - load(panel, column)) * inverse
         a = ratio * ratio
         squared = a * a
         p1, p2, p3, p4 = p1 + a, p2 + squared, p3 + squared * a, p4 + squared * squared
-        nonzero = a > 0
-        slowest = max(least_of(where(nonzero, a, np.inf)), 2.0**-_DOUBLINGS)
-        if slowest == np.inf:
-            continue
+        slowest = max(least_of(where(a > 0, a, 1)), 2.0**-_DOUBLINGS)
         doublings = min(math.frexp(_SATURATION / _FIRST_NODE / slowest)[1], _DOUBLINGS)
-        while cleared <= doublings:
-            for place in (2 * cleared, 2 * cleared + 1, _NODES + cleared):
-                store(space, place, 0)
-            cleared += 1
+        counts[column], most = doublings, max(most, doublings)
+    for doubling in range(most + 1):
+        for place in (2 * doubling, 2 * doubling + 1, _NODES + doubling):
+            store(space, place, 0)
+    # A pass of its own: with the counts known, no chain waits for the sums above.
+    for column in range(m):
+        ratio = (x[column] - load(panel, column)) * inverse
+        a, doublings = ratio * ratio, int(counts[column])
+        store(space, _NODES + doublings, load(space, _NODES + doublings) + where(a > 0, 1, 0))
         _add_chain(space, 0, doublings, a * _FIRST_NODE)
         _add_chain(space, 1, doublings, a * (_FIRST_NODE * math.sqrt(2)))
-        store(space, _NODES + doublings, load(space, _NODES + doublings) + where(nonzero, 1, 0))
     total = (
         _HEAD[0] * (m - 1) * p1
         + _HEAD[1] * ((m - 2) * p2 + p1 * p1)
         + _HEAD[2] * ((m - 4) * p3 + 3 * p1 * p2)
         + _HEAD[3] * ((m - 8) * p4 + 4 * p1 * p3 + 3 * p2 * p2)
-    ) + _sum_over_nodes(space, m, cleared)
+    ) + _sum_over_nodes(space, m, most + 1)
     return emit(out, unit * (total * (_STEP / (2 * math.sqrt(math.pi)))), limit)
 
 
@@ -165,7 +170,7 @@ class View(BaseMetric[metrics.View]):
             if m <= 2:
                 return bind(manhattan if m == 1 else euclidean)
             if m >= LINEAR_FROM:
-                return bind(linear, scratch=_NODES + _DOUBLINGS + 1)
+                return bind(linear, scratch=_SUMS + 1 + m // WIDTH)
         return bind(direct, self._direct_params, scratch=m)
 
     @property

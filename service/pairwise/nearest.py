@@ -18,6 +18,8 @@ from service.pairwise.index import Index, spatial_order
 from service.pairwise.screen import measure_shortlists, rounded_leaves, worth_screening
 from service.pairwise.search import NO_GROUP, Scope, search
 
+_BOXED_COLUMNS = 32
+
 
 class Neighbors(NamedTuple):
     """A row per query, nearest first. A place with no row holds -1 at distance infinity."""
@@ -88,6 +90,7 @@ def _screened(
     rough = replace(
         request, metric=euclidean_metric(rows.shape[1]), k=k + 4 + k // 8, radius=radius
     )
+    rough = _narrowed(rough)
     found, distances = _search(rough, order, context.stage(0, 0.9), leaves)
     unlisted, kernel = np.maximum(distances[:, -1], 0), metric.kernel()
 
@@ -106,6 +109,18 @@ def _screened(
     beyond = distances > request.radius
     found[beyond], distances[beyond] = -1, np.inf
     return found, distances
+
+
+def _narrowed(request: _Request) -> _Request:
+    """With boxes in only the widest columns: still a lower bound, at a fraction of the cost."""
+    index = request.index
+    if index.low.shape[1] <= _BOXED_COLUMNS:
+        return request
+    columns = np.argsort(index.rows[:: len(index.rows) // 256].var(axis=0))[-_BOXED_COLUMNS:]
+    low, high, queries = (
+        part.take(columns, 1) for part in (index.low, index.high, request.queries)
+    )
+    return replace(request, index=index._replace(low=low, high=high), queries=queries)
 
 
 def _search(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.arrays import Floats, Ints
+from service.arrays import Floats, Ints, Unsigned
 from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import Kernel, Tiles, measure, scratch_for
 from service.compiled.lanes import (
@@ -33,6 +33,8 @@ from service.pairwise.blocks import blocks
 from service.pairwise.index import Index
 
 NO_GROUP = -1.0
+# Up to this many neighbours, a sorted list is quicker than a heap.
+_SORTED_UP_TO = 64
 
 
 class Scope(NamedTuple):
@@ -77,6 +79,22 @@ def search(
     return found, distances
 
 
+class _Walk(NamedTuple):
+    """One thread's working space."""
+
+    bounds: Floats
+    """For the node that is open on each level, each query's bound to each child."""
+    keys: Floats
+    """The order in which to visit those children; infinity once visited."""
+    nodes: Ints
+    active: Ints
+    """The queries, as places in their packet, that may find something in the current node."""
+    groups: Ints
+    clamped: Floats
+    scratch: Floats
+    out: Floats
+
+
 @compiled
 def _search(
     kernel: Kernel,
@@ -88,46 +106,68 @@ def _search(
     found: Ints,
     distances: Floats,
 ) -> None:
-    scratch, out = scratch_for(kernel), np.empty(WIDTH)
-    (leaf_kernel, leaf_queries, panels), levels = leaves, len(index.counts)
-    clamped = np.empty((1, index.panels.shape[1], WIDTH))
-    # For the node that is open on each level: each query's bound to each child, the order in
-    # which to visit the children (infinity once visited), and which node it is.
-    bounds, keys = np.empty((levels, WIDTH, WIDTH)), np.empty((levels, WIDTH))
-    nodes, active = np.zeros(levels, np.int64), np.empty(WIDTH, np.int64)
-    walk = (bounds, keys, clamped, scratch)
+    levels = len(index.counts)
+    walk = _Walk(
+        np.empty((levels, WIDTH, WIDTH)),
+        np.empty((levels, WIDTH)),
+        np.zeros(levels, np.int64),
+        np.empty(WIDTH, np.int64),
+        np.empty(WIDTH, np.int64),
+        np.empty((1, index.low.shape[1], WIDTH)),
+        scratch_for(kernel),
+        np.empty(WIDTH),
+    )
     for first in range(0, len(order), WIDTH):
-        packet = order[first : first + WIDTH]
-        level, node, count = levels, 0, len(packet)
-        active[:count] = np.arange(count)
-        while True:
-            if level == 0:
-                for member in active[:count]:
-                    query, slot = packet[member], first + member
-                    limit = scope.ceilings[scope.query_groups[query]]
-                    if measure(leaf_kernel, leaf_queries, query, panels, node, scratch, limit, out):
-                        _keep(index, scope, query, node, out, found, distances, slot)
-            else:
-                level -= 1
-                nodes[level] = node
-                _open(kernel, index, scope, queries, packet, active[:count], level, node, walk)
-            count = 0
-            while not count and level < levels:
-                nearest = least_of(load(keys, level))
-                if nearest == np.inf:
-                    level += 1
-                    continue
-                child = lowest_bit(bits(load(keys, level) == nearest))
-                keys[level, child] = np.inf
-                node = nodes[level] * WIDTH + child
-                for member in range(len(packet)):
-                    bound = bounds[level, member, child]
-                    active[count] = member
-                    count += bound <= scope.ceilings[scope.query_groups[packet[member]]] * SLACK
-            if not count:
-                break
-    for slot in range(len(order)):
-        _sort_heap(found, distances, slot)
+        part = slice(first, first + WIDTH)
+        _descend(
+            kernel, index, leaves, scope, queries, order[part], walk, found[part], distances[part]
+        )
+
+
+@inlined
+def _descend(
+    kernel: Kernel,
+    index: Index,
+    leaves: Tiles,
+    scope: Scope,
+    queries: Floats,
+    packet: Ints,
+    walk: _Walk,
+    found: Ints,
+    distances: Floats,
+) -> None:
+    """Search for up to 32 queries, depth first and nearest child first."""
+    bounds, keys, nodes, active, groups, _, scratch, out = walk
+    (leaf_kernel, rows, panels), ceilings, levels = leaves, scope.ceilings, len(nodes)
+    level, node, count = levels, 0, len(packet)
+    for member in range(count):
+        active[member], groups[member] = member, scope.query_groups[packet[member]]
+    while count:
+        if level == 0:
+            for position in range(count):
+                member = np.uint64(active[position])
+                query, group = packet[member], np.uint64(groups[member])
+                if measure(leaf_kernel, rows, query, panels, node, scratch, ceilings[group], out):
+                    _keep(index, scope, query, group, node, out, found[member], distances[member])
+        else:
+            level -= 1
+            nodes[level] = node
+            _open(kernel, index, scope, queries, packet, count, level, node, walk)
+        count = 0
+        while not count and level < levels:
+            nearest = least_of(load(keys, level))
+            if nearest == np.inf:
+                level += 1
+                continue
+            child = lowest_bit(bits(load(keys, level) == nearest))
+            keys[level, child] = np.inf
+            node, column = nodes[level] * WIDTH + child, pointer(bounds, level * WIDTH**2 + child)
+            for member in range(len(packet)):
+                active[np.uint64(count)] = member
+                count += column[member * WIDTH] <= ceilings[np.uint64(groups[member])] * SLACK
+    if found.shape[1] > _SORTED_UP_TO:
+        for member in range(len(packet)):
+            _sort_heap(found[member], distances[member])
 
 
 @inlined
@@ -137,20 +177,20 @@ def _open(
     scope: Scope,
     queries: Floats,
     packet: Ints,
-    active: Ints,
+    count: int,
     level: int,
     node: int,
-    walk: tuple[Floats, Floats, Floats, Floats],
+    walk: _Walk,
 ) -> None:
     """Bound the node's children for the active queries. NaN marks a child to pass over."""
-    bounds, keys, clamped, scratch = walk
+    bounds, keys, _, active, groups, clamped, scratch, _ = walk
     box, m = index.offsets[level] + node, clamped.shape[1]
     for member in range(len(packet)):
         store(bounds, level * WIDTH + member, np.nan)
     key, wanted = fill(0), 0
-    for member in active:
+    for member in active[:count]:
         query, at = packet[member], level * WIDTH + member
-        group = scope.query_groups[query]
+        group = groups[member]
         limit = scope.ceilings[group] * SLACK
         foreign = load(scope.box_groups, box) != group
         if index.bounded:
@@ -177,41 +217,55 @@ def _keep(
     index: Index,
     scope: Scope,
     query: int,
+    group: Unsigned,
     leaf: int,
     out: Floats,
-    found: Ints,
-    distances: Floats,
-    slot: int,
+    rows: Ints,
+    keys: Floats,
 ) -> None:
-    """Put the leaf's rows that beat the query's worst into its heap."""
-    group = scope.query_groups[query]
+    """Put the leaf's rows that beat the query's worst in its list, which is sorted or a heap."""
     if len(scope.row_floors):
         floors = larger(load(scope.row_floors, leaf), scope.query_floors[query])
         store(out, 0, larger(load(out, 0), floors))
-    near = bits((load(out, 0) <= scope.ceilings[group]) & (load(scope.row_groups, leaf) != group))
+    foreign = load(scope.row_groups, leaf) != np.float64(group)
+    near = bits((load(out, 0) <= scope.ceilings[group]) & foreign)
     near &= (1 << min(WIDTH, len(index.order) - leaf * WIDTH)) - 1
+    size = len(keys)
+    worst = size - 1 if size <= _SORTED_UP_TO else 0
     while near:
         lane = lowest_bit(near)
         near &= near - 1
-        row, distance = index.order[leaf * WIDTH + lane], out[lane]
-        if _before(distance, row, distances[slot, 0], found[slot, 0]):
-            _sift_down(found, distances, slot, found.shape[1], distance, row)
-    if distances[slot, 0] < scope.ceilings[group]:
+        row, distance = index.order[np.uint64(leaf * WIDTH + lane)], out[np.uint64(lane)]
+        if not _before(distance, row, keys[worst], rows[worst]):
+            continue
+        if size <= _SORTED_UP_TO:
+            _insert(rows, keys, distance, row)
+        else:
+            _sift_down(rows, keys, size, distance, row)
+    if keys[worst] < scope.ceilings[group]:
         # Threads may race here. Whichever value stays is a distance found, so a valid ceiling.
-        scope.ceilings[group] = distances[slot, 0]
+        scope.ceilings[group] = keys[worst]
 
 
 @inlined
 def _before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
-    return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
+    return distance <= other_distance and (distance < other_distance or row < other_row)
 
 
 @inlined
-def _sift_down(
-    found: Ints, distances: Floats, slot: int, size: int, distance: float, row: int
-) -> None:
+def _insert(rows: Ints, keys: Floats, distance: float, row: int) -> None:
+    """Into a sorted list, which loses its last entry."""
+    place, one = np.uint64(len(keys) - 1), np.uint64(1)
+    while place and _before(distance, row, keys[place - one], rows[place - one]):
+        keys[place], rows[place] = keys[place - one], rows[place - one]
+        place -= one
+    keys[place], rows[place] = distance, row
+
+
+@inlined
+def _sift_down(rows: Ints, keys: Floats, size: int, distance: float, row: int) -> None:
     """Replace the worst entry of a max-heap."""
-    rows, keys, place = found[slot], distances[slot], 0
+    place = 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
         if child + 1 < size:
@@ -223,8 +277,8 @@ def _sift_down(
 
 
 @inlined
-def _sort_heap(found: Ints, distances: Floats, slot: int) -> None:
-    for size in range(found.shape[1] - 1, 0, -1):
-        distance, row = distances[slot, size], found[slot, size]
-        distances[slot, size], found[slot, size] = distances[slot, 0], found[slot, 0]
-        _sift_down(found, distances, slot, size, distance, row)
+def _sort_heap(rows: Ints, keys: Floats) -> None:
+    for size in range(len(keys) - 1, 0, -1):
+        distance, row = keys[size], rows[size]
+        keys[size], rows[size] = keys[0], rows[0]
+        _sift_down(rows, keys, size, distance, row)

@@ -50,7 +50,7 @@ def view_in_long_double(x, y, planes=None):
     return np.sqrt(squares[first] + squares[second]).sum()
 
 
-@pytest.mark.parametrize("m", [2, 3, 4, 16, 23, 24, 25, 64, 300, 2000])
+@pytest.mark.parametrize("m", [2, 3, 4, 16, 29, 30, 31, 64, 300, 2000])
 def test_view_matches_a_long_double_sum(m):
     rng = np.random.default_rng(m)
     normal = rng.normal(size=(8, m))
