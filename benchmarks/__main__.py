@@ -48,7 +48,8 @@ def _compare(case: Case) -> tuple[list[str], float | None, bool]:
         return [case.work, case.data, _shown(ours), "", "", "", ""], None, True
     peers = {name: measure(run, (case.work, name) in _WARM) for name, run in case.peers.items()}
     _WARM.update((case.work, name) for name in peers)
-    name, best = min(peers.items(), key=lambda peer: peer[1].seconds)
+    fair = {name: peer for name, peer in peers.items() if case.qualifies(ours.answer, peer.answer)}
+    name, best = min((fair or peers).items(), key=lambda peer: peer[1].seconds)
     ratio = best.seconds / ours.seconds
     agreed = case.agrees is None or bool(case.agrees(ours.answer, best.answer))
     target = "" if case.target is None else f"{case.target:g}"

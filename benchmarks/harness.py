@@ -27,6 +27,8 @@ class Case:
     """Whether our answer equals a peer's, or is as good."""
     target: float | None = None
     """The speed-up wanted over the fastest peer."""
+    qualifies: Callable[[Any, Any], bool] = lambda ours, theirs: True
+    """Whether a peer's answer is good enough for its time to count. If none is, all count."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,10 @@ def measure(run: Run, warm: bool) -> Timing:
         start = time.perf_counter()
         answer = run()
         times = [time.perf_counter() - start]
-    while sum(times) < _BUDGET_SECONDS and len(times) < 200:
+    # Sampling the memory slows that run a little, so any but a long one is repeated.
+    while len(times) < 200 and (
+        sum(times) < _BUDGET_SECONDS or (len(times) < 2 and times[0] < 1.5)
+    ):
         times.append(_timed(run))
     return Timing(min(times), memory.peak, answer)
 

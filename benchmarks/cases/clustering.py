@@ -35,8 +35,10 @@ def cases():
             "k-medoids", name, ours, {"kmedoids": partial(_fasterpam, values, k)}, _as_low, 1
         )
         for linkage in ("single", "complete", "average", "ward"):
+            # Whole numbers tie, and complete linkage follows wherever the first tie leads.
+            agrees = None if (name, linkage) == ("digits", "complete") else _alike
             ours = partial(_labels, values, "agglomerative", k=k, linkage=linkage)
-            yield Case(linkage, name, ours, _linkage_peers(values, linkage, k), _alike, 1)
+            yield Case(linkage, name, ours, _linkage_peers(values, linkage, k), agrees, 1)
         labels = _labels(values, "kmeans", k=k)
         peers = {"scikit-learn": partial(metrics.silhouette_score, values, labels)}
         yield Case("silhouette", name, partial(_silhouette, values, labels), peers, np.isclose, 1)
@@ -67,7 +69,8 @@ def _kmeans():
             "intelex": partial(_inertia, intelex.KMeans, values, k),
             "faiss (float32)": partial(_faiss_kmeans, values, k),
         }
-        yield Case("k-means", name, partial(_objective, values, "kmeans", k=k), peers, _as_low, 2)
+        ours = partial(_objective, values, "kmeans", k=k)
+        yield Case("k-means", name, ours, peers, _as_low, 2, lambda a, b: b <= a * 1.005)
     digits = table("digits")
     ours = partial(_objective, digits, "kmeans", "view", k=10, restarts=1)
     peers = {"compiled Lloyd": partial(plain.view_kmeans, digits, 10)}
@@ -136,6 +139,8 @@ def _linkage_peers(values, linkage, k):
     peers = {"fastcluster": partial(cut, fastcluster.linkage)}
     if linkage in ("single", "ward"):
         peers["fastcluster, vector"] = partial(cut, fastcluster.linkage_vector)
+    if linkage == "single" or (linkage == "ward" and len(values) > 5000):
+        del peers["fastcluster"]  # Its matrix makes it several times slower here.
     if linkage == "single":
         peers["genieclust"] = partial(_genie, values, k, 1)
     return peers
@@ -151,11 +156,10 @@ def _density(name, values):
     if len(values) > 20_000:
         del peers["intelex"]  # It measures every pair, and takes many times longer here.
     yield Case("DBSCAN", name, partial(_labels, values, "dbscan", **options), peers, _alike, 1)
-    peers = {
-        "fast-hdbscan": partial(
-            fast_hdbscan.HDBSCAN(min_cluster_size=15, min_samples=14).fit_predict, values
-        )
-    }
+    # Past 30 columns it turns approximate, unless it is given weights.
+    weights = {"sample_weight": np.ones(len(values), np.float32)} if values.shape[1] > 30 else {}
+    model = fast_hdbscan.HDBSCAN(min_cluster_size=15, min_samples=14)
+    peers = {"fast-hdbscan": partial(model.fit_predict, values, **weights)}
     ours = partial(_labels, values, "hdbscan", min_cluster_size=15)
     yield Case("HDBSCAN", name, ours, peers, _alike, 1)
 

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from functools import partial
+from functools import cache, partial
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +16,7 @@ from benchmarks.harness import Case
 from benchmarks.inputs import table
 from benchmarks.processes import Api, Process, free_port, wait_for
 
-PLAIN = [sys.executable, "-m", "uvicorn", "benchmarks.plain:service", "--factory", "--port"]
+PLAIN = [sys.executable, "-m", "uvicorn", "benchmarks.plain:service", "--factory"]
 
 
 def cases():
@@ -23,7 +24,7 @@ def cases():
     with (
         TemporaryDirectory() as folder,
         Api(Path(folder)) as api,
-        Process([*PLAIN, port], Path(folder) / "plain.log"),
+        Process([*PLAIN, "--timeout-keep-alive", 600, "--port", port], Path(folder) / "plain.log"),
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600) as plain,
     ):
         ours = api.ready().http
@@ -74,7 +75,7 @@ def _without_peers(ours):
     saved = orjson.loads(
         _post(ours, "/v1/cluster?algorithm=genie&k=20&save=true", **_file("photo 100,000"))
     )
-    row = {"json": {"data": table("photo 100,000")[:1].tolist()}}
+    row = _json("photo 1")
     yield Case(
         "predict one row",
         "photo 100,000",
@@ -109,17 +110,29 @@ def _json(name, **options):
 
 
 def _file(name):
-    return {
-        "files": {"data": ("data.csv", pl.DataFrame(table(name).round(6)).write_csv().encode())}
-    }
+    text = pl.DataFrame(table(name).round(6)).write_csv().encode()
+    form = httpx.Request("POST", "/", files={"data": ("data.csv", text)})
+    return {"content": form.read(), "headers": {"content-type": form.headers["content-type"]}}
 
 
-def _post(client, path, **request):
-    return client.post(path, **request).raise_for_status().content
+def _post(client, path, content, headers):
+    """Through the standard library's client, which adds far less time of its own than httpx."""
+    connection = _connection(client.base_url.port)
+    connection.request("POST", path, content, headers)
+    response = connection.getresponse()
+    if response.status != 200:
+        raise RuntimeError(response.read())
+    return response.read()
 
 
-def _job(client, path, **request):
-    started = client.post(path, headers={"prefer": "respond-async"}, **request).raise_for_status()
+@cache
+def _connection(port):
+    return HTTPConnection("127.0.0.1", port)
+
+
+def _job(client, path, content, headers):
+    headers = headers | {"prefer": "respond-async"}
+    started = client.post(path, content=content, headers=headers).raise_for_status()
     while client.get(started.headers["location"]).json()["status"] in ("queued", "running"):
         time.sleep(0.02)
     return client.get(f"{started.headers['location']}/result").raise_for_status().content

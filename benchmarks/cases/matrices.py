@@ -14,7 +14,8 @@ from benchmarks.harness import Case
 from benchmarks.inputs import prepared, table
 from schemas.metrics import METRICS
 from service.context import CORES, Context
-from service.pairwise.matrix import cross_matrix, square_matrix
+from service.pairwise.matrix import cross_matrix
+from service.pairwise.products import returned_matrix
 
 CLASSIC = [name for name in METRICS if name not in ("view", "gower", "laflin", "precomputed")]
 INPUTS = ("breast_cancer", "normal 3,000x4", "normal 3,000x32", "normal 1,000x784")
@@ -39,8 +40,8 @@ def cases():
     for metric in CLASSIC:
         for name in INPUTS:
             values = table(name)
-            if metric == "mahalanobis" and values.shape[1] > 100:
-                name, values = "normal 600x128", table("normal 600x128")
+            if metric in ("mahalanobis", "minkowski") and values.shape[1] > 100:
+                name, values = "normal 600x128", table("normal 600x128")  # The peer is slow.
             if metric in ("hamming", "jaccard"):
                 values = (values > np.median(values, axis=0)).astype(float)
             target = 1 if metric in BLAS and values.shape[1] > 100 else 2
@@ -67,7 +68,8 @@ def cases():
 
 
 def _square(values, metric, kinds=None):
-    return square_matrix(*prepared(values, metric, kinds), Context())
+    fitted, rows = prepared(values, metric, kinds)
+    return returned_matrix(fitted, rows, rows, Context())
 
 
 def _cross(queries, values):
@@ -80,7 +82,7 @@ def _peers(values, metric):
     options = {"p": 3} if metric == "minkowski" else {}
     given = values.astype(bool) if metric == "jaccard" else values
     peers = {"SciPy pdist": lambda: squareform(pdist(given, name, **options))}
-    if values.shape[1] < 100:
+    if values.shape[1] < 100 and metric not in ("mahalanobis", "minkowski"):
         peers["SciPy cdist"] = lambda: cdist(given, given, name, **options)
     if metric in BLAS:
         peers["scikit-learn"] = lambda: pairwise_distances(values, metric=metric)

@@ -31,7 +31,15 @@ K = 10
 def cases():
     for name in INPUTS:
         values = table(name)
-        yield Case("neighbours", name, partial(search, values), _peers(values), _same_distances, 2)
+        yield Case(
+            "neighbours",
+            name,
+            partial(search, values),
+            _peers(values),
+            _same_distances,
+            2,
+            _same_distances,
+        )
     digits = table("digits")
     known, queries, classes = digits[:1400], digits[1400:], np.arange(1400) % 10
     peer = KNeighborsClassifier(5, algorithm="brute", metric=plain.view_distance)

@@ -10,6 +10,8 @@ from service.compiled.columns import ASYMMETRIC, CATEGORY
 from service.compiled.kernel import Tiles, bind, emit
 from service.compiled.lanes import WIDTH, Pointer, larger, load, pointer
 from service.compiled.words import common_bits
+from service.context import Context
+from service.metrics.base import Statistics
 from service.metrics.gower import Gower
 
 
@@ -25,6 +27,13 @@ def bitwise(
 
 
 class Matching(Gower):
+    def learn(self, values: Floats, context: Context) -> Statistics:
+        """Codes need no ranges, and their gaps have been filled."""
+        return {"gaps": np.zeros(values.shape[1])}
+
+    def prepare(self, values: Floats, context: Context) -> Floats:
+        return values if self.layout.weights.all() else np.take(values, self._order, axis=1)
+
     def tiles(self, queries: Floats, rows: Floats) -> Tiles:
         """Unweighted yes/no columns are compared 64 at a time."""
         weighted = (self.layout.weights != 1).any()

@@ -9,7 +9,8 @@ from service.context import Context
 from service.cost import Cost, check_result_size
 from service.errors import UnusableError
 from service.metrics.laflin import SIGMA_SAMPLE, SIGMA_SHARE
-from service.pairwise.matrix import condensed_matrix, cross_matrix, largest_distance, square_matrix
+from service.pairwise.matrix import condensed_matrix, largest_distance
+from service.pairwise.products import returned_matrix
 from service.tables.write import csv_of_matrix
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import Space, measuring_space
@@ -32,12 +33,11 @@ def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
     query = None if sheet is None else space.encoder.read(sheet, options, context)
 
     def run() -> Outcome:
-        if query is not None:
-            matrix = cross_matrix(space.metric, space.place(query, context), space.rows, context)
+        if condensed:
+            matrix = condensed_matrix(space.metric, space.rows, context)
         else:
-            matrix = (condensed_matrix if condensed else square_matrix)(
-                space.metric, space.rows, context
-            )
+            queries = space.rows if query is None else space.place(query, context)
+            matrix = returned_matrix(space.metric, queries, space.rows, context)
         sigma = options.sigma
         if options.output == "similarity":
             sigma = sigma or _default_sigma(space, context.stage(1, 1))

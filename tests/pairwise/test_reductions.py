@@ -10,6 +10,7 @@ from service.context import Context
 from service.pairwise import matrix
 from service.pairwise.index import build_index
 from service.pairwise.nearest import nearest
+from service.pairwise.products import returned_matrix
 from service.pairwise.screen import worth_screening
 from tests.support import Threads, fitted, points_of, suited
 
@@ -70,7 +71,7 @@ def test_neighbors_of_rows_with_gaps(name, gaps_in_data):
 @pytest.mark.parametrize("kind", ["plain", "ties", "outlier", "offset"])
 @pytest.mark.parametrize("name", ["euclidean", "cosine"])
 def test_screening_by_rounded_rows_loses_no_neighbor(name, kind):
-    values = suited(name, 1500, 21)[0]
+    values = suited(name, 1500, 41)[0]
     values = {"ties": values.round() > 0, "offset": values + 1.8e9}.get(kind, values)
     values[0] = values[0] * 1e4 if kind == "outlier" else values[0]
     metric, rows = fitted(name, values)
@@ -85,6 +86,19 @@ def test_screening_by_rounded_rows_loses_no_neighbor(name, kind):
     np.fill_diagonal(square := matrix.square_matrix(metric, rows, CONTEXT), np.inf)
     own = nearest(metric, index, rows, 6, CONTEXT, own=True)
     np.testing.assert_array_equal(own.indices, np.argsort(square, kind="stable")[:, :6])
+
+
+@pytest.mark.parametrize("factor", [1, 1e-180, 1e180])
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+def test_a_matrix_by_products_keeps_near_pairs_exact(name, factor):
+    values = suited(name, 210, 200)[0] + 1e6
+    values[1], values[2] = values[0], values[0] + 1e-6
+    metric, rows = fitted(name, values * factor)
+    expected = matrix.square_matrix(metric, rows, CONTEXT)
+    for queries in (rows.copy(), rows):
+        actual = returned_matrix(metric, queries, rows, CONTEXT)
+        np.testing.assert_allclose(actual, expected, rtol=1e-11)
+    np.testing.assert_array_equal(actual, actual.T)
 
 
 def test_a_radius_leaves_places_empty():
