@@ -18,6 +18,8 @@ _CONFIG = {
     "admin.tick.limit": "1d",
     "admin.system-monitor.interval": "60s",
     "admin.system-monitor.gil.enabled": False,
+    # These logs would keep the last thousand messages, each with a caller's table in it.
+    "admin.low-level-log-length": 0,
     "client.scheduler-info-interval": "1d",
     "worker.profile.enabled": False,
     "scheduler.active-memory-manager.start": False,

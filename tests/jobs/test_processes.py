@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from benchmarks.processes import Api, wait_for
+from benchmarks.processes import Api, npy, wait_for
 from tests.jobs.support import (
     ASYNC,
     KMEANS,
@@ -188,3 +188,15 @@ def test_a_full_disk_gives_507_and_no_half_written_object(tmp_path):
         assert settled(http, job["id"])["error"]["status"] == 507
         assert not [path for path in (tmp_path / "data/storage").rglob("*") if path.is_file()]
         assert http.post("/v1/datasets", json={"data": ROWS}).status_code == 201
+
+
+def test_the_api_process_keeps_no_table_that_it_passed_on(api):
+    body = npy(np.random.default_rng(0).normal(size=(100, 1200)))
+
+    def megabytes_after(requests):
+        for _ in range(requests):
+            api.http.post("/v1/neighbors?format=npy", content=body).raise_for_status()
+        return api.family()[0].memory_info().rss / 1e6
+
+    settled_size = megabytes_after(20)
+    assert megabytes_after(60) - settled_size < 30
