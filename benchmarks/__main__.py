@@ -27,7 +27,7 @@ def main(pattern: str) -> int:
     disagreements = 0
     for name, group in GROUPS.items():
         ratios: dict[str, list[float]] = {}
-        if pattern in GROUPS and pattern != name:
+        if pattern.partition(" ")[0] in GROUPS.keys() - {name}:
             continue
         print(f"\n## {name}\n\n{_line(COLUMNS)}\n{_line(['---'] * len(COLUMNS))}")
         for case in group.cases():

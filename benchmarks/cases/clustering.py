@@ -156,10 +156,15 @@ def _density(name, values):
     if len(values) > 20_000:
         del peers["intelex"]  # It measures every pair, and takes many times longer here.
     yield Case("DBSCAN", name, partial(_labels, values, "dbscan", **options), peers, _alike, 1)
-    # Past 30 columns it turns approximate, unless it is given weights.
-    weights = {"sample_weight": np.ones(len(values), np.float32)} if values.shape[1] > 30 else {}
-    model = fast_hdbscan.HDBSCAN(min_cluster_size=15, min_samples=14)
-    peers = {"fast-hdbscan": partial(model.fit_predict, values, **weights)}
+    peers = {
+        "fast-hdbscan": partial(
+            fast_hdbscan.HDBSCAN(min_cluster_size=15, min_samples=14).fit_predict, values
+        )
+    }
+    if values.shape[1] > 30:  # There it turns approximate.
+        peers = {
+            "scikit-learn": partial(cluster.HDBSCAN(15, n_jobs=-1, copy=True).fit_predict, values)
+        }
     ours = partial(_labels, values, "hdbscan", min_cluster_size=15)
     yield Case("HDBSCAN", name, ours, peers, _alike, 1)
 

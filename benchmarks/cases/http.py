@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import ExitStack
 from functools import cache, partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -20,14 +21,11 @@ PLAIN = [sys.executable, "-m", "uvicorn", "benchmarks.plain:service", "--factory
 
 
 def cases():
-    port = free_port()
-    with (
-        TemporaryDirectory() as folder,
-        Api(Path(folder)) as api,
-        Process([*PLAIN, "--timeout-keep-alive", 600, "--port", port], Path(folder) / "plain.log"),
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600) as plain,
-    ):
-        ours = api.ready().http
+    with TemporaryDirectory() as folder, Api(Path(folder)) as api, ExitStack() as stack:
+        ours, port = api.ready().http, free_port()
+        command = [*PLAIN, "--timeout-keep-alive", 600, "--port", port]
+        stack.enter_context(Process(command, Path(folder) / "plain.log"))
+        plain = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}"))
         wait_for(lambda: plain.get("/readyz"))
         wait_for(lambda: api.busy_share(2) < 0.2)  # It loads its kernels after it is ready.
         kmeans = "/v1/cluster?algorithm=kmeans&scale=none&explain=false&k="

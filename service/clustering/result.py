@@ -7,6 +7,7 @@ import numpy as np
 from schemas.algorithms import AlgorithmOptions
 from service.arrays import Floats, Ints
 from service.clustering.labellers import NOISE, Labeller
+from service.compiled.jit import compiled
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,28 @@ class Clustering:
 
     def by_falling_size(self, weights: Floats) -> "Clustering":
         """Renumber the clusters from 0 by falling size; equal sizes go by their first row."""
-        members = self.labels != NOISE
-        present, first = np.unique(self.labels[members], return_index=True)
-        sizes = np.bincount(self.labels[members], weights[members])[present]
-        ranked = present[np.lexsort((first, -sizes))]
-        # The spare last place maps NOISE to itself, and so do clusters that ended up empty.
-        numbers = np.full(max(self.labels.max(), self.labeller.labels.max(initial=0)) + 2, NOISE)
-        numbers[ranked] = np.arange(len(ranked))
+        numbers, ranked = _rank(self.labels, weights, self.labeller.labels.max(initial=0))
         return replace(
             self,
             labels=numbers[self.labels],
             labeller=self.labeller.renumbered(numbers),
             medoids=None if self.medoids is None else self.medoids[ranked],
         )
+
+
+@compiled
+def _rank(labels: Ints, weights: Floats, highest: int) -> tuple[Ints, Ints]:
+    """Each label's new number, and the labels in that order."""
+    # The spare last place maps NOISE to itself, and so do clusters that ended up empty.
+    numbers = np.full(max(labels.max(), highest) + 2, NOISE)
+    present, negated_sizes, count = np.empty(len(numbers), np.int64), np.zeros(len(numbers)), 0
+    for row, label in enumerate(labels):
+        if label != NOISE:
+            if numbers[label] == NOISE:
+                numbers[label], present[count] = count, label
+                count += 1
+            negated_sizes[numbers[label]] -= weights[row]
+    ranked = present[np.argsort(negated_sizes[:count], kind="mergesort")]
+    for number, label in enumerate(ranked):
+        numbers[label] = number
+    return numbers, ranked

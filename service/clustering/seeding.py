@@ -5,7 +5,9 @@ import numpy as np
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled
 from service.compiled.kernel import Kernel, measure, scratch_for
-from service.compiled.lanes import WIDTH, fill, load, smaller, store, total_of
+from service.compiled.lanes import WIDTH, fill, load, smaller, store, total_of, where
+
+_JUDGED_FROM, _JUDGES = 4096, 512
 
 
 def seeding_draws(rng: np.random.Generator, starts: int, k: int) -> Floats:
@@ -34,6 +36,11 @@ def choose_seeds(
             running[panel] = total
         for trial in range(tried):
             candidates[trial] = _draw(running, costs[current], weights, draws[step, trial] * total)
+        if tried > 1 and len(rows) > _JUDGED_FROM:
+            gains = _gains(
+                kernel, rows, panels, weights, squared, running, costs[current], candidates
+            )
+            candidates[0], tried = candidates[np.argmax(gains * (1 + 1e-12) >= gains.max())], 1
         totals[:] = 0
         for panel in range(len(panels)):
             before = load(costs, current * len(panels) + panel) if step else fill(np.inf)
@@ -46,6 +53,36 @@ def choose_seeds(
         seeds[step] = candidates[best]
         lines[best], lines[trials] = current, lines[best]
     return seeds
+
+
+@compiled
+def _gains(
+    kernel: Kernel,
+    rows: Floats,
+    panels: Floats,
+    weights: Floats,
+    squared: bool,
+    running: Floats,
+    costs: Floats,
+    candidates: Ints,
+) -> Floats:
+    """How much each candidate would save, judged on rows spaced evenly along the running cost.
+
+    A group is among those rows by its share of the cost, so a small but distant one still counts.
+    """
+    scratch, out, before = scratch_for(kernel), np.empty(WIDTH), np.empty(WIDTH)
+    judges, gains = np.empty((1, panels.shape[1], WIDTH)), np.zeros(len(candidates))
+    for first in range(0, _JUDGES, WIDTH):
+        for lane in range(WIDTH):
+            row = _draw(running, costs, weights, (first + lane + 0.5) / _JUDGES * running[-1])
+            before[lane] = costs[row]
+            for column in range(panels.shape[1]):
+                judges[0, column, lane] = rows[row, column]
+        for trial in range(len(candidates)):
+            measure(kernel, rows, candidates[trial], judges, 0, scratch, np.inf, out)
+            after = load(out, 0) * load(out, 0) if squared else load(out, 0)
+            gains[trial] += total_of(where(after < load(before, 0), 1 - after / load(before, 0), 0))
+    return gains
 
 
 @compiled

@@ -18,12 +18,16 @@ from service.metrics.registry import euclidean_metric
 from service.pairwise.index import Index, build_index
 from service.pairwise.matrix import square_matrix
 from service.pairwise.nearest import Neighbors, nearest
-from service.pairwise.spanning_tree import Tree, spanning_tree
+from service.pairwise.prim import prim_edges
+from service.pairwise.spanning_tree import Tree, sorted_tree, spanning_tree
 
 Structure = TypeVar("Structure")
 
 # Neighbour lists this long hold nearly all of a spanning tree's edges.
 _TREE_NEIGHBORS = 10
+# With few columns a search is so quick that shorter lists pay.
+_NARROW_COLUMNS, _NARROW_NEIGHBORS = 3, 5
+_FEW_ROWS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +89,20 @@ class Points:
         indices, distances = known.indices[:, :k], known.distances[:, :k]
         return Neighbors(np.ascontiguousarray(indices), np.ascontiguousarray(distances))
 
-    def spanning_tree(
-        self, context: Context, floors: Floats | None = None, radius: float = np.inf
-    ) -> Tree:
+    def spanning_tree(self, context: Context, floors: Floats | None = None) -> Tree:
         """See `spanning_tree`. Only the plain tree is kept for the next caller."""
 
         def build() -> Tree:
-            self.neighbors(_TREE_NEIGHBORS, context.stage(0, 0.5))
-            lists = self._structures.get("neighbors") or self.neighbors(0, context)
+            if len(self) < _FEW_ROWS:
+                given = np.zeros(len(self)) if floors is None else floors
+                return sorted_tree(prim_edges(self.metric.kernel(), self.rows, self.panels, given))
+            narrow = self.rows.shape[1] <= _NARROW_COLUMNS
+            self.neighbors(_NARROW_NEIGHBORS if narrow else _TREE_NEIGHBORS, context.stage(0, 0.5))
+            lists = self._structures["neighbors"]
             rest = context.stage(0.5, 1)
-            return spanning_tree(self.metric, self.index, self.rows, lists, rest, floors, radius)
+            return spanning_tree(self.metric, self.index, self.rows, lists, rest, floors)
 
-        return self.shared("tree", build) if floors is None and radius == np.inf else build()
+        return self.shared("tree", build) if floors is None else build()
 
 
 def distinct(metric: Metric, rows: Floats) -> tuple[Points, Ints]:

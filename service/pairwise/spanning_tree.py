@@ -13,6 +13,7 @@ from service.arrays import Floats, Ints
 from service.compiled.forest import root_of
 from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH
+from service.compiled.ordering import canonical_order
 from service.context import Context
 from service.metrics.base import Metric
 from service.pairwise.index import Index
@@ -49,8 +50,7 @@ def spanning_tree(
     unlisted = np.full(count, np.inf)
     if listed < count - 1:
         unlisted = np.maximum(neighbors.distances[:, -1], floors)
-    tree = Tree(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
-    groups, edges = np.arange(count), 0
+    tree, groups, edges = np.empty((count, 3)), np.arange(count), 0
     while edges < count - 1:
         context.checkpoint(edges / count)
         partners, lengths, ceilings = _listed_edges(neighbors, floors, groups, radius)
@@ -69,8 +69,13 @@ def spanning_tree(
         if joined == edges:
             break
         edges = joined
-    ranking = np.lexsort((tree.right[:edges], tree.left[:edges], tree.lengths[:edges]))
-    return Tree(tree.left[ranking], tree.right[ranking], tree.lengths[ranking])
+    return sorted_tree(tree[:edges])
+
+
+def sorted_tree(edges: Floats) -> Tree:
+    """From a line per edge: its length, lower row and higher row."""
+    lengths, left, right = (edges[canonical_order(edges)[0]] if len(edges) else edges).T
+    return Tree(left.astype(np.int64), right.astype(np.int64), lengths.copy())
 
 
 @compiled
@@ -123,7 +128,7 @@ def _join(
     resting: int,
     radius: float,
     unlisted: Floats,
-    tree: Tree,
+    tree: Floats,
     edges: int,
 ) -> int:
     """Add each component's shortest edge and merge `groups`. Returns the new number of edges."""
@@ -145,7 +150,7 @@ def _join(
         one, other = root_of(groups, row), root_of(groups, partners[row])
         if one != other:
             groups[max(one, other)] = min(one, other)
-            tree.lengths[edges], tree.left[edges], tree.right[edges] = _rank(row, partners, lengths)
+            tree[edges, 0], tree[edges, 1], tree[edges, 2] = _rank(row, partners, lengths)
             edges += 1
     for row in range(len(groups)):
         groups[row] = root_of(groups, row)

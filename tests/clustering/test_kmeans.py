@@ -44,6 +44,14 @@ def test_threads_change_nothing(restarts):
     np.testing.assert_array_equal(one.labels, two.labels)
 
 
+def test_a_few_distant_rows_get_a_seed_in_a_large_table():
+    sizes = [10_000, 6_000, 4_000, 5]
+    values = np.random.default_rng(0).normal(size=(sum(sizes), 2)) / 100
+    values += np.repeat([[0, 0], [9, 0], [0, 9], [4, 4]], sizes, axis=0)
+    fit = kmeans.fit(points_of("euclidean", values)[0], KMeans(restarts=1), 4, Context())
+    assert sorted(np.bincount(fit.labels), reverse=True) == sizes
+
+
 def test_as_many_clusters_as_rows():
     points, _ = points_of("euclidean", [0, 0, 1, 5, 9])
     fit = kmeans.fit(points, KMeans(), 4, Context())

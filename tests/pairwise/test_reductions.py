@@ -12,6 +12,7 @@ from service.pairwise.index import build_index
 from service.pairwise.nearest import nearest
 from service.pairwise.products import returned_matrix
 from service.pairwise.screen import worth_screening
+from service.pairwise.spanning_tree import spanning_tree
 from tests.support import Threads, fitted, points_of, suited
 
 CONTEXT = Context()
@@ -107,7 +108,7 @@ def test_a_radius_leaves_places_empty():
     assert found.indices.tolist() == [[1, -1], [0, -1], [-1, -1]]
 
 
-@pytest.mark.parametrize("count", [1, 2, 9, 1200])
+@pytest.mark.parametrize("count", [1, 2, 9, 150, 1200])
 @pytest.mark.parametrize("name", [name for name in METRICS if name != "mahalanobis"])
 def test_spanning_trees_match_scipy(name, count):
     values, options = clumps(name, count, 3)
@@ -120,8 +121,10 @@ def test_spanning_trees_match_scipy(name, count):
         tree = points.spanning_tree(CONTEXT, given)
         np.testing.assert_allclose(tree.lengths, expected, atol=1e-12)
         np.testing.assert_array_equal(tree.lengths, lengths[tree.left, tree.right])
-        radius = np.quantile(tree.lengths, 0.9) if count > 1 else 0
-        forest = points.spanning_tree(CONTEXT, given, radius)
+        radius, lists = np.quantile([0, *tree.lengths], 0.9), points.neighbors(3, CONTEXT)
+        forest = spanning_tree(
+            points.metric, points.index, points.rows, lists, CONTEXT, given, radius
+        )
         np.testing.assert_array_equal(forest.right, tree.right[tree.lengths <= radius])
 
 

@@ -12,6 +12,7 @@ from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric
 from service.metrics.laflin import SIGMA_SHARE
+from service.pairwise.blocks import blocks
 from service.pairwise.nearest import search_cost
 from service.pairwise.points import Points
 
@@ -53,12 +54,7 @@ def build_graph(points: Points, options: Spectral, context: Context) -> Graph:
         return neighbor_graph(points, context)
     distances = points.matrix(context)
     if isinstance(options.sigma, float):
-        with np.errstate(over="ignore"):
-            graph = np.divide(distances, options.sigma)
-            np.multiply(graph, graph, out=graph)
-        # The cap keeps clear of subnormal numbers, which are slow to multiply.
-        np.minimum(graph, 400, out=graph)
-        np.exp(np.multiply(graph, -0.5, out=graph), out=graph)
+        graph = _gaussian(distances, options.sigma, context.unmetered())
     else:
         largest = distance_range(points, context)
         if largest > 1:
@@ -78,6 +74,21 @@ def build_graph(points: Points, options: Spectral, context: Context) -> Graph:
     return graph
 
 
+def _gaussian(distances: Floats, sigma: float, context: Context) -> Floats:
+    graph = np.empty_like(distances)
+
+    def fill(block: tuple[int, int]) -> None:
+        with np.errstate(over="ignore"):
+            part = np.divide(distances[slice(*block)], sigma, out=graph[slice(*block)])
+            part *= part
+        # The cap keeps clear of subnormal numbers, which are slow to multiply.
+        np.minimum(part, 400, out=part)
+        np.exp(np.multiply(part, -0.5, out=part), out=part)
+
+    context.each(fill, blocks(len(graph), 1e-8 * len(graph)))
+    return graph
+
+
 def neighbor_graph(points: Points, context: Context) -> csr_array:
     """Nearest neighbours and the spanning tree, weighted on each row's own scale of distance."""
     return points.shared("neighbor graph", lambda: _neighbor_graph(points, context))
@@ -87,9 +98,9 @@ def _neighbor_graph(points: Points, context: Context) -> csr_array:
     count = len(points)
     if count == 1:
         return csr_array((1, 1))
-    tree = points.spanning_tree(context)
     # In a tiny table, ten neighbours would reach into every other cluster.
-    found = points.neighbors(min(_NEIGHBORS, max(2, count // 4)), context)
+    found = points.neighbors(min(_NEIGHBORS, max(2, count // 4)), context.stage(0, 0.6))
+    tree = points.spanning_tree(context.stage(0.6, 1))
     listed = found.indices.shape[1]
     roots = np.sqrt(found.distances[:, -(-listed * _SCALE_NEIGHBOR // _NEIGHBORS) - 1])
     unlisted = (found.indices[tree.left] != tree.right[:, None]).all(axis=1)
