@@ -37,6 +37,6 @@ class Submission:
 
 @dataclass(frozen=True)
 class Reply:
-    content: bytes
+    content: bytes | memoryview
     media_type: str
     headers: tuple[tuple[str, str], ...] = ()

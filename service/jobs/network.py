@@ -35,6 +35,8 @@ _CONFIG = {
     "comm.timeouts.connect": "10s",
     # Dask's value makes malloc hand every large temporary back to the kernel.
     "nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # Huge pages for large buffers: faulting in a result's memory took a third of writing it.
+    "nanny.pre-spawn-environ.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
 

@@ -32,7 +32,7 @@ class Spool:
         self._store.write(f"replies/{ticket}", info, [reply.content], durable=durable)
 
     def reply(self, ticket: str) -> Reply:
-        info, (content,) = self._store.read(f"replies/{ticket}")
+        info, content = self._store.view(f"replies/{ticket}")
         return Reply(content, info["media_type"], tuple(map(tuple, info["headers"])))
 
     def has_reply(self, ticket: str) -> bool:

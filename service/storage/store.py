@@ -1,6 +1,7 @@
 """Versioned objects that are written whole or not at all."""
 
 import errno
+import mmap
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -44,7 +45,12 @@ class Store:
         self._fs, self._root = url_to_fs(url, **(_S3_OPTIONS if url.startswith("s3://") else {}))
 
     def write(
-        self, key: str, info: dict[str, Any], parts: Sequence[bytes] = (), *, durable: bool = True
+        self,
+        key: str,
+        info: dict[str, Any],
+        parts: Sequence[bytes | memoryview] = (),
+        *,
+        durable: bool = True,
     ) -> None:
         """`durable=False` skips the wait for the disk, for what a power cut makes useless."""
         header = {"format": FORMAT, "sizes": [len(part) for part in parts], "info": info}
@@ -66,6 +72,18 @@ class Store:
         if [len(part) for part in parts] != header["sizes"]:
             raise ConflictError(_DAMAGED)
         return header["info"], parts
+
+    def view(self, key: str) -> tuple[dict[str, Any], bytes | memoryview]:
+        """An object of one part. In a folder it is mapped, which spares a large one a copy."""
+        if not isinstance(self._fs, LocalFileSystem) or not hasattr(mmap, "MAP_POPULATE"):
+            info, (part,) = self.read(key)
+            return info, part
+        with _explained(), Path(self._path(key)).open("rb") as file:
+            header, flags = _header(file.readline()), mmap.MAP_SHARED | mmap.MAP_POPULATE
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, flags, mmap.PROT_READ))[file.tell() :]
+        if [len(mapped)] != header["sizes"]:
+            raise ConflictError(_DAMAGED)
+        return header["info"], mapped
 
     def exists(self, key: str) -> bool:
         with _explained(), suppress(FileNotFoundError):
@@ -105,7 +123,7 @@ class Store:
         return f"{self._root}/{key}"
 
 
-def _write_file(root: Path, key: str, chunks: Sequence[bytes], durable: bool) -> None:
+def _write_file(root: Path, key: str, chunks: Sequence[bytes | memoryview], durable: bool) -> None:
     partial, final = root / "partial" / uuid4().hex, root / key
     for folder in (root, partial.parent, final.parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
