@@ -12,7 +12,7 @@ import typer
 from benchmarks.processes import NEARKIN, Api, Process, free_port, wait_for
 
 
-def main(search_rows: int = 100_000, compare_rows: int = 5_000, repeats: int = 3) -> None:
+def main(search_rows: int = 20_000, compare_rows: int = 5_000, repeats: int = 2) -> None:
     rng = np.random.default_rng(0)
     env = {"NEARKIN_SCHEDULER": f"127.0.0.1:{free_port()}"}
     env |= dict.fromkeys(("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"), "1")

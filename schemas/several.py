@@ -39,7 +39,8 @@ def _optional_fields(kinds: Kinds) -> dict[str, Any]:
 
 
 if TYPE_CHECKING:
-    MetricName = AlgorithmName = str
+    MetricName = str
+    AlgorithmName = str
     _OfMetrics = TableOptions
 
     class OfAlgorithms(Schema): ...

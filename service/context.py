@@ -108,7 +108,7 @@ class Context:
         """Map over this process's threads, with a checkpoint before each part."""
         items = list(parts)
         answers: list[Any] = [None] * len(items)
-        tickets, failures = count(), []
+        tickets, failures = count(), list[BaseException]()
 
         def drain() -> None:
             try:

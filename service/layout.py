@@ -23,4 +23,5 @@ class Layout:
     @classmethod
     def numeric(cls, width: int) -> "Layout":
         """The layout of a bare matrix."""
-        return cls(tuple(map(str, range(width))), ("numeric",) * width, np.ones(width))
+        kinds: tuple[FeatureKind, ...] = ("numeric",)
+        return cls(tuple(map(str, range(width))), kinds * width, np.ones(width))

@@ -92,17 +92,17 @@ def _fitted_price(points: Points, price: float, unit: float, context: Context) -
     That is above what splitting any group saves, and below what merging any two would cost.
     """
     groups = pilot.look(points, context)
-    if groups.count == 1:
+    if groups.group_count == 1:
         return price
     weights = groups.sample.weights * points.weights.sum() / groups.sample.weights.sum()
     costs = np.square(groups.distances / unit) * weights[:, None]
-    members = [np.flatnonzero(groups.labels == group) for group in range(groups.count)]
+    members = [np.flatnonzero(groups.labels == group) for group in range(groups.group_count)]
     # What each group's rows cost with each row as their exemplar.
     totals = np.array([costs[rows].sum(axis=0) for rows in members])
     own = totals.min(axis=1)
     merging = min(
         (totals[one] + totals[other]).min() - own[one] - own[other]
-        for one, other in combinations(range(groups.count), 2)
+        for one, other in combinations(range(groups.group_count), 2)
     )
     splitting = max(_saving(costs[np.ix_(rows, rows)]) for rows in members)
     return float(np.sqrt(max(merging, 0) * max(splitting, merging / _SAFE_RATIO**2))) or price

@@ -36,7 +36,8 @@ def centers(points: Points, labels: Ints, k: int, rule: CenterRule, context: Con
 def unit_length(rows: Floats) -> Floats:
     """Directions that cancel out exactly become the row with no direction: its last column is 1."""
     rows[~rows.any(axis=1), -1] = 1
-    return np.divide(rows, np.linalg.norm(rows, axis=1, keepdims=True), out=rows)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows
 
 
 def medoids(

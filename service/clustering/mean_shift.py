@@ -75,12 +75,12 @@ def _default_bandwidth(points: Points, context: Context) -> float:
     sample = groups.sample
     crowd = rows_holding(sample, min(np.sqrt(len(sample)), groups.crowd(sample)))
     widest = typical_radius(sample, crowd, _MARGIN, context)
-    if groups.count == 1:
+    if groups.group_count == 1:
         return widest
     agreements: list[float] = []
     for trial in range(_MOST_TRIALS):
         labels = _cluster(sample, widest * _NARROWING**trial, _TRIAL_STARTS, context)[0]
-        excess = _EXTRA_CLUSTER * max(0, labels.max() + 1 - groups.count)
+        excess = _EXTRA_CLUSTER * max(0, labels.max() + 1 - groups.group_count)
         agreements.append(adjusted_rand(groups.labels, labels) - excess)
         if 1 - excess < max(agreements) or sum(np.array(agreements) > _AGREED) == _PLATEAU:
             break

@@ -31,7 +31,7 @@ class Pilot(NamedTuple):
     """A group for each row of the sample; all 0 when none were found."""
 
     @property
-    def count(self) -> int:
+    def group_count(self) -> int:
         return int(self.labels.max()) + 1
 
     def crowd(self, points: Points) -> float:

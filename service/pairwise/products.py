@@ -44,7 +44,7 @@ def _by_product(metric: Metric, queries: Floats, rows: Floats, context: Context)
     if not 1e-200 < norms.max() < 1e200 or not own.max() < 1e200:
         return None
     tiles, angular = metric.tiles(queries, rows), metric.laws.center == "direction"
-    out = left @ right.T
+    out: Floats = left @ right.T
     context.each(
         lambda block: _finish(*tiles, own, norms, angular, out, *block),
         blocks(len(queries), 2e-9 * len(rows)),

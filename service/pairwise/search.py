@@ -145,10 +145,10 @@ def _descend(
     while count:
         if level == 0:
             for position in range(count):
-                member = np.uint64(active[position])
-                query, group = packet[member], np.uint64(groups[member])
+                own = np.uint64(active[position])
+                query, group = packet[own], np.uint64(groups[own])
                 if measure(leaf_kernel, rows, query, panels, node, scratch, ceilings[group], out):
-                    _keep(index, scope, query, group, node, out, found[member], distances[member])
+                    _keep(index, scope, query, group, node, out, found[own], distances[own])
         else:
             level -= 1
             nodes[level] = node

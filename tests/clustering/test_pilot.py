@@ -57,7 +57,7 @@ def test_touching_groups_are_told_apart(post, algorithm):
 @pytest.mark.parametrize("columns", [1, 2, 5, 30])
 def test_one_bell_curve_is_one_group(columns):
     points, _ = points_of("euclidean", np.random.default_rng(0).normal(size=(200, columns)))
-    assert pilot.look(points, Context()).count == 1
+    assert pilot.look(points, Context()).group_count == 1
 
 
 def test_an_outlier_hides_no_groups():

@@ -122,7 +122,7 @@ def subgraph(graph: Graph, points: Points, members: Ints, context: Context) -> G
         _join_dense(dense, points.take(members), context)
         return dense
     part = graph[members][:, members]
-    if connected_components(part, connection="strong", return_labels=False) == 1:
+    if connected_components(part, connection="strong")[0] == 1:
         return part
     tree = points.take(members).spanning_tree(context)
     weights = np.full(len(tree.left), WEAKEST_EDGE)

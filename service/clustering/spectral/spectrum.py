@@ -33,7 +33,7 @@ def lowest_eigenpairs(graph: Graph, count: int, context: Context) -> Spectrum:
     trivial = roots / np.linalg.norm(roots)
     # Symmetric data repeats eigenvalues exactly. Jitter parts them, so that it picks their vectors
     # and not rounding, which varies with the number of threads.
-    diagonal = 1 + _JITTER * rng.random(rows)
+    diagonal = np.add(1, _JITTER * rng.random(rows))
     dense = isinstance(graph, np.ndarray)
     found: Spectrum | None = None
     if count == 1:
@@ -63,7 +63,7 @@ def _is_thin(graph: csr_array) -> bool:
     probes = graph[np.linspace(0, rows - 1, 64).astype(np.int64)]
     if (probes @ graph @ graph).nnz > 64 * _THIN_REACH:
         return False
-    hops = dijkstra(graph, indices=0, unweighted=True).astype(np.int64)
+    hops = dijkstra(graph, indices=[0], unweighted=True)[0].astype(np.int64)
     return bool(np.bincount(hops).max() <= _THIN_FRONT * np.sqrt(rows))
 
 

@@ -79,15 +79,15 @@ def _piecewise_constant(graph: csr_array, roots: Floats, count: int) -> Floats:
     strays = np.flatnonzero(np.bincount(piece)[piece] == 1)
     if len(strays):
         piece[strays] = piece[graph[strays].argmax(axis=1)]
-    kept, piece = np.unique(piece, return_inverse=True)
+    kept, owners = np.unique(piece, return_inverse=True)
     pieces, rows = len(kept), len(roots)
     if not 1 < pieces <= _MOST_PIECES:
         return np.empty((rows, 0))
-    members = csr_array((np.ones(rows), piece, np.arange(rows + 1)))
+    members = csr_array((np.ones(rows), owners, np.arange(rows + 1)))
     ties = (members.T @ (graph @ members)).toarray()
     volumes = np.diag(ties.sum(axis=1))
     _, vectors = linalg.eigh(volumes - ties, volumes, subset_by_index=(1, min(count, pieces - 1)))
-    return np.asarray(vectors[piece] * roots[:, None], dtype=np.float64)
+    return np.asarray(vectors[owners] * roots[:, None], dtype=np.float64)
 
 
 def _stepper(graph: Graph, roots: Floats, diagonal: Floats, context: Context) -> Step:
