@@ -11,7 +11,7 @@ import numpy as np
 
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled, inlined
-from service.compiled.lanes import WIDTH
+from service.compiled.lanes import WIDTH, least_of, load, smaller
 from service.metrics.base import Metric
 
 _SPREAD_SAMPLE = 32
@@ -65,10 +65,9 @@ def _enclose(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     for place in range(shape[0] * WIDTH):
         panel = min(place, count - 1)
         for column in range(m):
-            least, most = np.inf, -np.inf
-            for lane in range(WIDTH):
-                least = min(least, low[panel, column, lane])
-                most = max(most, high[panel, column, lane])
+            # `smaller` turns a gap into its second argument.
+            least = least_of(smaller(load(low, panel * m + column), np.inf))
+            most = -least_of(smaller(0 - load(high, panel * m + column), np.inf))
             lows[place // WIDTH, column, place % WIDTH] = least
             highs[place // WIDTH, column, place % WIDTH] = most
     return lows, highs

@@ -94,16 +94,19 @@ def measure_shortlists(
 ) -> None:
     """Replace each shortlist's bounds with exact distances, and sort it again."""
     scratch, out = scratch_for(kernel), np.empty(WIDTH)
-    panel = np.zeros((1, rows.shape[1], WIDTH))
+    m = rows.shape[1]
+    panel = np.zeros((1, m, WIDTH))
     for slot in range(len(order)):
         listed, lengths = found[slot], distances[slot]
         size = np.sum(listed >= 0)
         for first in range(0, size, WIDTH):
             lanes = min(WIDTH, size - first)
-            for lane in range(lanes):
-                source = rows[listed[first + lane]]
-                for column in range(len(source)):
-                    panel[0, column, lane] = source[column]
+            # Eight columns at a time, so that a wide panel is written within the cache.
+            for left in range(0, m, 8):
+                for lane in range(lanes):
+                    source, target = pointer(rows, listed[first + lane] * m), pointer(panel, lane)
+                    for column in range(left, min(left + 8, m)):
+                        target[column * WIDTH] = source[column]
             measure(kernel, queries, order[slot], panel, 0, scratch, np.inf, out)
             # The list is nearly sorted already, which suits insertion.
             for lane in range(lanes):

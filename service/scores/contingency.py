@@ -22,18 +22,17 @@ class Contingency:
     label_sizes: Floats
 
     @classmethod
-    def of(cls, classes: Ints, labels: Ints, weights: Floats | None = None) -> Self:
+    def of(cls, classes: Ints, labels: Ints) -> Self:
         """Both are codes from -1, which counts like any other here."""
         width = int(labels.max(initial=0)) + 2
         keys = (classes + 1) * width + (labels + 1)
         # Counting is faster than sorting, while the dense table is no larger than the input.
         if keys.max(initial=0) <= 4 * len(keys) + 1024:
-            dense = np.bincount(keys, weights)
+            dense = np.bincount(keys)
             cells = np.flatnonzero(dense)
             counts = dense[cells]
         else:
-            cells, places = np.unique(keys, return_inverse=True)
-            counts = np.bincount(places, weights)
+            cells, counts = np.unique(keys, return_counts=True)
         sizes = counts.astype(np.float64)
         rows, present_classes, class_sizes = _margin(cells // width, sizes)
         columns, present_labels, label_sizes = _margin(cells % width, sizes)

@@ -90,9 +90,9 @@ def confusion(
     )
 
 
-def adjusted_rand(a: Ints, b: Ints, weights: Floats | None = None) -> float:
+def adjusted_rand(a: Ints, b: Ints) -> float:
     """Between two labellings; -1 is a group like any other on both sides."""
-    return _adjusted_rand(Contingency.of(a, b, weights))
+    return _adjusted_rand(Contingency.of(a, b))
 
 
 def f_measure(classes: Ints, labels: Ints) -> float:

@@ -76,10 +76,6 @@ class Table:
         return [column for column in self.columns if column.role == "feature"]
 
     @property
-    def ignored(self) -> list[Column]:
-        return [column for column in self.columns if column.role == "ignored"]
-
-    @property
     def is_mixed(self) -> bool:
         return any(column.type in CATEGORIES for column in self.features)
 

@@ -80,11 +80,9 @@ def test_rows_without_a_class_are_left_out(score):
     assert [warning.code for warning in context.warnings] == ["undefined_score"]
 
 
-def test_weights_count_as_repeated_rows():
+def test_noise_is_a_group_like_any_other_between_two_labellings():
     a, b = labellings(50, 3, 4, 0.5)
-    often = np.random.default_rng(0).integers(1, 6, 50)
-    expected = metrics.adjusted_rand_score(a.repeat(often), b.repeat(often))
-    assert adjusted_rand(a - 1, b - 1, often.astype(float)) == pytest.approx(expected)
+    assert adjusted_rand(a - 1, b - 1) == pytest.approx(metrics.adjusted_rand_score(a, b))
 
 
 def test_a_match_too_large_to_solve_is_null(monkeypatch):

@@ -33,7 +33,7 @@ def test_roles_are_detected_with_reasons(load):
     assert features(table) == ["pipe_id", "paid", "constant", "kind"]
     assert table.ids() == list(range(1, 31))
     assert [column.role for column in table.report()[:8]] == ["id", *["ignored"] * 7]
-    assert all(column.reason for column in table.ignored)
+    assert all(column.reason for column in table.columns if column.role == "ignored")
     assert table.is_mixed
 
 
@@ -104,4 +104,4 @@ def test_row_numbers_may_have_holes_or_come_second(load):
 
 def test_ids_and_notes_describe_no_group_whatever_left_them_out(load):
     table = load(export(), id="name", ignore=["rownames", "Comments", "paid"])
-    assert [column.name for column in table.ignored if column.describes] == ["paid"]
+    assert [c.name for c in table.columns if c.role == "ignored" and c.describes] == ["paid"]
