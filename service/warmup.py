@@ -39,7 +39,7 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     for name, metric in METRICS.items():
         yield "distances", tables.get(metric.laws.encoding, narrow), {"metric": name}
     yield "distances", wide, {"metric": "view", "form": "condensed"}
-    yield "distances", np.eye(200), {}
+    yield "distances", np.eye(200).repeat(2, axis=0), {}
     yield "classify", narrow, {"target": classes, "folds": 2}
     for name, algorithm in ALGORITHMS.items():
         counted = {"k": 2} if "k" in algorithm.model_fields else {}

@@ -43,38 +43,44 @@ def _by_product(metric: Metric, queries: Floats, rows: Floats, context: Context)
     own = norms if queries is rows else np.einsum("ij,ij->i", left, left)
     if not 1e-200 < norms.max() < 1e200 or not own.max() < 1e200:
         return None
-    tiles, angular = metric.tiles(queries, rows), metric.laws.center == "direction"
     out: Floats = left @ right.T
-    context.each(
-        lambda block: _finish(*tiles, own, norms, angular, out, *block),
-        blocks(len(queries), 2e-9 * len(rows)),
-    )
+    angular, parts = metric.laws.center == "direction", blocks(len(queries), 2e-9 * len(rows))
+    near = sum(context.each(lambda part: _to_distances(own, norms, angular, out, *part), parts))
+    if queries is rows:
+        np.fill_diagonal(out, 0)
+        near -= len(rows)
+    if near:
+        tiles = metric.tiles(queries, rows)
+        context.unmetered().each(lambda part: _measure_marked(*tiles, out, *part), parts)
     return out
 
 
 @compiled
-def _finish(
-    kernel: Kernel,
-    queries: Floats,
-    panels: Floats,
-    own: Floats,
-    norms: Floats,
-    angular: bool,
-    out: Floats,
-    start: int,
-    stop: int,
-) -> None:
-    """Turn products into distances. −1 marks a near pair until the kernel has measured it."""
-    scratch, exact = scratch_for(kernel), np.empty(WIDTH)
+def _to_distances(
+    own: Floats, norms: Floats, angular: bool, out: Floats, start: int, stop: int
+) -> int:
+    """Turn products into distances. Near pairs are marked with −1, and counted."""
+    near = 0
     for query in range(start, stop):
-        line = out[query]
+        line, length = out[query], own[query]
         for row in range(len(norms)):
-            lengths = own[query] + norms[row]
+            lengths = length + norms[row]
             squared = lengths - 2 * line[row]
             distance = min(squared / 2, 2.0) if angular else np.sqrt(squared)
-            line[row] = distance if squared > _NEAR * lengths + 1e-250 else -1.0
-        measured = -1
-        for row in range(len(norms)):
+            safe = squared > _NEAR * lengths + 1e-250
+            line[row] = distance if safe else -1.0
+            near += not safe
+    return near
+
+
+@compiled
+def _measure_marked(
+    kernel: Kernel, queries: Floats, panels: Floats, out: Floats, start: int, stop: int
+) -> None:
+    scratch, exact = scratch_for(kernel), np.empty(WIDTH)
+    for query in range(start, stop):
+        line, measured = out[query], -1
+        for row in range(len(line)):
             if line[row] < 0:
                 if measured != row // WIDTH:
                     measured = row // WIDTH
