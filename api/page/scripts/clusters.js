@@ -13,6 +13,8 @@ export function showClusters(request, result, catalog) {
   // With `used`, the server doesn't choose an algorithm and k all over again.
   const settled = { ...request, options: { ...used, explain: false } };
   const plots = choices(catalog.operations.find(({ name }) => name === "cluster").options.plot);
+  // In a very wide table, only the largest clusters come with a profile.
+  const profiled = clusters.filter(({ summary }) => summary).slice(0, MOST_PROFILES);
   const noise = rows - clusters.reduce((total, { size }) => total + size, 0);
   return [
     card(
@@ -27,8 +29,8 @@ export function showClusters(request, result, catalog) {
       notes(result.warnings),
     ),
     pictureCard(settled, plots.filter((plot) => plot !== "confusion" || used.target)),
-    element("div", { id: "profiles" }, clusters.slice(0, MOST_PROFILES).map(profile)),
-    clusters.length > MOST_PROFILES && element("small", {}, `The ${MOST_PROFILES} largest clusters are shown.`),
+    element("div", { id: "profiles" }, profiled.map(profile)),
+    clusters.length > profiled.length && element("small", {}, `The ${profiled.length} largest clusters are shown.`),
     card(element("h2", {}, "Scores"), scores(result.scores), result.candidates && tried(result.candidates)),
     curlCard(request),
   ];
