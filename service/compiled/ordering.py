@@ -12,6 +12,14 @@ def canonical_order(rows: Floats) -> tuple[Ints, Flags]:
     return order, _settle_ties(rows, order)
 
 
+def distinct_rows(rows: Floats) -> tuple[Ints, Ints]:
+    """One row of each value, in canonical order, and each row's position among those."""
+    order, starts = canonical_order(rows)
+    positions = np.empty(len(rows), np.int64)
+    positions[order] = np.cumsum(starts) - 1
+    return order[starts], positions
+
+
 def canonical_sample(rows: Floats, size: int) -> Floats:
     """At most `size` rows, spread evenly through the canonical order."""
     order, _ = canonical_order(rows)

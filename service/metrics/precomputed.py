@@ -12,7 +12,7 @@ from schemas import metrics
 from service.arrays import Flags, Floats
 from service.compiled.kernel import Kernel, bind, emit, pack
 from service.compiled.lanes import WIDTH, Pointer, load
-from service.compiled.ordering import canonical_order
+from service.compiled.ordering import canonical_order, distinct_rows
 from service.context import Context
 from service.errors import UnusableError
 from service.metrics.base import BaseMetric
@@ -34,13 +34,12 @@ class Precomputed(BaseMetric[metrics.Precomputed]):
         values = _symmetric(values)
         # Number the rows by their sorted distances, which shuffling doesn't change, and give
         # identical rows one number.
-        order, starts = canonical_order(values)
-        representatives = order[starts]
+        representatives, positions = distinct_rows(values)
         ranking, _ = canonical_order(np.sort(values[representatives], axis=1))
         statistics = {"columns": representatives[ranking].astype(np.float64)}
         fitted = type(self)(self.options, self.layout, statistics)
         rows = fitted.prepare(values, context)
-        rows[order, 0] = np.argsort(ranking)[np.cumsum(starts) - 1]
+        rows[:, 0] = np.argsort(ranking)[positions]
         return fitted, rows
 
     def prepare(self, values: Floats, context: Context) -> Floats:

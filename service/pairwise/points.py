@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from service.arrays import Flags, Floats, Ints
-from service.compiled.ordering import canonical_order
+from service.compiled.ordering import distinct_rows
 from service.context import Context
 from service.metrics.base import Metric
 from service.metrics.registry import euclidean_metric
@@ -107,11 +107,9 @@ class Points:
 
 def distinct(metric: Metric, rows: Floats) -> tuple[Points, Ints]:
     """The distinct rows, and for each of `rows` its position among them."""
-    order, starts = canonical_order(rows)
-    positions = np.empty(len(rows), np.int64)
-    positions[order] = np.cumsum(starts) - 1
+    representatives, positions = distinct_rows(rows)
     weights = np.bincount(positions).astype(np.float64)
-    return Points(metric, np.take(rows, order[starts], axis=0), weights), positions
+    return Points(metric, np.take(rows, representatives, axis=0), weights), positions
 
 
 def euclidean_points(rows: Floats, weights: Floats) -> Points:

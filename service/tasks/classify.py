@@ -104,11 +104,9 @@ def voted(
 ) -> Outcome:
     """The outcome of a vote, for a new classifier or a saved one."""
     predictions = np.array(names, dtype=object)[votes.winners].tolist()
-    # An .npy file can't hold objects without a pickle, so mixed classes are all text there.
-    plain = np.array(names)
     return Outcome(
         result(predictions=predictions, classes=names, probabilities=votes.shares, **fields),
-        (plain.astype(str) if plain.dtype == object else plain)[votes.winners],
+        np.array(names)[votes.winners],
         lambda: table_with_answer(answered.sheet, "prediction", predictions),
         model=model,
     )

@@ -43,9 +43,8 @@ def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
             sigma = sigma or _default_sigma(space, context.stage(1, 1))
             _to_similarity(matrix, sigma)
         fields = common_fields(space.table, space.resolved(options, sigma=sigma), context, query)
-        lines = matrix[:, None] if condensed else matrix
         return Outcome(
-            DistancesResult(matrix=matrix, **fields), matrix, lambda: csv_of_matrix(lines), space
+            DistancesResult(matrix=matrix, **fields), matrix, lambda: csv_of_matrix(matrix), space
         )
 
     seconds = cells * (space.metric.pair_seconds + _WRITE_SECONDS)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.arrays import Ints
-from service.compiled.ordering import canonical_order
+from service.compiled.ordering import distinct_rows
 from service.errors import UnusableError
 from service.neighbors.vote import rank_classes
 from service.tables.table import Table
@@ -20,9 +20,7 @@ def sample_rows(
         raise UnusableError("No column is left to measure. Name some with `columns`.")
     rows = np.flatnonzero(classes >= 0)
     values = np.column_stack([column.values[rows] for column in table.features])
-    order, starts = canonical_order(np.sort(values, axis=1) if matrix else values)
-    positions = np.empty(len(rows), np.int64)
-    positions[order] = np.cumsum(starts) - 1
+    _, positions = distinct_rows(np.sort(values, axis=1) if matrix else values)
     ranks = rank_classes(positions, classes[rows])
     order = np.lexsort((ranks, positions))
     if size < len(rows):
