@@ -1,7 +1,6 @@
 """Typed binary formats: .npy, Parquet and Arrow."""
 
 import io
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,8 +29,8 @@ def damaged(kind: str) -> Iterator[None]:
         raise
     except BaseException as error:
         raise UnreadableError(
-            f"The {kind} file is damaged or cut short. Save it again, and send it unchanged "
-            "(with curl, `--data-binary`)."
+            f"The {kind} file is unreadable: it is damaged or cut short. Save it again, and send "
+            "it unchanged (with curl, `--data-binary`)."
         ) from error
 
 
@@ -56,13 +55,14 @@ def read_npy(content: bytes, limits: Limits) -> Sheet:
                 "numbers or booleans, with a row for each item; for text, use CSV or Parquet."
             )
         rows, width = (*shape, 1)[:2]
-        check_shape(rows, width, limits)
-        array = np.frombuffer(content, dtype, math.prod(shape), file.tell())
+        # A view of all that follows the header, so a byte too few or too many fails here.
+        array = np.frombuffer(content, dtype, offset=file.tell())
         array = array.reshape(rows, width, order="F" if fortran else "C")
+        check_shape(len(array), array.shape[1], limits)
     with np.errstate(all="ignore"):
         numbers = array.astype(np.float64)
     typed = numbers if dtype.kind in "bf" else array.astype(dtype.newbyteorder("="), copy=False)
-    return Sheet(None, _Columns(typed), numbers, np.ones(width, dtype=bool), reading)
+    return Sheet(None, _Columns(typed), numbers, np.ones(array.shape[1], dtype=bool), reading)
 
 
 def read_parquet(content: bytes, limits: Limits) -> Sheet:

@@ -2,6 +2,8 @@
 
 A few kilobytes of Parquet, Arrow or xlsx can stand for many gigabytes, and the libraries that read
 them neither take a limit nor report the sizes. A malformed header raises whatever it raises.
+
+Damage turns sizes into huge numbers, so a file is too large only if the rest of it bears them out.
 """
 
 import io
@@ -14,6 +16,7 @@ from itertools import chain
 from typing import Any
 
 from schemas.limits import Limits
+from service.errors import TooLargeError
 from service.tables.size import check_cells, check_shape, check_unpacked
 
 _SCHEMA, _DICTIONARY = 1, 2
@@ -21,6 +24,9 @@ _FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")
 _ROW = re.compile(rb"""row\s[^<>]*?\br\s*=\s*["']([0-9]+)["'][^<>/]*>(?=\s*<[\w:]*c>)""")
 _SHARED_CELL = re.compile(rb"""t=["']s["'][^<>]*>\s*<[\w:]*v>([0-9]+)""")
 _XML_CHUNK = 1 << 22
+# The most that one packed byte can stand for. LZ4 and Zstandard go by their frames' first bytes.
+_DEFLATE_RATIO = 1032
+_FRAME_RATIOS = {b"\x04\x22\x4d\x18": 255, b"\x28\xb5\x2f\xfd": 32_768}
 
 
 def check_parquet(content: bytes, limits: Limits) -> None:
@@ -28,28 +34,49 @@ def check_parquet(content: bytes, limits: Limits) -> None:
     (length,) = struct.unpack_from("<I", content, len(content) - 8)
     footer = _Thrift(content, len(content) - 8 - length).struct()
     columns = sum(not element.get(5) for element in footer[2])
-    check_shape(
-        max(_count(footer[3]), sum(_count(group[3]) for group in footer[4])), columns, limits
-    )
-    cells = size = 0
+    rows = sum(_count(group[3]) for group in footer[4])
+    chunks = [(chunk[3], group[3]) for group in footer[4] for chunk in group[1]]
+    _require(sum(_count(chunk[7]) for chunk, _ in chunks) <= len(content))
+    cells = entries = size = 0
+    consistent = _count(footer[3]) == rows
     # The pages' own headers are what the reader goes by, whatever the footer says of them.
-    for chunk in (chunk[3] for group in footer[4] for chunk in group[1]):
-        start = chunk.get(11) or chunk[9]
-        pages = _Thrift(content, start)
-        while pages.file.tell() < start + _count(chunk[7]):
-            page = pages.struct()
-            pages.file.seek(_count(page[3]), io.SEEK_CUR)
-            data = page.get(5) or page.get(8) or {1: 0}
-            check_cells(cells := cells + _count(data[1]), limits)
-            check_cells(_count(page.get(7, data)[1]), limits)
-            check_unpacked(size := size + 1 + _count(page[2]), limits)
+    for chunk, chunk_rows in chunks:
+        values = 0
+        for page in _pages(content, chunk):
+            values += _count((page.get(5) or page.get(8) or {1: 0})[1])
+            dictionary = _count(page[7][1]) if 7 in page else 0
+            entries, size = max(entries, dictionary), size + _count(page[2])
+            consistent &= page[2] <= chunk[6] and dictionary <= 8 * page[2]
+        consistent &= chunk_rows <= values == chunk[5]
+        cells += values
+    try:
+        check_shape(max(footer[3], rows), columns, limits)
+        check_cells(max(cells, entries), limits)
+        check_unpacked(size, limits)
+    except TooLargeError:
+        # Not sooner: totals that the reader never uses may be careless in a sound file.
+        _require(consistent)
+        raise
+
+
+def _pages(content: bytes, chunk: dict[int, Any]) -> Iterator[dict[int, Any]]:
+    start = chunk.get(11) or chunk[9]
+    pages = _Thrift(content, start)
+    while pages.file.tell() < start + chunk[7]:
+        page = pages.struct()
+        pages.file.seek(_count(page[3]), io.SEEK_CUR)
+        yield page
 
 
 def _count(number: int) -> int:
     """The reader would take a negative count for a huge one, and end the process over it."""
-    if number < 0:
-        raise ValueError
+    _require(number >= 0)
     return number
+
+
+def _require(holds: bool) -> None:
+    if not holds:
+        raise ValueError("The file contradicts itself")
 
 
 class _Thrift:
@@ -96,15 +123,28 @@ def check_arrow(content: bytes, limits: Limits) -> None:
     data, cells, size = _Flatbuffers(content), 0, 0
     for kind, header, body in _arrow_messages(data):
         if kind == _SCHEMA:
-            check_shape(0, data.number("<I", data.child(header, 1)), limits)
+            check_shape(0, data.length(header, 1, 4), limits)
             continue
         batch = data.child(header, 1) if kind == _DICTIONARY else header
-        lengths = sum(length for length, _ in data.structs("<QQ", batch, 1))
-        check_cells(cells := cells + max(lengths, data.number("<Q", data.field(batch, 0))), limits)
-        for offset, packed in data.structs("<QQ", batch, 2):
-            # A compressed buffer starts with its unpacked length.
-            unpacked = data.number("<q", body + offset) if packed and data.field(batch, 3) else 0
-            check_unpacked(size := size + max(packed, unpacked), limits)
+        rows = data.number("<Q", data.field(batch, 0))
+        lengths = [length for length, _ in data.structs("<QQ", batch, 1)] or [0]
+        unpacked = sum(_buffer_sizes(data, batch, body))
+        # Only a nested column has more values than rows, and each takes at least a bit.
+        _require(lengths[0] == rows and max(lengths) <= max(rows, 8 * unpacked))
+        check_cells(cells := cells + sum(lengths), limits)
+        check_unpacked(size := size + unpacked, limits)
+
+
+def _buffer_sizes(data: "_Flatbuffers", batch: int, body: int) -> Iterator[int]:
+    for offset, packed in data.structs("<QQ", batch, 2):
+        at, unpacked = body + offset, 0
+        if packed:
+            _require(at + packed <= len(data.content))
+        if packed and data.field(batch, 3):
+            # A compressed buffer is its unpacked length and a frame.
+            unpacked = data.number("<q", at)
+            _require(unpacked <= packed * _FRAME_RATIOS.get(data.content[at + 8 : at + 12], 0))
+        yield max(packed, unpacked)
 
 
 @dataclass(frozen=True)
@@ -127,10 +167,17 @@ class _Flatbuffers:
     def child(self, table: int, position: int) -> int:
         return self.follow(self.field(table, position))
 
-    def structs(self, kind: str, table: int, position: int) -> Iterator[tuple[int, ...]]:
+    def length(self, table: int, position: int, item_bytes: int) -> int:
+        """Of a vector, which must end within the content."""
         at = self.child(table, position)
-        size = struct.calcsize(kind) * self.number("<I", at)
-        return struct.iter_unpack(kind, self.content[at + 4 : at + 4 + size])
+        length = self.number("<I", at)
+        _require(at + 4 + length * item_bytes <= len(self.content))
+        return length
+
+    def structs(self, kind: str, table: int, position: int) -> Iterator[tuple[int, ...]]:
+        at, item_bytes = self.child(table, position) + 4, struct.calcsize(kind)
+        size = item_bytes * self.length(table, position, item_bytes)
+        return struct.iter_unpack(kind, self.content[at : at + size])
 
 
 def _arrow_messages(data: _Flatbuffers) -> Iterator[tuple[int, int, int]]:
@@ -155,11 +202,15 @@ def _arrow_messages(data: _Flatbuffers) -> Iterator[tuple[int, int, int]]:
     while message:
         yield *header(message), body
         at = body + data.number("<Q", data.field(message, 3))
-        message, body = message_at(at) if at < end else (0, 0)
+        message, body = message_at(at) if at < end else (0, at)
+    # Damage can pass for the mark that ends a stream, and the rows after it would be lost.
+    _require(body == end)
 
 
 def check_workbook(archive: zipfile.ZipFile, limits: Limits) -> None:
     members = archive.infolist()
+    _require(all(member.file_size <= _DEFLATE_RATIO * member.compress_size for member in members))
+    _require(sum(member.compress_size for member in members) <= archive.start_dir)
     check_unpacked(sum(member.file_size for member in members), limits)
     strings = [0]
     for member in sorted(members, key=lambda member: "sharedstr" not in member.filename.lower()):

@@ -48,6 +48,11 @@ def test_a_file_cut_short_is_unreadable(load, writer):
         load(content[: len(content) // 3])
 
 
+def test_an_arrow_stream_loses_no_rows_after_an_early_end(load):
+    with pytest.raises(UnreadableError, match="damaged"):
+        load(2 * saved(FRAME.write_ipc_stream))
+
+
 @pytest.mark.parametrize("dtype", ["<f8", ">f4", "f2", "i1", ">u8", "bool"])
 @pytest.mark.parametrize("order", "CF")
 def test_npy_of_any_numeric_type(load, dtype, order):

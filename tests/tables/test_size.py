@@ -1,7 +1,8 @@
 import cProfile
 import io
 import pstats
-import zipfile
+from contextlib import suppress
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,9 @@ from schemas.limits import Limits
 from schemas.options import TableOptions
 from service.context import Context
 from service.errors import TooLargeError, UnreadableError
+from service.tables.binary import damaged
 from service.tables.encoder import Encoder
+from service.tables.packed import check_arrow, check_parquet, check_workbook
 
 WRITERS = {
     "csv": {},
@@ -80,22 +83,45 @@ def test_a_worksheet_with_two_far_corners(load, xlsx):
 @pytest.mark.usefixtures("unread")
 def test_a_workbook_that_understates_its_size(load):
     file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+    with ZipFile(file, "w", ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", b" " * 1_000_000)
         archive.infolist()[0].file_size = 10
     with pytest.raises(UnreadableError):
         load(file.getvalue())
 
 
-@pytest.mark.parametrize(
-    ("shape", "error"), [((10**9, 10), TooLargeError), ((1000, 10), UnreadableError)]
-)
-def test_an_npy_header_that_promises_much(load, shape, error):
+@pytest.mark.parametrize("shape", [(10**9, 10), (11, 4), (9, 4)])
+def test_an_npy_header_that_misstates_its_array(load, shape):
     file = io.BytesIO()
     header = {"descr": "<f8", "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)
-    with pytest.raises(error):
-        load(file.getvalue())
+    with pytest.raises(UnreadableError, match="unreadable"):
+        load(file.getvalue() + np.ones((10, 4)).tobytes())
+
+
+def test_an_npy_array_past_a_limit(load):
+    np.save(file := io.BytesIO(), np.ones((10, 4)))
+    with pytest.raises(TooLargeError, match="40 cells"):
+        load(file.getvalue(), Limits(max_cells=39))
+
+
+@pytest.mark.parametrize(
+    ("writer", "check"),
+    [
+        ("parquet", check_parquet),
+        ("ipc", check_arrow),
+        ("ipc_stream", check_arrow),
+        ("excel", lambda content, limits: check_workbook(ZipFile(io.BytesIO(content)), limits)),
+    ],
+)
+def test_no_damage_makes_a_small_file_too_large(writer, check):
+    frame = pl.DataFrame({"x": np.arange(100) / 7, "kind": ["a", "b"] * 50})
+    content, limits = saved(frame, writer), Limits(max_cells=1000)
+    # Of a workbook, only the directory at its end has sizes that no checksum covers.
+    for at in range(len(content))[-700 if writer == "excel" else 0 :]:
+        for patch, replaced in ((b"\x7e", 1), (b"\xfe\xff\xff\x7f", 4), (b"", 3)):
+            with suppress(UnreadableError), damaged(writer):
+                check(content[:at] + patch + content[at + replaced :], limits)
 
 
 @pytest.mark.usefixtures("unread")
