@@ -21,6 +21,7 @@ from service.context import Context
 from service.layout import Layout
 from service.metrics.base import BaseMetric, Metric, Statistics
 from service.metrics.gower import Gower
+from service.scaling import fit_columns
 
 SIGMA_SHARE = 0.15
 """The default width of a Gaussian, as a share of the range of distances."""
@@ -135,17 +136,12 @@ class Laflin(BaseMetric[metrics.Laflin]):
 
 
 def _moments(numbers: Floats) -> Statistics:
-    """Each column's mean and deviation, over its sorted values so that row order can't matter."""
-    ordered = np.sort(numbers.T, axis=1)
-    ordered[np.isnan(ordered[:, 0]), 0] = 0
-    low = ordered[:, :1]
-    reach = np.nanmax(ordered - low, axis=1, keepdims=True)
-    shares = (ordered - low) / np.where(reach > 0, reach, 1)
-    deviation = np.nanstd(shares, axis=1) * reach[:, 0]
-    return {
-        "mean": low[:, 0] + np.nanmean(shares, axis=1) * reach[:, 0],
-        "deviation": np.where(deviation > 0, deviation, np.inf),
-    }
+    """Each column's mean, and the deviation of its known values."""
+    mean, _, filled = fit_columns(numbers, "standard")
+    # Gaps filled by the mean add nothing to the squares, only to the count.
+    known = np.maximum((~np.isnan(numbers)).sum(axis=0), 1)
+    deviation = filled * np.sqrt(len(numbers) / known)
+    return {"mean": mean, "deviation": np.where(deviation > 0, deviation, np.inf)}
 
 
 def _z_scores(numbers: Floats, statistics: Statistics, weights: Floats) -> Floats:

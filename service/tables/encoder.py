@@ -11,9 +11,9 @@ from service.arrays import Flags, Floats
 from service.context import Context
 from service.errors import UnusableError
 from service.layout import FeatureKind, Layout
+from service.scaling import fit_columns, mode, to_unit_length
 from service.tables.categories import match_levels, recode
 from service.tables.query import Template
-from service.tables.scaling import fit_columns, mode, to_unit_length
 from service.tables.sheet import Sheet
 from service.tables.size import check_one_hot
 from service.tables.spellings import listed, quoted, truths
