@@ -1,17 +1,19 @@
 """Classification by nearest neighbours: of `query`, or of `data` by cross-validation."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from schemas.base import Cell
-from schemas.operations.classify import ClassifyOptions, ClassifyResult, Folds
+from schemas.operations.classify import ClassifyOptions, ClassifyResult
 from service.arrays import Ints
+from service.compiled.ordering import distinct_rows
 from service.context import Context
 from service.cost import Cost, check_result_size
 from service.errors import UnusableError
-from service.neighbors.folds import split_folds
+from service.neighbors.folds import draw_copies, split_folds
 from service.neighbors.vote import Classifier, Votes, enrol
 from service.pairwise.nearest import search_cost
 from service.scores.external import classification_scores, confusion
@@ -44,12 +46,19 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
     )
 
     def run() -> Outcome:
-        by_distance = options.vote == "distance"
-        if query is None:
+        by_distance, class_count = options.vote == "distance", len(target.names)
+        enrolled = cache(partial(enrol, space.metric, space.rows, target.codes))
+        if query is None and folds != "loo":
             votes = cross_validate(space, target, k, by_distance, folds, context)
         else:
-            classifier = _train(space, target.codes, len(target.names))
-            votes = classifier.vote(space.place(query, context), k, by_distance, context)
+            voters, places = enrolled()
+            classifier = Classifier.of(space.metric, voters, class_count)
+            if query is None:
+                # Leave-one-out keeps the whole table's scaling and metric, which use no classes,
+                # as a refit per row would cost a pass over the table each.
+                votes = classifier.vote(space.rows, k, by_distance, context, (places, target.codes))
+            else:
+                votes = classifier.vote(space.place(query, context), k, by_distance, context)
         used = space.resolved(options, k=k, folds=folds)
         scored = (
             {}
@@ -59,7 +68,7 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
         fields = common_fields(table, used, context, query) | scored
         model = None
         if options.save:
-            voters, _ = enrol(space.metric, space.rows, target.codes)
+            voters, _ = enrolled()
             model = Model.of(space, used, "voters", voters._asdict(), target.names)
         return voted(ClassifyResult, fields, votes, target.names, answered, model)
 
@@ -69,29 +78,24 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
 
 
 def cross_validate(
-    space: Space, target: Classes, k: int, by_distance: bool, folds: Folds, context: Context
+    space: Space, target: Classes, k: int, by_distance: bool, folds: int, context: Context
 ) -> Votes:
-    """Each row's votes while it is held out.
-
-    Each fold refits the scaling and the metric. Leave-one-out keeps those of the whole table,
-    which use no classes, as a refit per row would cost a pass over the table each.
-    """
+    """Each row's votes while it is held out. Each fold refits the scaling and the metric."""
     codes, class_count = target.codes, len(target.names)
-    if folds == "loo":
-        voters, places = enrol(space.metric, space.rows, codes)
-        classifier = Classifier.of(space.metric, voters, class_count)
-        return classifier.vote(space.rows, k, by_distance, context, (places, codes))
     votes = Votes(np.empty(len(codes), np.int64), np.empty((len(codes), class_count)))
+    positions = _positions_as_typed(space)
     for fold, (training, held_out) in enumerate(
-        split_folds(space.positions, codes, folds, context.rng())
+        split_folds(positions, codes, folds, context.rng())
     ):
         stage = context.stage(fold / folds, (fold + 1) / folds)
         trained, queries = space.split(training, held_out, stage)
-        classifier = _train(trained, codes[training], class_count)
+        voters, _ = enrol(trained.metric, trained.rows, codes[training])
+        classifier = Classifier.of(trained.metric, voters, class_count)
         votes.winners[held_out], votes.shares[held_out] = classifier.vote(
             queries, k, by_distance, stage
         )
-    return votes
+    drawn = draw_copies(positions, codes, context.rng(1))
+    return Votes(votes.winners[drawn], votes.shares[drawn])
 
 
 def voted(
@@ -112,8 +116,12 @@ def voted(
     )
 
 
-def _train(space: Space, codes: Ints, class_count: int) -> Classifier:
-    return Classifier.of(space.metric, enrol(space.metric, space.rows, codes)[0], class_count)
+def _positions_as_typed(space: Space) -> Ints:
+    """Canonical places that also tell a gap from its fill, as the two part ways in a refit."""
+    if not space.metric.laws.coordinates:
+        return space.positions
+    cells = [column.values for column in space.table.features]
+    return distinct_rows(np.column_stack([space.positions, *cells]))[1]
 
 
 def _score(truth: Classes, names: list[Cell], winners: Ints, context: Context) -> dict[str, Any]:

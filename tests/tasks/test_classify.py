@@ -7,7 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from service.context import Context
-from service.neighbors.folds import split_folds
+from service.neighbors.folds import draw_copies, split_folds
+from service.tasks import classify
 from tests.support import points_of
 
 VALUES, CLASSES = datasets.load_wine(return_X_y=True)
@@ -86,3 +87,49 @@ def test_classes_match_however_they_are_spelt(post, known, given):
     assert post("classify", data=data, query=query, target="c", k=1)["scores"]["accuracy"] == 1
     scored = post("evaluate", labels=given, target=known, kind="classification")
     assert scored["scores"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "gower"])
+@pytest.mark.parametrize("types", [{}, {"0": "nominal"}])
+def test_row_order_decides_no_prediction_of_a_copy(post, metric, types):
+    rng = np.random.default_rng(1)
+    values, classes = rng.integers(1, 5, (120, 2)).astype(object), rng.integers(0, 3, 120)
+    values[::7, 0], classes = None, np.where(np.arange(len(classes)) % 11, classes, None)
+
+    def answers(order):
+        table = {"data": values[order].tolist(), "target": classes[order].tolist()}
+        result = post("classify", **table, metric=metric, types=types)
+        pairs = zip(result["predictions"], result["probabilities"], strict=True)
+        return {
+            (*values[row], classes[row], prediction, *shares)
+            for row, (prediction, shares) in zip(order, pairs, strict=True)
+        }
+
+    given = answers(np.arange(len(values)))
+    assert len(given) == len({(*row, kind) for row, kind in zip(values, classes, strict=True)})
+    assert answers(rng.permutation(len(values))) == given
+
+
+def test_every_copy_is_as_likely_to_answer_for_its_like():
+    positions, classes = np.array([0, 1, 0, 0, 0, 1]), np.array([0, 0, 1, 0, 0, 0])
+    rng = np.random.default_rng(0)
+    drawn = np.array([draw_copies(positions, classes, rng) for _ in range(3000)])
+    assert (positions[drawn] == positions).all()
+    assert (classes[drawn] == classes).all()
+    np.testing.assert_allclose(np.bincount(drawn.ravel()) / len(drawn), 1, atol=0.1)
+
+
+def test_a_row_never_votes_on_itself_through_a_twin_of_another_class(post):
+    data, target = [x for x in range(20) for _ in "ab"], ["a", "b"] * 20
+    assert post("classify", data=data, target=target, k=1, folds=40)["scores"]["accuracy"] == 0
+
+
+@pytest.mark.parametrize("query", [None, [[1]]])
+@pytest.mark.parametrize("folds", [2, "loo"])
+def test_saving_enrols_the_whole_table_once(post, monkeypatch, query, folds):
+    sizes, enrol = [], classify.enrol
+    monkeypatch.setattr(classify, "enrol", lambda *args: sizes.append(len(args[1])) or enrol(*args))
+    table = {"data": [0, 1, 8, 9], "target": ["a", "a", "b", "b"], "query": query}
+    model = post("classify", **table, k=1, folds=folds, save=True)["model"]["id"]
+    assert sizes.count(4) == 1
+    assert post(f"models/{model}/predict", data=[2, 7])["predictions"] == ["a", "b"]
