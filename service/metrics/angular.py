@@ -54,11 +54,15 @@ class Angular(BaseMetric[metrics.Cosine | metrics.Correlation]):
         if len(undefined := np.flatnonzero(rows[:, -1])):
             named = ", ".join(map(str, undefined[:_NAMED_ROWS] + 1))
             more = len(undefined) - _NAMED_ROWS
+            which = f"Rows {named}{f' and {more:,} more' if more > 0 else ''}"
+            kind = "flat" if centered else "all zero"
             context.warn(
                 "zero_rows",
-                f"Rows {named}{f' and {more:,} more' if more > 0 else ''} (counted from 1) are "
-                f"{'flat' if centered else 'all zero'}, so they have no direction. They are at "
-                "distance 1 from other rows and 0 from each other.",
+                f"{which} (counted from 1) are {kind}, so they have no direction. They are at "
+                "distance 1 from other rows and 0 from each other."
+                if len(undefined) > 1
+                else f"Row {named} (counted from 1) is {kind}, so it has no direction. It is at "
+                "distance 1 from rows that have one.",
             )
         return rows
 

@@ -73,10 +73,12 @@ class Sheet:
         if (position := self.find(name)) is not None:
             return position
         likely = get_close_matches(name[:100], [known[:100] for known in self.names], n=1)
+        hint = f"Did you mean {quoted(likely[0])}? " if likely else ""
+        if option in ("ignore", "columns") and None not in map(self.find, name.split(",")):
+            hint = f"Name each column apart: `{option}=a&{option}=b`, or a list in JSON. "
         raise UnusableError(
             f"There is no column {quoted(name)}{f', which `{option}` names' if option else ''}. "
-            + (f"Did you mean {quoted(likely[0])}? " if likely else "")
-            + f"The columns are {listed(self.names, 12)}."
+            f"{hint}The columns are {listed(self.names, 12)}."
         )
 
     def values(self, position: int) -> list[Cell]:

@@ -33,6 +33,11 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
     space = Space.fit(table, options, metric_for_learning(options), context, standardize=True)
     query = None if sheet is None else space.encoder.read(sheet, options, context)
     answered, labelled = table if query is None else query, int((target.codes >= 0).sum())
+    if labelled < (needed := 1 if query is not None else 2):
+        raise UnusableError(
+            f"`target` gives a class to {'only one row' if labelled else 'no row'} of `data`. "
+            f"Fill in at least {needed}, or name another column."
+        )
     folds = (
         options.folds
         if options.folds == "loo" or query is not None
@@ -88,7 +93,13 @@ def cross_validate(
         split_folds(positions, codes, folds, context.rng())
     ):
         stage = context.stage(fold / folds, (fold + 1) / folds)
-        trained, queries = space.split(training, held_out, stage)
+        try:
+            trained, queries = space.split(training, held_out, stage)
+        except UnusableError as error:
+            raise UnusableError(
+                f"Fitted without the rows of fold {fold + 1}: {error} "
+                "With folds=loo, the whole table is fitted once."
+            ) from None
         voters, _ = enrol(trained.metric, trained.rows, codes[training])
         classifier = Classifier.of(trained.metric, voters, class_count)
         votes.winners[held_out], votes.shares[held_out] = classifier.vote(

@@ -140,3 +140,18 @@ def test_precomputed_returns_the_matrix_and_refuses_what_is_not_one():
     ):
         with pytest.raises(UnusableError, match=rule):
             matrix_of("precomputed", wrong)
+
+
+@pytest.mark.parametrize(("zeros", "start"), [(1, "Row 2 ("), (2, "Rows 2, 3 (")])
+def test_rows_with_no_direction_are_named(zeros, start):
+    fitted("cosine", [[1, 2]] + [[0, 0]] * zeros, context=(context := Context()))
+    assert context.warnings[0].message.startswith(start)
+
+
+@pytest.mark.parametrize("filler", [NAN, 0.1])
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_laflin_standardises_by_the_known_values_at_any_magnitude(filler, unit):
+    values = np.array([[1, filler], [NAN, NAN], [2, filler], [6, filler]]) * unit
+    statistics = fitted("laflin", values)[0].statistics
+    assert statistics["mean"][0] / unit == pytest.approx(3)
+    assert statistics["deviation"] / unit == pytest.approx([np.std([1, 2, 6]), np.inf])

@@ -105,3 +105,9 @@ def test_row_numbers_may_have_holes_or_come_second(load):
 def test_ids_and_notes_describe_no_group_whatever_left_them_out(load):
     table = load(export(), id="name", ignore=["rownames", "Comments", "paid"])
     assert [c.name for c in table.columns if c.role == "ignored" and c.describes] == ["paid"]
+
+
+@pytest.mark.parametrize("option", ["ignore", "columns"])
+def test_names_joined_by_commas_are_told_how_to_part(load, option):
+    with pytest.raises(UnusableError, match=f"{option}=a&{option}=b"):
+        load("x,y,z\n1,2,3\n4,5,6\n", **{option: ["x,y"]})

@@ -133,3 +133,18 @@ def test_saving_enrols_the_whole_table_once(post, monkeypatch, query, folds):
     model = post("classify", **table, k=1, folds=folds, save=True)["model"]["id"]
     assert sizes.count(4) == 1
     assert post(f"models/{model}/predict", data=[2, 7])["predictions"] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": [None, None]}, "a class to no row"),
+        ({"target": [None, None], "query": [1]}, "a class to no row"),
+        ({"target": ["a", None]}, "a class to only one row"),
+        ({"target": ["a", "b"], "metric": "mahalanobis"}, "without the rows of fold 1"),
+    ],
+)
+def test_a_refusal_names_what_is_short(client, options, message):
+    response = client.post("/v1/classify", json={"data": [1, 2], **options})
+    assert response.status_code == 422
+    assert message in response.json()["detail"]
