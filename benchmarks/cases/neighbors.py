@@ -13,7 +13,7 @@ from benchmarks.harness import Case
 from benchmarks.inputs import prepared, table
 from service.context import Context
 from service.neighbors.vote import Classifier, enrol
-from service.pairwise.index import build_index
+from service.pairwise.index import Index
 from service.pairwise.nearest import nearest
 
 INPUTS = (
@@ -53,7 +53,7 @@ def cases():
 
 def search(values):
     metric, rows = prepared(values)
-    return nearest(metric, build_index(metric, rows), rows, K, Context(), own=True).distances
+    return nearest(Index(metric, rows), rows, K, Context(), own=True).distances
 
 
 def _vote(known, classes, queries):

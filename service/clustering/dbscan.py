@@ -68,6 +68,6 @@ def _components(
     steps = np.where(lists.distances <= eps, 0, np.inf)
     steps[:, -1:] += lists.distances[:, -1:]
     free, floors = Neighbors(lists.indices, steps), np.where(core, 0, np.inf)
-    forest = spanning_tree(points.metric, points.index, points.rows, free, context, floors, eps)
+    forest = spanning_tree(points.index, free, context, floors, eps)
     count = len(points)
     return np.where(core, cut(linkage(forest, count), count, count - len(forest.left)), NOISE)

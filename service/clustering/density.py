@@ -40,7 +40,7 @@ def core_distances(
 
     It is infinite beyond `radius`. Also returns some of each row's nearest rows within `radius`.
     """
-    count, weights, metric = len(points), points.weights, points.metric
+    count, weights = len(points), points.weights
     # No row needs more distinct neighbours than the lightest rows would have to be.
     needed = int(np.searchsorted(np.cumsum(np.sort(weights)), crowd))
     listed = needed + _SPARE_NEIGHBORS * (radius == np.inf) if needed <= _LONGEST_LIST else 0
@@ -48,7 +48,7 @@ def core_distances(
     if radius == np.inf or not kept:
         lists = points.neighbors(kept, context)
     else:
-        lists = nearest(metric, points.index, points.rows, kept, context, radius=radius, own=True)
+        lists = nearest(points.index, points.rows, kept, context, radius=radius, own=True)
     cores = _reach(lists, weights, crowd - weights)
     if kept < needed < count:
         order = points.index.order
@@ -56,9 +56,7 @@ def core_distances(
         size, inner = 1 + _BLOCK_NEIGHBORS // needed, context.unmetered()
         for start in range(0, len(order), size):
             part = order[start : start + size]
-            found = nearest(
-                metric, points.index, points.rows[part], needed + 1, inner, radius=radius
-            )
+            found = nearest(points.index, points.rows[part], needed + 1, inner, radius=radius)
             cores[part] = _reach(found, weights, np.full(len(part), float(crowd)))
     return cores, lists
 

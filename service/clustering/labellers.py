@@ -12,7 +12,7 @@ from service.arrays import Floats, Ints
 from service.clustering.gaussians import Gaussians, likeliest
 from service.context import Context
 from service.metrics.base import Metric
-from service.pairwise.index import build_index
+from service.pairwise.index import Index
 from service.pairwise.nearest import nearest
 
 NOISE = -1
@@ -44,13 +44,13 @@ class Anchors(Labeller):
     def bind(self, metric: Metric) -> Label:
         if not len(self.rows):
             return lambda rows, _: np.full(len(rows), NOISE)
-        index, reach = build_index(metric, self.rows), np.broadcast_to(self.reach, len(self.rows))
+        index, reach = Index(metric, self.rows), np.broadcast_to(self.reach, len(self.rows))
         # Under `precomputed` the first column is a position, which only fitted rows have.
         compared = slice(0 if metric.laws.coordinates else 1, None)
         places = cache(lambda: {key: at for at, key in enumerate(_keys(self.rows[:, compared]))})
 
         def label(rows: Floats, context: Context) -> Ints:
-            found = nearest(metric, index, rows, 1, context, radius=float(self.reach.max()))
+            found = nearest(index, rows, 1, context, radius=float(self.reach.max()))
             anchors = found.indices[:, 0]
             # Gaps can put different rows at distance 0. An anchor itself still gets its own label.
             tied = np.flatnonzero(found.distances[:, 0] == 0)

@@ -6,7 +6,7 @@ keeps its sums in registers, which the loop vectoriser does not achieve.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -48,13 +48,18 @@ def _unpack(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return value
 
 
+def shuffle(builder: Any, vector: Any, places: Iterable[int]) -> Any:
+    picked = list(places)
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(picked))(picked))
+
+
 def _spread(builder: Any, value: Any) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
     if value.type != _DOUBLE:
         value = builder.sitofp(value, _DOUBLE)
     first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)(None))
+    return shuffle(builder, first, [0] * WIDTH)
 
 
 def _lower(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> None:
@@ -77,7 +82,7 @@ def primitive(result: Any, emit: Callable[..., Any]) -> Any:
     def function(*arguments: Any) -> Any:
         raise TypeError("Lanes exist only in compiled code")
 
-    def typer(a: Any, b: Any = None, c: Any = None) -> Any:
+    def typer(a: Any, b: Any = None, c: Any = None, d: Any = None) -> Any:
         return result
 
     type_callable(function)(lambda _: typer)

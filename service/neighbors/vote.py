@@ -13,7 +13,7 @@ from service.arrays import Flags, Floats, Ints
 from service.compiled.jit import compiled
 from service.context import Context
 from service.metrics.base import Metric
-from service.pairwise.index import Index, build_index
+from service.pairwise.index import Index
 from service.pairwise.nearest import Neighbors, nearest
 from service.pairwise.points import distinct
 
@@ -67,7 +67,7 @@ class Classifier:
 
     @classmethod
     def of(cls, metric: Metric, voters: Voters, class_count: int) -> "Classifier":
-        return cls(metric, voters, build_index(metric, voters.rows), class_count)
+        return cls(metric, voters, Index(metric, voters.rows), class_count)
 
     def vote(
         self,
@@ -91,7 +91,7 @@ class Classifier:
             )
             for done, part in enumerate(parts):
                 stage = context.stage(done / len(parts), (done + 1) / len(parts))
-                found = nearest(self.metric, self.index, queries[part], depth, stage)
+                found = nearest(self.index, queries[part], depth, stage)
                 unsettled.append(
                     part[_count(self.voters, found, part, places, classes, k, by_distance, votes)]
                 )

@@ -17,8 +17,7 @@ from service.metrics.base import Metric
 _SPREAD_SAMPLE = 32
 
 
-class Index(NamedTuple):
-    rows: Floats
+class Boxes(NamedTuple):
     order: Ints
     """The row at each place of the panels."""
     panels: Floats
@@ -33,9 +32,20 @@ class Index(NamedTuple):
     """Whether the boxes may be trusted. If not, a search visits every leaf."""
 
 
-def build_index(metric: Metric, rows: Floats) -> Index:
-    order = spatial_order(metric, rows)
-    panels = metric.pack(rows[order])
+class Index:
+    def __init__(self, metric: Metric, rows: Floats) -> None:
+        self.metric, self.rows, self.order = metric, rows, spatial_order(metric, rows)
+        self._boxes: Boxes | None = None
+
+    @property
+    def boxes(self) -> Boxes:
+        """Built on first use: a screened search needs only the order."""
+        self._boxes = self._boxes or _build_boxes(self.metric, self.rows, self.order)
+        return self._boxes
+
+
+def _build_boxes(metric: Metric, rows: Floats, order: Ints) -> Boxes:
+    panels = metric.pack(rows.take(order, axis=0))
     low, high = _enclose(panels, panels)
     lows, highs, counts = [low], [high], [len(panels)]
     while len(low) > 1:
@@ -44,8 +54,8 @@ def build_index(metric: Metric, rows: Floats) -> Index:
         lows.append(low)
         highs.append(high)
     offsets = np.cumsum([0, *map(len, lows[:-1])])
-    boxes = np.concatenate(lows), np.concatenate(highs)
-    return Index(rows, order, panels, *boxes, np.array(counts), offsets, metric.monotone)
+    corners = np.concatenate(lows), np.concatenate(highs)
+    return Boxes(order, panels, *corners, np.array(counts), offsets, metric.monotone)
 
 
 def spatial_order(metric: Metric, rows: Floats) -> Ints:
@@ -90,7 +100,7 @@ def _split(rows: Floats, order: Ints) -> None:
         while unit * WIDTH < stop - start:
             unit *= WIDTH
         middle = start + (stop - start + unit - 1) // unit // 2 * unit
-        _select(keys, order, start, stop - 1, middle)
+        _select(keys, order, start, stop, middle)
         pending.append((start, middle))
         pending.append((middle, stop))
 
@@ -116,24 +126,43 @@ def _widest_column(rows: Floats, order: Ints, start: int, stop: int, sums: Float
 
 
 @inlined
-def _select(keys: Floats, order: Ints, left: int, right: int, place: int) -> None:
+def _select(keys: Floats, order: Ints, start: int, stop: int, place: int) -> None:
     """Quickselect: no key before `place` is larger than one from `place` on."""
     state = 1
-    while left < right:
+    while start < place < stop:
         state = (state * 48271) % 2147483647
-        pivot, i, j = keys[left + state % (right - left + 1)], left, right
-        while i <= j:
-            while keys[i] < pivot:
-                i += 1
-            while keys[j] > pivot:
-                j -= 1
-            if i <= j:
-                keys[i], keys[j] = keys[j], keys[i]
-                order[i], order[j] = order[j], order[i]
-                i, j = i + 1, j - 1
-        if place <= j:
-            right = j
-        elif place >= i:
-            left = i
+        pivot = _pivot(keys, start, stop, place, state)
+        lower = _partition(keys, order, start, stop, pivot)
+        if place <= lower:
+            stop = lower
+        elif lower > start:
+            start = lower
         else:
-            return
+            start = _partition(keys, order, start, stop, np.nextafter(pivot, np.inf))
+            if pivot == np.inf:
+                return
+
+
+@inlined
+def _pivot(keys: Floats, start: int, stop: int, place: int, state: int) -> float:
+    """Of three keys, the one whose rank is likeliest to be near `place`."""
+    third = (stop - start + 2) // 3
+    at = start + (state * third >> 31)
+    a, b, c = keys[at], keys[min(at + third, stop - 1)], keys[min(at + 2 * third, stop - 1)]
+    if 4 * (place - start) < stop - start:
+        return float(min(a, b, c))
+    if 4 * (stop - place) < stop - start:
+        return float(max(a, b, c))
+    return float(max(min(a, b), min(max(a, b), c)))
+
+
+@inlined
+def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -> int:
+    """Move the keys below `pivot` to the front, with no branch for the processor to guess."""
+    front = np.uint64(start)
+    for place in range(np.uint64(start), np.uint64(stop)):
+        key, row = keys[place], order[place]
+        keys[place], order[place] = keys[front], order[front]
+        keys[front], order[front] = key, row
+        front += np.uint64(key < pivot)
+    return np.int64(front)  # type: ignore[return-value]

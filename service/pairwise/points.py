@@ -15,7 +15,7 @@ from service.compiled.ordering import distinct_rows
 from service.context import Context
 from service.metrics.base import Metric
 from service.metrics.registry import euclidean_metric
-from service.pairwise.index import Index, build_index
+from service.pairwise.index import Index
 from service.pairwise.matrix import square_matrix
 from service.pairwise.nearest import Neighbors, nearest
 from service.pairwise.prim import prim_edges
@@ -68,7 +68,7 @@ class Points:
 
     @property
     def index(self) -> Index:
-        return self.shared("index", lambda: build_index(self.metric, self.rows))
+        return self.shared("index", lambda: Index(self.metric, self.rows))
 
     @property
     def panels(self) -> Floats:
@@ -84,7 +84,7 @@ class Points:
             return Neighbors(np.empty((len(self), 0), np.int64), np.empty((len(self), 0)))
         known: Neighbors | None = self._structures.get("neighbors")
         if known is None or known.indices.shape[1] < k:
-            known = nearest(self.metric, self.index, self.rows, k, context, own=True)
+            known = nearest(self.index, self.rows, k, context, own=True)
             self._structures["neighbors"] = known
         indices, distances = known.indices[:, :k], known.distances[:, :k]
         return Neighbors(np.ascontiguousarray(indices), np.ascontiguousarray(distances))
@@ -100,7 +100,7 @@ class Points:
             self.neighbors(_NARROW_NEIGHBORS if narrow else _TREE_NEIGHBORS, context.stage(0, 0.5))
             lists = self._structures["neighbors"]
             rest = context.stage(0.5, 1)
-            return spanning_tree(self.metric, self.index, self.rows, lists, rest, floors)
+            return spanning_tree(self.index, lists, rest, floors)
 
         return self.shared("tree", build) if floors is None else build()
 

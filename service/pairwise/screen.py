@@ -1,117 +1,113 @@
-"""A shortlist of neighbours in a Euclidean space, from rows rounded to 16-bit integers.
+"""Exact neighbours in a Euclidean space, from a shortlist among rows rounded to integers.
 
-Where an index prunes little, a search is bound by arithmetic, and small integers go four times as
+With more than a few columns a search is bound by arithmetic, and 16-bit integers go four times as
 fast as floats. Their distances, less the rounding, are lower bounds. The rows with the lowest
-bounds are then measured exactly, and the bound of the last one shows whether any could be missing.
+bounds are then measured exactly, and the bound of the next one shows whether any could be missing.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from service.arrays import Floats, Ints
+from service.arrays import Flags, Floats, Ints
 from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, Tiles, bind, emit, measure, pack, scratch_for
-from service.compiled.lanes import WIDTH, Pointer, least_of, load, pointer, sqrt
+from service.compiled.kernel import Kernel, measure, scratch_for
+from service.compiled.lanes import WIDTH, pointer
 from service.compiled.norms import SLACK
-from service.compiled.words import short_products
-from service.metrics.base import Metric
+from service.context import Context
+from service.pairwise.blocks import blocks
 from service.pairwise.index import Index
+from service.pairwise.rounded import grid_for, round_rows
+from service.pairwise.sweep import NO_ROW, sweep
 
-# Rows no longer than this keep every coordinate within an int16 and every product within an int32.
-_LONGEST = 32_000
 _FEWEST_COLUMNS, _FEWEST_QUERIES, _FEWEST_ROWS_PER_NEIGHBOR = 12, 128, 100
 
 
-def worth_screening(metric: Metric, index: Index, queries: int, k: int) -> bool:
+class Screened(NamedTuple):
+    found: Ints
+    distances: Floats
+    doubtful: Flags
+    """The queries whose lists may lack a row, and so need the plain search."""
+
+
+def worth_screening(index: Index, queries: int, k: int) -> bool:
     count, width = index.rows.shape
     enough = queries >= _FEWEST_QUERIES and count >= _FEWEST_ROWS_PER_NEIGHBOR * (k + 4)
-    return metric.laws.euclidean_space and width >= _FEWEST_COLUMNS and enough
+    return index.metric.laws.euclidean_space and width >= _FEWEST_COLUMNS and enough
 
 
-def lower_bound(
-    x: Pointer, panel: Pointer, m: int, params: Pointer, _: Pointer, limit: float, out: Pointer
-) -> int:
-    """A row is its squared length, then its integers. `params`: the step, 1/step, the rounding."""
-    products = short_products(pointer(x, 1), pointer(panel, WIDTH), m - 1)
-    squares, reach = load(panel, 0) - 2 * products, limit * params[1] + params[2]
-    if least_of(squares) > reach * reach * SLACK - x[0]:
-        return 0
-    return emit(out, (sqrt(squares + x[0]) - params[2]) * params[0], limit)
-
-
-def rounded_leaves(index: Index, queries: Floats) -> Tiles | None:
-    """Tiles that give lower bounds on Euclidean distance; None for rows of extreme size."""
-    center = index.rows[:: max(1, len(index.rows) // 256)].mean(axis=0)
-    step = _longest(index.rows, center) / _LONGEST
-    if not 1e-140 < step < 1e140 or (
-        queries is not index.rows and _longest(queries, center) > 1e140
-    ):
+def screen(
+    index: Index, queries: Floats, order: Ints, k: int, radius: float, own: bool, context: Context
+) -> Screened | None:
+    """As `search`, for `queries[order]`. None when the rows are too large or small to round."""
+    rows, grid = index.rows, grid_for(index.rows, queries)
+    if grid is None:
         return None
-    rows, rounding = _round(index.rows, center, step)
-    own, own_rounding = (rows, rounding) if queries is index.rows else _round(queries, center, step)
-    kernel = bind(lower_bound, [step, 1 / step, rounding + own_rounding + 1e-6])
-    return Tiles(kernel, own, pack(rows[index.order], rows.shape[1]))
+    plain, angular = context.unmetered(), index.metric.laws.center == "direction"
+    rounded = round_rows(rows, index.order, grid, plain)
+    asking = rounded if own and len(order) == len(rows) else round_rows(queries, order, grid, plain)
+    # Between unit rows, an angular distance is half the squared Euclidean one.
+    steps = ((2 * radius) ** 0.5 if angular else radius) * SLACK / grid.step + grid.rounding
+    keys = sweep(asking, rounded, k + 4 + k // 8, steps, own, context)
+    found, distances = np.full((len(order), k), -1), np.full((len(order), k), np.inf)
+    unlisted, kernel = np.empty(len(order)), index.metric.kernel()
+
+    def settle(block: tuple[int, int]) -> None:
+        part = slice(*block)
+        answers = found[part], distances[part], unlisted[part]
+        _settle(kernel, rows, queries, order[part], keys[part], grid.rounding, radius, *answers)
+
+    plain.each(settle, blocks(len(order), 1e-9 * k * (rows.shape[1] + 10)))
+    unlisted = np.maximum(unlisted - grid.rounding, 0) * grid.step
+    unlisted = unlisted**2 / 2 if angular else unlisted
+    last = np.minimum(distances[:, -1], radius)
+    return Screened(found, distances, (unlisted <= last * SLACK) & (unlisted < np.inf))
 
 
 @compiled
-def _longest(rows: Floats, center: Floats) -> float:
-    longest = 0.0
-    for row in rows:
-        longest = max(longest, _squared_length(row, center))
-    return float(np.sqrt(longest))
-
-
-@compiled
-def _squared_length(row: Floats, center: Floats) -> float:
-    total = 0.0
-    for column in range(len(row)):
-        total += (row[column] - center[column]) ** 2
-    return total
-
-
-@compiled
-def _round(rows: Floats, center: Floats, step: float) -> tuple[Floats, float]:
-    """The packed rows, and the farthest that rounding moved one, in steps."""
-    count, m = rows.shape
-    packed, worst = np.zeros((count, 1 + (m + 3) // 4)), 0.0
-    shorts = packed.view(np.int16)
-    for row in range(count):
-        # A query outside the rows' ball is drawn in to its surface, which is nearer to them all.
-        scale = 1 / max(step, np.sqrt(_squared_length(rows[row], center)) / _LONGEST)
-        squares, moved = 0.0, 0.0
-        for column in range(m):
-            exact = (rows[row, column] - center[column]) * scale
-            whole = np.rint(exact)
-            shorts[row, 4 + column] = np.int16(whole)
-            squares += whole * whole
-            moved += (whole - exact) ** 2
-        packed[row, 0], worst = squares, max(worst, moved)
-    return packed, float(np.sqrt(worst))
-
-
-@compiled
-def measure_shortlists(
-    kernel: Kernel, rows: Floats, queries: Floats, order: Ints, found: Ints, distances: Floats
+def _settle(
+    kernel: Kernel,
+    rows: Floats,
+    queries: Floats,
+    order: Ints,
+    keys: Ints,
+    rounding: float,
+    radius: float,
+    found: Ints,
+    distances: Floats,
+    unlisted: Floats,
 ) -> None:
-    """Replace each shortlist's bounds with exact distances, and sort it again."""
-    scratch, out = scratch_for(kernel), np.empty(WIDTH)
-    m = rows.shape[1]
+    """Measure the shortlisted rows that may be among the nearest, and keep those that are.
+
+    `unlisted` gets the fewest steps that any other rounded row is away.
+    """
+    scratch, out, (m, k) = scratch_for(kernel), np.empty(WIDTH), (rows.shape[1], found.shape[1])
     panel = np.zeros((1, m, WIDTH))
     for slot in range(len(order)):
-        listed, lengths = found[slot], distances[slot]
-        size = np.sum(listed >= 0)
+        listed, nearest, lengths = keys[slot], found[slot], distances[slot]
+        far, size = (np.sqrt(2.0 * (listed[k - 1] >> 32) + 2) + 2 * rounding) ** 2 / 2, 0
+        while size < len(listed) and listed[size] & NO_ROW != NO_ROW and listed[size] >> 32 <= far:
+            size += 1
+        bound = listed[min(size, len(listed) - 1)]
+        unlisted[slot] = np.inf if bound & NO_ROW == NO_ROW else np.sqrt(2.0 * max(bound >> 32, 0))
         for first in range(0, size, WIDTH):
             lanes = min(WIDTH, size - first)
             # Eight columns at a time, so that a wide panel is written within the cache.
             for left in range(0, m, 8):
                 for lane in range(lanes):
-                    source, target = pointer(rows, listed[first + lane] * m), pointer(panel, lane)
+                    source = pointer(rows, (listed[first + lane] & NO_ROW) * m)
+                    target = pointer(panel, lane)
                     for column in range(left, min(left + 8, m)):
                         target[column * WIDTH] = source[column]
             measure(kernel, queries, order[slot], panel, 0, scratch, np.inf, out)
-            # The list is nearly sorted already, which suits insertion.
+            # The shortlist is nearly in order already, which suits insertion.
             for lane in range(lanes):
-                place, entry = first + lane, (out[lane], listed[first + lane])
-                while place and entry < (lengths[place - 1], listed[place - 1]):
-                    lengths[place], listed[place] = lengths[place - 1], listed[place - 1]
+                place, entry = min(first + lane, k), (out[lane], listed[first + lane] & NO_ROW)
+                if entry[0] > radius:
+                    continue
+                while place and entry < (lengths[place - 1], nearest[place - 1]):
+                    if place < k:
+                        lengths[place], nearest[place] = lengths[place - 1], nearest[place - 1]
                     place -= 1
-                lengths[place], listed[place] = entry
+                if place < k:
+                    lengths[place], nearest[place] = entry

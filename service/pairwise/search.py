@@ -12,7 +12,7 @@ import numpy as np
 
 from service.arrays import Floats, Ints, Unsigned
 from service.compiled.jit import compiled, inlined
-from service.compiled.kernel import Kernel, Tiles, measure, scratch_for
+from service.compiled.kernel import Kernel, measure, scratch_for
 from service.compiled.lanes import (
     WIDTH,
     bits,
@@ -28,9 +28,8 @@ from service.compiled.lanes import (
 )
 from service.compiled.norms import SLACK
 from service.context import Context
-from service.metrics.base import Metric
 from service.pairwise.blocks import blocks
-from service.pairwise.index import Index
+from service.pairwise.index import Boxes, Index
 
 NO_GROUP = -1.0
 # Up to this many neighbours, a sorted list is quicker than a heap.
@@ -53,29 +52,22 @@ class Scope(NamedTuple):
 
 
 def search(
-    metric: Metric,
-    index: Index,
-    queries: Floats,
-    order: Ints,
-    k: int,
-    scope: Scope,
-    context: Context,
-    leaves: Tiles | None = None,
+    index: Index, queries: Floats, order: Ints, k: int, scope: Scope, context: Context
 ) -> tuple[Ints, Floats]:
     """The nearest rows of `queries[order]`, in that order; ties go to the lower row.
 
     Places left empty hold row -1 at distance infinity. `order` should keep near queries together.
-    `leaves` measures the queries against the leaves in the metric's place.
     """
-    kernel = metric.kernel()
-    leaves = leaves or Tiles(kernel, queries, index.panels)
-    found, distances = np.full((len(order), k), -1), np.full((len(order), k), np.inf)
+    kernel, boxes = index.metric.kernel(), index.boxes
+    found, distances = np.empty((len(order), k), np.int64), np.empty((len(order), k))
 
     def run(block: tuple[int, int]) -> None:
         part = slice(*block)
-        _search(kernel, index, leaves, scope, queries, order[part], found[part], distances[part])
+        found[part], distances[part] = -1, np.inf
+        _search(kernel, boxes, scope, queries, order[part], found[part], distances[part])
 
-    context.each(run, blocks(len(order), len(index.order) * metric.pair_seconds / 4 + 1e-7 * k))
+    seconds = len(index.order) * index.metric.pair_seconds / 4 + 1e-7 * k
+    context.each(run, blocks(len(order), seconds))
     return found, distances
 
 
@@ -98,37 +90,33 @@ class _Walk(NamedTuple):
 @compiled
 def _search(
     kernel: Kernel,
-    index: Index,
-    leaves: Tiles,
+    boxes: Boxes,
     scope: Scope,
     queries: Floats,
     order: Ints,
     found: Ints,
     distances: Floats,
 ) -> None:
-    levels = len(index.counts)
+    levels = len(boxes.counts)
     walk = _Walk(
         np.empty((levels, WIDTH, WIDTH)),
         np.empty((levels, WIDTH)),
         np.zeros(levels, np.int64),
         np.empty(WIDTH, np.int64),
         np.empty(WIDTH, np.int64),
-        np.empty((1, index.low.shape[1], WIDTH)),
+        np.empty((1, boxes.low.shape[1], WIDTH)),
         scratch_for(kernel),
         np.empty(WIDTH),
     )
     for first in range(0, len(order), WIDTH):
         part = slice(first, first + WIDTH)
-        _descend(
-            kernel, index, leaves, scope, queries, order[part], walk, found[part], distances[part]
-        )
+        _descend(kernel, boxes, scope, queries, order[part], walk, found[part], distances[part])
 
 
 @inlined
 def _descend(
     kernel: Kernel,
-    index: Index,
-    leaves: Tiles,
+    boxes: Boxes,
     scope: Scope,
     queries: Floats,
     packet: Ints,
@@ -138,7 +126,7 @@ def _descend(
 ) -> None:
     """Search for up to 32 queries, depth first and nearest child first."""
     bounds, keys, nodes, active, groups, _, scratch, out = walk
-    (leaf_kernel, rows, panels), ceilings, levels = leaves, scope.ceilings, len(nodes)
+    panels, ceilings, levels = boxes.panels, scope.ceilings, len(nodes)
     level, node, count = levels, 0, len(packet)
     for member in range(count):
         active[member], groups[member] = member, scope.query_groups[packet[member]]
@@ -147,12 +135,12 @@ def _descend(
             for position in range(count):
                 own = np.uint64(active[position])
                 query, group = packet[own], np.uint64(groups[own])
-                if measure(leaf_kernel, rows, query, panels, node, scratch, ceilings[group], out):
-                    _keep(index, scope, query, group, node, out, found[own], distances[own])
+                if measure(kernel, queries, query, panels, node, scratch, ceilings[group], out):
+                    _keep(boxes, scope, query, group, node, out, found[own], distances[own])
         else:
             level -= 1
             nodes[level] = node
-            _open(kernel, index, scope, queries, packet, count, level, node, walk)
+            _open(kernel, boxes, scope, queries, packet, count, level, node, walk)
         count = 0
         while not count and level < levels:
             nearest = least_of(load(keys, level))
@@ -173,7 +161,7 @@ def _descend(
 @inlined
 def _open(
     kernel: Kernel,
-    index: Index,
+    boxes: Boxes,
     scope: Scope,
     queries: Floats,
     packet: Ints,
@@ -184,7 +172,7 @@ def _open(
 ) -> None:
     """Bound the node's children for the active queries. NaN marks a child to pass over."""
     bounds, keys, _, active, groups, clamped, scratch, _ = walk
-    box, m = index.offsets[level] + node, clamped.shape[1]
+    box, m = boxes.offsets[level] + node, clamped.shape[1]
     for member in range(len(packet)):
         store(bounds, level * WIDTH + member, np.nan)
     key, wanted = fill(0), 0
@@ -193,9 +181,9 @@ def _open(
         group = groups[member]
         limit = scope.ceilings[group] * SLACK
         foreign = load(scope.box_groups, box) != group
-        if index.bounded:
+        if boxes.bounded:
             for column in range(m):
-                low, high = load(index.low, box * m + column), load(index.high, box * m + column)
+                low, high = load(boxes.low, box * m + column), load(boxes.high, box * m + column)
                 store(clamped, column, smaller(larger(queries[query, column], low), high))
             out = pointer(bounds, at * WIDTH)
             if not measure(kernel, queries, query, clamped, 0, scratch, limit, out):
@@ -208,13 +196,13 @@ def _open(
         wanted |= bits(load(bounds, at) <= limit)
     store(keys, level, smaller(key, 1e308))
     for child in range(WIDTH):
-        if not wanted >> child & 1 or node * WIDTH + child >= index.counts[level]:
+        if not wanted >> child & 1 or node * WIDTH + child >= boxes.counts[level]:
             keys[level, child] = np.inf
 
 
 @inlined
 def _keep(
-    index: Index,
+    boxes: Boxes,
     scope: Scope,
     query: int,
     group: Unsigned,
@@ -229,13 +217,13 @@ def _keep(
         store(out, 0, larger(load(out, 0), floors))
     foreign = load(scope.row_groups, leaf) != np.float64(group)
     near = bits((load(out, 0) <= scope.ceilings[group]) & foreign)
-    near &= (1 << min(WIDTH, len(index.order) - leaf * WIDTH)) - 1
+    near &= (1 << min(WIDTH, len(boxes.order) - leaf * WIDTH)) - 1
     size = len(keys)
     worst = size - 1 if size <= _SORTED_UP_TO else 0
     while near:
         lane = lowest_bit(near)
         near &= near - 1
-        row, distance = index.order[np.uint64(leaf * WIDTH + lane)], out[np.uint64(lane)]
+        row, distance = boxes.order[np.uint64(leaf * WIDTH + lane)], out[np.uint64(lane)]
         if not _before(distance, row, keys[worst], rows[worst]):
             continue
         if size <= _SORTED_UP_TO:

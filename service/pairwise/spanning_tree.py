@@ -15,8 +15,7 @@ from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH
 from service.compiled.ordering import canonical_order
 from service.context import Context
-from service.metrics.base import Metric
-from service.pairwise.index import Index
+from service.pairwise.index import Boxes, Index
 from service.pairwise.nearest import Neighbors
 from service.pairwise.search import NO_GROUP, Scope, search
 
@@ -30,9 +29,7 @@ class Tree(NamedTuple):
 
 
 def spanning_tree(
-    metric: Metric,
     index: Index,
-    rows: Floats,
     neighbors: Neighbors,
     context: Context,
     floors: Floats | None = None,
@@ -42,7 +39,7 @@ def spanning_tree(
 
     With `radius`, longer edges are left out, which gives a forest.
     """
-    count, listed = len(rows), neighbors.indices.shape[1]
+    count, listed = len(index.rows), neighbors.indices.shape[1]
     places = np.pad(index.order, (0, -count % WIDTH), mode="edge")
     row_floors = np.empty(0) if floors is None else floors[places]
     floors = np.zeros(count) if floors is None else floors
@@ -61,9 +58,9 @@ def spanning_tree(
             row_groups = groups[places].astype(np.float64)
             # No edge can reach a row with an infinite floor. NaN is foreign to no group.
             row_groups[np.flatnonzero(row_floors == np.inf)] = np.nan
-            box_groups = _box_groups(index, row_groups)
+            box_groups = _box_groups(index.boxes, row_groups)
             scope = Scope(groups, ceilings, row_groups, box_groups, floors, row_floors)
-            found, distances = search(metric, index, rows, order, 1, scope, context.unmetered())
+            found, distances = search(index, index.rows, order, 1, scope, context.unmetered())
             partners[order], lengths[order] = found[:, 0], distances[:, 0]
         joined = _join(partners, lengths, groups, resting, radius, unlisted, tree, edges)
         if joined == edges:
@@ -99,19 +96,19 @@ def _listed_edges(
 
 
 @compiled
-def _box_groups(index: Index, row_groups: Floats) -> Floats:
-    groups, below = np.empty(len(index.low) * WIDTH), row_groups
-    for level in range(len(index.counts)):
-        count, start = index.counts[level], index.offsets[level] * WIDTH
-        boxes = groups[start : start + (count + WIDTH - 1) // WIDTH * WIDTH]
-        for box in range(len(boxes)):
+def _box_groups(boxes: Boxes, row_groups: Floats) -> Floats:
+    groups, below = np.empty(len(boxes.low) * WIDTH), row_groups
+    for level in range(len(boxes.counts)):
+        count, start = boxes.counts[level], boxes.offsets[level] * WIDTH
+        own = groups[start : start + (count + WIDTH - 1) // WIDTH * WIDTH]
+        for box in range(len(own)):
             first = min(box, count - 1) * WIDTH
             shared = np.nan
             for group in below[first : first + WIDTH]:
                 if group == group and group != shared:
                     shared = NO_GROUP if shared == shared else group
-            boxes[box] = shared
-        below = boxes
+            own[box] = shared
+        below = own
     return groups
 
 

@@ -7,7 +7,7 @@ from schemas.options import Options
 from service.context import Context
 from service.cost import Cost, check_result_size
 from service.errors import UnusableError
-from service.pairwise.index import build_index
+from service.pairwise.index import Index
 from service.pairwise.nearest import Neighbors, nearest, search_cost
 from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
@@ -23,8 +23,8 @@ def plan(inputs: Inputs, options: NeighborsOptions, context: Context) -> Plan:
 
     def run() -> Outcome:
         queries = space.rows if query is None else space.place(query, context)
-        index = build_index(space.metric, space.rows)
-        found = nearest(space.metric, index, queries, k, context, own=query is None)
+        index = Index(space.metric, space.rows)
+        found = nearest(index, queries, k, context, own=query is None)
         fields = common_fields(space.table, space.resolved(options, k=k), context, query)
         result = NeighborsResult(indices=found.indices, distances=found.distances, **fields)
         return Outcome(result, found.indices, lambda: _as_csv(found))

@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 from schemas.metrics import METRICS
 from service.context import Context
 from service.pairwise import matrix
-from service.pairwise.index import build_index
+from service.pairwise.index import Index
 from service.pairwise.nearest import nearest
 from service.pairwise.products import returned_matrix
 from service.pairwise.screen import worth_screening
@@ -49,10 +49,10 @@ def test_matrix_forms_agree(name):
 def test_neighbors_are_exact_and_ties_go_to_the_lower_row(name, count, columns, k):
     values, options = clumps(name, count, columns)
     metric, rows = fitted(name, values, **options)
-    square, index = matrix.square_matrix(metric, rows, CONTEXT), build_index(metric, rows)
+    square, index = matrix.square_matrix(metric, rows, CONTEXT), Index(metric, rows)
     for own in (False, True):
         np.fill_diagonal(square, np.inf if own else 0)
-        found = nearest(metric, index, rows, k, CONTEXT, own=own)
+        found = nearest(index, rows, k, CONTEXT, own=own)
         np.testing.assert_array_equal(found.indices, np.argsort(square, kind="stable")[:, :k])
         np.testing.assert_allclose(found.distances, np.sort(square)[:, :k], rtol=1e-11)
 
@@ -64,7 +64,7 @@ def test_neighbors_of_rows_with_gaps(name, gaps_in_data):
     holed = np.where(np.random.default_rng(0).random(values.shape) < 0.2, np.nan, values)
     metric, rows = fitted(name, holed if gaps_in_data else values, **options)
     queries = metric.prepare(holed[:200] * [2, 2, 2, 1, 1], CONTEXT)
-    found = nearest(metric, build_index(metric, rows), queries, 4, CONTEXT)
+    found = nearest(Index(metric, rows), queries, 4, CONTEXT)
     expected = np.sort(matrix.cross_matrix(metric, queries, rows, CONTEXT))[:, :4]
     np.testing.assert_array_equal(found.distances, expected)
 
@@ -77,15 +77,15 @@ def test_screening_by_rounded_rows_loses_no_neighbor(name, kind):
     values[0] = values[0] * 1e4 if kind == "outlier" else values[0]
     metric, rows = fitted(name, values)
     queries = metric.prepare(np.vstack([values[:150], values[:150] * 3.0]), CONTEXT)
-    index, square = build_index(metric, rows), matrix.cross_matrix(metric, queries, rows, CONTEXT)
-    assert worth_screening(metric, index, len(queries), 6)
+    index, square = Index(metric, rows), matrix.cross_matrix(metric, queries, rows, CONTEXT)
+    assert worth_screening(index, len(queries), 6)
     ranked, lengths = np.argsort(square, kind="stable")[:, :6], np.sort(square)[:, :6]
     for radius in (np.inf, np.median(lengths[:150])):
-        found = nearest(metric, index, queries, 6, CONTEXT, radius=radius)
+        found = nearest(index, queries, 6, CONTEXT, radius=radius)
         np.testing.assert_array_equal(found.indices, np.where(lengths <= radius, ranked, -1))
         np.testing.assert_array_equal(found.distances, np.where(lengths <= radius, lengths, np.inf))
     np.fill_diagonal(square := matrix.square_matrix(metric, rows, CONTEXT), np.inf)
-    own = nearest(metric, index, rows, 6, CONTEXT, own=True)
+    own = nearest(index, rows, 6, CONTEXT, own=True)
     np.testing.assert_array_equal(own.indices, np.argsort(square, kind="stable")[:, :6])
 
 
@@ -104,7 +104,7 @@ def test_a_matrix_by_products_keeps_near_pairs_exact(name, factor):
 
 def test_a_radius_leaves_places_empty():
     metric, rows = fitted("euclidean", [0, 1, 5])
-    found = nearest(metric, build_index(metric, rows), rows, 2, CONTEXT, radius=1, own=True)
+    found = nearest(Index(metric, rows), rows, 2, CONTEXT, radius=1, own=True)
     assert found.indices.tolist() == [[1, -1], [0, -1], [-1, -1]]
 
 
@@ -122,9 +122,7 @@ def test_spanning_trees_match_scipy(name, count):
         np.testing.assert_allclose(tree.lengths, expected, atol=1e-12)
         np.testing.assert_array_equal(tree.lengths, lengths[tree.left, tree.right])
         radius, lists = np.quantile([0, *tree.lengths], 0.9), points.neighbors(3, CONTEXT)
-        forest = spanning_tree(
-            points.metric, points.index, points.rows, lists, CONTEXT, given, radius
-        )
+        forest = spanning_tree(points.index, lists, CONTEXT, given, radius)
         np.testing.assert_array_equal(forest.right, tree.right[tree.lengths <= radius])
 
 

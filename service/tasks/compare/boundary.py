@@ -5,7 +5,7 @@ import numpy as np
 from schemas.operations.compare import Boundary, CellResult, MetricOnBoundary
 from service.arrays import Floats, Ints
 from service.context import Context
-from service.pairwise.index import build_index
+from service.pairwise.index import Index
 from service.pairwise.nearest import nearest
 from service.tasks.compare.cells import Cell, best_of
 from service.tasks.compare.study import Study
@@ -48,7 +48,7 @@ def _agreement(space: Space, groups: Ints, context: Context) -> Floats:
     """For each row, the share of its neighbours that are of its own group."""
     # In a tiny table, even a row deep inside its group runs out of fellow members.
     k = min(NEIGHBORS, max(len(groups) // len(np.unique(groups)) - 1, 1))
-    index = build_index(space.metric, space.rows)
-    found = nearest(space.metric, index, space.rows, k, context, own=True)
+    index = Index(space.metric, space.rows)
+    found = nearest(index, space.rows, k, context, own=True)
     shares: Floats = (groups[found.indices] == groups[:, None]).mean(axis=1)
     return shares

@@ -1,0 +1,126 @@
+"""Rows of a Euclidean space rounded to 16-bit integers, with a ball around each leaf of 32."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.arrays import Floats, Ints, Words
+from service.compiled.jit import compiled, inlined
+from service.compiled.lanes import WIDTH, fill, load, pointer, total_of
+from service.compiled.tiles import TILE_LANES, TILE_ROWS, half_squares
+from service.context import Context
+from service.pairwise.blocks import blocks
+
+# Rows no longer than this keep every coordinate within an int16 and every d²/2 within an int32.
+_LONGEST = 32_000
+
+
+class Grid(NamedTuple):
+    center: Floats
+    step: float
+
+    @property
+    def rounding(self) -> float:
+        """The most that rounding both rows changes their distance, in steps."""
+        return float(np.sqrt(len(self.center))) + 1e-6
+
+
+class Rounded(NamedTuple):
+    """In the forms of `service.compiled.tiles`, padded to whole leaves and panels."""
+
+    ids: Ints
+    """The row at each place, or -1."""
+    rows: Words
+    panels: Words
+    centers: Words
+    center_panels: Words
+    radii: Floats
+
+
+def grid_for(rows: Floats, queries: Floats) -> Grid | None:
+    """The finest grid that holds the rows and all but far-off queries; None for extreme sizes."""
+    center = rows[:: max(1, len(rows) // 64)].mean(axis=0)
+    longest = _longest(rows, center)
+    farthest = longest if queries is rows else _longest(queries, center)
+    if not (1e-130 < longest < 1e130 and farthest < 1e130):
+        return None
+    return Grid(center, min(max(longest, farthest), 2 * longest) / _LONGEST)
+
+
+def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Rounded:
+    leaves, words = -(-len(order) // WIDTH), 1 + (rows.shape[1] + 1) // 2
+    groups = -(-leaves // TILE_LANES)
+    rounded = Rounded(
+        np.append(order, np.full(leaves * WIDTH - len(order), -1)),
+        np.zeros((leaves * WIDTH, words), np.int32),
+        np.empty((leaves * WIDTH // TILE_LANES, words, TILE_LANES), np.int32),
+        np.zeros((leaves + TILE_ROWS, words), np.int32),
+        np.zeros((groups, words, TILE_LANES), np.int32),
+        np.zeros(groups * TILE_LANES),
+    )
+    context.each(
+        lambda block: _round(rows, order, grid.center, grid.step, rounded, *block),
+        blocks(len(order), 1e-9 * rows.shape[1]),
+    )
+    return rounded
+
+
+@compiled
+def _longest(rows: Floats, center: Floats) -> float:
+    longest = 0.0
+    for row in range(len(rows)):
+        longest = max(longest, _squared_length(rows[row], center))
+    return float(np.sqrt(longest))
+
+
+@inlined
+def _squared_length(row: Floats, center: Floats) -> float:
+    runs, squares = len(row) // WIDTH, fill(0)
+    for run in range(runs):
+        difference = load(pointer(row, 0), run) - load(center, run)
+        squares += difference * difference
+    total: float = total_of(squares)
+    for column in range(runs * WIDTH, len(row)):
+        total += (row[column] - center[column]) ** 2
+    return total
+
+
+@compiled
+def _round(
+    rows: Floats, order: Ints, center: Floats, step: float, out: Rounded, start: int, stop: int
+) -> None:
+    m, words = rows.shape[1], out.rows.shape[1]
+    shorts, center_shorts = out.rows.view(np.int16), out.centers.view(np.int16)
+    sums, tile = np.empty(m, np.int32), np.empty((TILE_ROWS, TILE_LANES), np.int32)
+    for leaf in range(start // WIDTH, -(-stop // WIDTH)):
+        sums[:] = 0
+        for place in range(leaf * WIDTH, (leaf + 1) * WIDTH):
+            row, whole = rows[order[min(place, len(order) - 1)]], shorts[place, 2:]
+            # A query outside the grid's ball is drawn in to its surface, nearer to every row.
+            scale = 1 / max(step, np.sqrt(_squared_length(row, center)) / _LONGEST)
+            for column in range(m):
+                whole[column] = np.int32(np.rint((row[column] - center[column]) * scale))
+                sums[column] += whole[column]
+            _enter(out.rows[place], whole, out.panels, place)
+        middle = center_shorts[leaf, 2:]
+        for column in range(m):
+            middle[column] = sums[column] // WIDTH
+        _enter(out.centers[leaf], middle, out.center_panels, leaf)
+        farthest = 0
+        for panel in range(leaf * WIDTH // TILE_LANES, (leaf + 1) * WIDTH // TILE_LANES):
+            half_squares(out.centers[leaf], out.panels[panel], words, tile)
+            farthest = max(farthest, tile[0].max())
+        out.radii[leaf] = np.sqrt(2.0 * farthest + 2)
+
+
+@inlined
+def _enter(row: Words, coordinates: NDArray[np.int16], panels: Words, place: int) -> None:
+    """Give a row its first word, and copy it into its panel."""
+    squares = np.int32(0)
+    for column in range(len(coordinates)):
+        squares = np.int32(squares + coordinates[column] * coordinates[column])
+    row[0] = squares // 2
+    panel, lane = panels[place // TILE_LANES], np.uint64(place % TILE_LANES)
+    for word in range(len(row)):
+        panel[word, lane] = row[word]
