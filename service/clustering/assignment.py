@@ -7,8 +7,8 @@ import numpy as np
 
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, measure, pack, scratch_for
-from service.compiled.lanes import WIDTH, fill, larger, load, pointer, smaller, store, where
+from service.compiled.kernel import Kernel, gather, measure, pack, scratch_for
+from service.compiled.lanes import WIDTH, fill, larger, load, smaller, store, where
 from service.compiled.norms import SLACK
 from service.context import Context
 from service.pairwise.blocks import blocks
@@ -30,7 +30,7 @@ class Assignment:
         """Assign the rows to these centres, and count those that moved."""
         points, panels = self.points, self.points.panels
         before = self.centers if points.metric.laws.triangle and not exact else centers[:0]
-        shifts, self.centers = _shifts(self.kernel, before, centers), centers
+        shifts, self.centers = center_shifts(self.kernel, before, centers), centers
         state = (
             self.kernel,
             points.rows,
@@ -48,7 +48,7 @@ class Assignment:
 
 
 @compiled
-def _shifts(kernel: Kernel, before: Floats, after: Floats) -> Floats:
+def center_shifts(kernel: Kernel, before: Floats, after: Floats) -> Floats:
     """Per centre: how far it moved, and the farthest that any other did."""
     shifts, panels = np.zeros((len(before), 2)), pack(before, before.shape[1])
     scratch, out = scratch_for(kernel), np.empty(WIDTH)
@@ -89,11 +89,7 @@ def _assign(
     for first in range(0, count, WIDTH):
         panel = 0 if len(shifts) else (start + first) // WIDTH
         if len(shifts):
-            for lane in range(WIDTH):
-                row = doubtful[min(first + lane, count - 1)]
-                origin, target = pointer(rows, row * rows.shape[1]), pointer(source, lane)
-                for column in range(source.shape[1]):
-                    target[column * WIDTH] = origin[column]
+            gather(rows, doubtful[first:count], WIDTH, source)
         best, second, winner = fill(np.inf), fill(np.inf), fill(0)
         for center in range(len(centers)):
             measure(kernel, centers, center, source, panel, scratch, np.inf, out)
@@ -142,10 +138,11 @@ def move_means(
 @compiled
 def descend_means(
     kernel: Kernel, rows: Floats, panels: Floats, weights: Floats, seeds: Ints, steps: int, few: int
-) -> tuple[float, int, Floats]:
+) -> tuple[float, int, Floats, Ints, bool]:
     """Both steps in turn until `few` rows move, for tables so small that Python would dominate.
 
-    Returns Σ d² (infinite if a cluster ran empty), the steps taken and the centres.
+    Returns Σ d² (infinite if a cluster ran empty), the steps taken, the centres, the labels, and
+    whether the last step moved no row.
     """
     # A plain 0 would be a literal to Numba, which would then compile `_assign` once more.
     start, count, centers = len(rows) * 0, len(rows), rows[seeds]
@@ -156,11 +153,16 @@ def descend_means(
     while moved > few and taken < steps:
         before, centers = centers, move_means(rows, weights, counted, labels, sums, sizes)
         if sizes.min() == 0:
-            return np.inf, taken, centers
-        shifts, taken = _shifts(kernel, before, centers), taken + 1
+            return np.inf, taken, centers, labels, False
+        shifts, taken = center_shifts(kernel, before, centers), taken + 1
         moved = _assign(kernel, rows, panels, centers, shifts, labels, upper, lower, start, count)
-    _assign(kernel, rows, panels, centers, unknown, labels, upper, lower, start, count)
+    converged = moved == 0
+    if converged:
+        # Sum afresh, to drop the rounding of the running sums.
+        counted[:], sums[:], sizes[:] = -1, 0, 0
+        centers = move_means(rows, weights, counted, labels, sums, sizes)
+    moved = _assign(kernel, rows, panels, centers, unknown, labels, upper, lower, start, count)
     objective = 0.0
     for row in range(count):
         objective += weights[row] * upper[row] * upper[row]
-    return objective, taken, centers
+    return objective, taken, centers, labels, converged and moved == 0

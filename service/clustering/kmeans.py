@@ -11,9 +11,10 @@ from schemas.metrics import CenterRule
 from service.arrays import Floats, Ints
 from service.clustering.assignment import Assignment, descend_means, move_means
 from service.clustering.centers import centers, medoids, unit_length
+from service.clustering.elkan import Elkan, bounds_kept
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
-from service.clustering.seeding import choose_seeds, seeding_draws
+from service.clustering.seeding import choose_seeds, is_sampled, seeding_draws
 from service.compiled.kernel import Kernel
 from service.context import Context
 from service.cost import Cost
@@ -46,13 +47,16 @@ class _Run(NamedTuple):
     steps: int
     centers: Floats
     medoids: Ints | None = None
+    labels: Ints | None = None
+    """Only of a run that has converged, and so needs no finishing."""
 
 
 def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
     k, width = options.k or 8, len(metric.layout.names)
     pairs = k + (100 if _rule(options, metric) == "medoid" else 0)
     seconds = options.restarts * _TYPICAL_STEPS * rows * (pairs * metric.pair_seconds + 5e-9)
-    return Cost(seconds, 8 * (rows * (3 * width + 32) + options.restarts * k * (width + 16)))
+    floats = rows * (3 * width + 32) + options.restarts * k * (width + 16)
+    return Cost(seconds, 8 * (floats + 10 * bounds_kept(metric, rows, k)))
 
 
 def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering:
@@ -67,7 +71,10 @@ def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering
     )
     draws = seeding_draws(context.rng(), options.restarts, k)
     rough = _best(spread_rows(_best_of_starts, problem, draws, seconds, context.stage(0, 0.9)))
-    best, labels, converged = _descend(problem, rough, 0, context.unmetered())
+    if rough.labels is None:
+        best, labels, converged = _descend(problem, rough, 0, context.unmetered())
+    else:
+        best, labels, converged = rough, rough.labels, True
     return Clustering(
         labels,
         options.model_copy(update={"k": k}),
@@ -99,21 +106,23 @@ def _start(problem: _Problem, kernel: Kernel, context: Context, draws: Floats) -
     """On a large table it stops once few rows move: only the best start is worth finishing."""
     points = problem.points
     table = kernel, points.rows, points.panels, points.weights
-    seeds = choose_seeds(*table, problem.squared, draws)
+    seeds = choose_seeds(*table, problem.squared, is_sampled(points), draws)
     few = int(len(points) * _FEW_MOVED) if len(points) > _LARGE_ROWS else 0
     steps = problem.max_iter - 1  # The last is kept for finishing.
     if problem.squared and not problem.directional and problem.restart_seconds < _BRIEF_SECONDS:
-        run = _Run(*descend_means(*table, seeds, steps, few))
-        if run.objective < np.inf:
-            return run
+        objective, taken, means, labels, converged = descend_means(*table, seeds, steps, few)
+        if objective < np.inf:
+            return _Run(objective, taken, means, None, labels if converged and not few else None)
     first = _Run(np.inf, 0, points.rows[seeds], seeds if problem.rule == "medoid" else None)
-    return _descend(replace(problem, max_iter=steps), first, few, context)[0]
+    run, labels, converged = _descend(replace(problem, max_iter=steps), first, few, context)
+    return run._replace(labels=labels) if converged and not few else run
 
 
 def _descend(problem: _Problem, run: _Run, few: int, context: Context) -> tuple[_Run, Ints, bool]:
     """Carry on until at most `few` rows move. Also returns the labels, and whether that came."""
     points, k, step = problem.points, len(run.centers), run.steps
-    state, mover = Assignment(points, k, context), _Mover(problem, run, context)
+    kind = Elkan if bounds_kept(points.metric, len(points), k) else Assignment
+    state, mover = kind(points, k, context), _Mover(problem, run, context)
     state.update(run.centers, exact=True)
     # The view objective can rise between steps, so only unchanged labels mean convergence.
     # The last step is exact: it drops the rounding of the running sums and of the bounds.

@@ -11,7 +11,7 @@ from schemas.algorithms import KMedoids
 from service.arrays import Floats, Ints
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
-from service.clustering.seeding import choose_seeds, seeding_draws
+from service.clustering.seeding import choose_seeds, is_sampled, seeding_draws
 from service.clustering.source import Source, source_cost, source_of
 from service.compiled.jit import compiled
 from service.compiled.kernel import measure, scratch_for
@@ -55,7 +55,8 @@ def cost(options: KMedoids, metric: Metric, rows: int) -> Cost:
 def fit(points: Points, options: KMedoids, k: int, context: Context) -> Clustering:
     count, weights, source = len(points), points.weights, source_of(points, context.stage(0, 0.2))
     rng = context.rng()
-    medoids = np.unique(choose_seeds(*source, weights, False, seeding_draws(rng, 1, k)[0]))
+    draws = seeding_draws(rng, 1, k)[0]
+    medoids = np.unique(choose_seeds(*source, weights, False, is_sampled(points), draws))
     if len(medoids) < k:  # Distinct rows at distance 0 from a seed are never drawn.
         medoids = np.append(medoids, np.setdiff1d(np.arange(count), medoids)[: k - len(medoids)])
     ranking = _Ranking(np.empty((count, 2), np.int64), np.empty((count, 2)))

@@ -4,10 +4,11 @@ import numpy as np
 
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, measure, scratch_for
+from service.compiled.kernel import Kernel, gather, measure, scratch_for
 from service.compiled.lanes import WIDTH, fill, load, smaller, store, total_of, where
+from service.pairwise.points import Points
 
-_JUDGED_FROM, _JUDGES = 4096, 512
+_SAMPLED_FROM, _JUDGES = 4096, 512
 
 
 def seeding_draws(rng: np.random.Generator, starts: int, k: int) -> Floats:
@@ -15,9 +16,20 @@ def seeding_draws(rng: np.random.Generator, starts: int, k: int) -> Floats:
     return rng.random((starts, k, 2 + int(np.log(k))))
 
 
+def is_sampled(points: Points) -> bool:
+    """Whether to judge candidates on a sample, which costs more to gather than few rows save."""
+    return len(points) > (2 * _JUDGES if points.metric.costly else _SAMPLED_FROM)
+
+
 @compiled
 def choose_seeds(
-    kernel: Kernel, rows: Floats, panels: Floats, weights: Floats, squared: bool, draws: Floats
+    kernel: Kernel,
+    rows: Floats,
+    panels: Floats,
+    weights: Floats,
+    squared: bool,
+    sampled: bool,
+    draws: Floats,
 ) -> Ints:
     """Each next seed is the best of a few rows drawn in proportion to their distance (or d²)."""
     (k, trials), places = draws.shape, len(panels) * WIDTH
@@ -36,7 +48,7 @@ def choose_seeds(
             running[panel] = total
         for trial in range(tried):
             candidates[trial] = _draw(running, costs[current], weights, draws[step, trial] * total)
-        if tried > 1 and len(rows) > _JUDGED_FROM:
+        if tried > 1 and sampled:
             gains = _gains(
                 kernel, rows, panels, weights, squared, running, costs[current], candidates
             )
@@ -72,12 +84,13 @@ def _gains(
     """
     scratch, out, before = scratch_for(kernel), np.empty(WIDTH), np.empty(WIDTH)
     judges, gains = np.empty((1, panels.shape[1], WIDTH)), np.zeros(len(candidates))
+    drawn = np.empty(WIDTH, np.int64)
     for first in range(0, _JUDGES, WIDTH):
         for lane in range(WIDTH):
-            row = _draw(running, costs, weights, (first + lane + 0.5) / _JUDGES * running[-1])
-            before[lane] = costs[row]
-            for column in range(panels.shape[1]):
-                judges[0, column, lane] = rows[row, column]
+            point = (first + lane + 0.5) / _JUDGES * running[-1]
+            drawn[lane] = _draw(running, costs, weights, point)
+            before[lane] = costs[drawn[lane]]
+        gather(rows, drawn, WIDTH, judges)
         for trial in range(len(candidates)):
             measure(kernel, rows, candidates[trial], judges, 0, scratch, np.inf, out)
             after = load(out, 0) * load(out, 0) if squared else load(out, 0)

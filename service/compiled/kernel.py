@@ -19,12 +19,13 @@ from llvmlite import ir
 from numba import cfunc, types
 from numba.extending import intrinsic
 
-from service.arrays import Floats
+from service.arrays import Floats, Ints
 from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH, Lanes, Pointer, bits, least_of, pointer, store
 
 KernelFunction = Callable[[Pointer, Pointer, int, Pointer, Pointer, float, Pointer], int]
 
+_GATHERED_COLUMNS = 64
 _FLOATS = types.CPointer(types.float64)
 _SIGNATURE = types.int64(_FLOATS, _FLOATS, types.int64, _FLOATS, _FLOATS, types.float64, _FLOATS)
 
@@ -112,6 +113,19 @@ def pack(rows: Floats, columns: int) -> Floats:
         for column in range(columns):
             panels[place // WIDTH, column, place % WIDTH] = rows[row, column]
     return panels
+
+
+@inlined
+def gather(rows: Floats, chosen: Ints, lanes: int, panel: Floats) -> None:
+    """Fill the first `lanes` of one panel with the chosen rows. Spare lanes repeat the last."""
+    m, last = panel.shape[1], len(chosen) - 1
+    # Some columns at a time, so that a wide panel is written within the cache.
+    for left in range(0, m, _GATHERED_COLUMNS):
+        for lane in range(lanes):
+            source = pointer(rows, chosen[np.uint64(min(lane, last))] * rows.shape[1])
+            target = pointer(panel, lane)
+            for column in range(left, min(left + _GATHERED_COLUMNS, m)):
+                target[column * WIDTH] = source[column]
 
 
 @compiled

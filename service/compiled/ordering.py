@@ -5,6 +5,8 @@ import numpy as np
 from service.arrays import Flags, Floats, Ints
 from service.compiled.jit import compiled, inlined
 
+_SHORT_RUN = 32
+
 
 def canonical_order(rows: Floats) -> tuple[Ints, Flags]:
     """The rows' lexicographic order, and for each place in it whether a new value starts there."""
@@ -14,16 +16,24 @@ def canonical_order(rows: Floats) -> tuple[Ints, Flags]:
 
 def distinct_rows(rows: Floats) -> tuple[Ints, Ints]:
     """One row of each value, in canonical order, and each row's position among those."""
-    order, starts = canonical_order(rows)
-    positions = np.empty(len(rows), np.int64)
-    positions[order] = np.cumsum(starts) - 1
-    return order[starts], positions
+    return _number(*canonical_order(rows))
 
 
 def canonical_sample(rows: Floats, size: int) -> Floats:
     """At most `size` rows, spread evenly through the canonical order."""
     order, _ = canonical_order(rows)
     return rows[order[np.linspace(0, len(rows) - 1, min(size, len(rows))).astype(np.int64)]]
+
+
+@compiled
+def _number(order: Ints, starts: Flags) -> tuple[Ints, Ints]:
+    representatives, positions, count = np.empty_like(order), np.empty_like(order), 0
+    for place, row in enumerate(order):
+        if starts[place]:
+            representatives[count] = row
+            count += 1
+        positions[row] = count - 1
+    return representatives[:count], positions
 
 
 @inlined
@@ -36,18 +46,19 @@ def _settle_ties(rows: Floats, order: Ints) -> Flags:
     """Sort each run of rows that agree so far by the next column, until none is left."""
     starts = np.zeros(len(rows), np.bool_)
     starts[0] = True
-    runs = [(0, len(rows), 0)]
+    runs, keys = [(0, len(rows), 0)], np.empty(len(rows))
     while runs:
         begin, end, column = runs.pop()
-        keys = np.empty(end - begin)
         for place in range(begin, end):
-            keys[place - begin] = rows[order[place], column]
-        if column:
-            ranking = np.argsort(keys, kind="mergesort")
-            keys, order[begin:end] = keys[ranking], order[begin:end][ranking]
+            keys[place] = rows[order[place], column]
+        if column and end - begin <= _SHORT_RUN:
+            _sort_by_insertion(keys[begin:end], order[begin:end])
+        elif column:
+            ranking = begin + np.argsort(keys[begin:end], kind="mergesort")
+            keys[begin:end], order[begin:end] = keys[ranking], order[ranking]
         first = begin
         for place in range(begin + 1, end + 1):
-            if place < end and not _differ(keys[place - begin], keys[first - begin]):
+            if place < end and not _differ(keys[place], keys[first]):
                 continue
             starts[first] = True
             if place - first > 1:
@@ -56,6 +67,17 @@ def _settle_ties(rows: Floats, order: Ints) -> Flags:
                     runs.append((first, place, following))
             first = place
     return starts
+
+
+@inlined
+def _sort_by_insertion(keys: Floats, order: Ints) -> None:
+    """Most runs are a few rows, for which a library sort would mainly allocate. Gaps go last."""
+    for last in range(1, len(keys)):
+        place, key, row = last, keys[last], order[last]
+        while place and key == key and not keys[place - 1] <= key:
+            keys[place], order[place] = keys[place - 1], order[place - 1]
+            place -= 1
+        keys[place], order[place] = key, row
 
 
 @inlined

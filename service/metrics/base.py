@@ -40,6 +40,10 @@ class BaseMetric(ABC, Generic[Chosen]):
     @abstractmethod
     def kernel(self) -> Kernel: ...
 
+    def bounding_kernel(self) -> Kernel:
+        """For the boxes of an index: never above `kernel`, and perhaps quicker."""
+        return self.kernel()
+
     def pack(self, rows: Floats) -> Floats:
         """Prepared rows as panels."""
         return pack(rows, rows.shape[1])
@@ -61,6 +65,11 @@ class BaseMetric(ABC, Generic[Chosen]):
     def pair_seconds(self) -> float:
         """A rough time for one pair of rows on one core."""
         return 1e-9 + 1e-10 * len(self.layout.names)
+
+    @property
+    def costly(self) -> bool:
+        """Whether a distance takes much longer than the bookkeeping that could spare it."""
+        return self.pair_seconds > 1e-7
 
     def categorical(self, width: int) -> Flags:
         """Which of the prepared columns hold codes, and so have a mode but no median."""

@@ -114,6 +114,10 @@ class Euclidean(BaseMetric[metrics.Euclidean]):
     def kernel(self) -> Kernel:
         return bind(euclidean)
 
+    def bounding_kernel(self) -> Kernel:
+        """In few columns the square root is most of the cost, and a cube is close to a ball."""
+        return bind(chebyshev if len(self.layout.names) <= 3 else euclidean)
+
 
 class Manhattan(BaseMetric[metrics.Manhattan]):
     def kernel(self) -> Kernel:

@@ -139,7 +139,8 @@ def _add_chain(sums: Pointer, first: int, doublings: int, ta: Lanes) -> None:
     u = ta * (1 - ta * (1 / 2 - ta * (1 / 6 - ta * (1 / 24 - ta * (1 / 120)))))
     for node in range(first, 2 * doublings, 2):
         store(sums, node, load(sums, node) + u)
-        u *= 2 - u
+        # Not u·(2 − u): LLVM fuses that product into the next sum, and runs out of registers.
+        u = (u + u) - u * u
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Exact nearest neighbours."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from service.pairwise.blocks import spread_rows
 from service.pairwise.index import Index, spatial_order
 from service.pairwise.screen import screen, worth_screening
 from service.pairwise.search import NO_GROUP, Scope, search
+
+_THREADED_CELLS = 100_000
 
 
 class Neighbors(NamedTuple):
@@ -49,10 +51,15 @@ def nearest(
     order = index.order if own else spatial_order(metric, queries)
     seconds = search_cost(metric, len(queries), len(index.order), k).seconds
     request = _Request(index, queries, k, radius, own)
-    indices, distances = np.empty((len(order), k), np.int64), np.empty((len(order), k))
-    for part, found in spread_rows(_search_part, request, order, seconds, context):
-        indices[part], distances[part] = found
-    return Neighbors(indices, distances)
+    parts = spread_rows(_search_part, request, order, seconds, context)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+
+    def in_row_order(pieces: tuple[Any, ...]) -> Any:
+        return (np.vstack(pieces) if len(pieces) > 1 else pieces[0]).take(places, axis=0)
+
+    last = context.unmetered() if len(order) * k > _THREADED_CELLS else context.single()
+    return Neighbors(*last.each(in_row_order, zip(*parts, strict=True)))
 
 
 def search_cost(metric: Metric, queries: int, rows: int, k: int, *, indexed: bool = False) -> Cost:
@@ -64,20 +71,18 @@ def search_cost(metric: Metric, queries: int, rows: int, k: int, *, indexed: boo
     return Cost(seconds, memory, "Send fewer rows or ask for fewer neighbours")
 
 
-def _search_part(
-    request: _Request, order: Ints, context: Context
-) -> tuple[Ints, tuple[Ints, Floats]]:
+def _search_part(request: _Request, order: Ints, context: Context) -> tuple[Ints, Floats]:
     index, screened = request.index, None
     if worth_screening(index, len(order), request.k):
         asked = request.queries, order, request.k, request.radius, request.own
         screened = screen(index, *asked, context.stage(0, 0.9))
     if screened is None:
-        return order, _search(request, order, context)
+        return _search(request, order, context)
     found, distances, doubtful = screened
     if doubtful.any():
         rest = context.stage(0.9, 1)
         found[doubtful], distances[doubtful] = _search(request, order[doubtful], rest)
-    return order, (found, distances)
+    return found, distances
 
 
 def _search(request: _Request, order: Ints, context: Context) -> tuple[Ints, Floats]:

@@ -26,7 +26,7 @@ Structure = TypeVar("Structure")
 # Neighbour lists this long hold nearly all of a spanning tree's edges.
 _TREE_NEIGHBORS = 10
 # With few columns a search is so quick that shorter lists pay.
-_NARROW_COLUMNS, _NARROW_NEIGHBORS = 3, 5
+_NARROW_COLUMNS, _NARROW_NEIGHBORS = 3, 6
 _FEW_ROWS = 400
 
 

@@ -54,9 +54,9 @@ def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Round
     rounded = Rounded(
         np.append(order, np.full(leaves * WIDTH - len(order), -1)),
         np.zeros((leaves * WIDTH, words), np.int32),
-        np.empty((leaves * WIDTH // TILE_LANES, words, TILE_LANES), np.int32),
+        _panels(leaves * WIDTH // TILE_LANES, words),
         np.zeros((leaves + TILE_ROWS, words), np.int32),
-        np.zeros((groups, words, TILE_LANES), np.int32),
+        _panels(groups, words),
         np.zeros(groups * TILE_LANES),
     )
     context.each(
@@ -64,6 +64,13 @@ def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Round
         blocks(len(order), 1e-9 * rows.shape[1]),
     )
     return rounded
+
+
+def _panels(count: int, words: int) -> Words:
+    """Each line of a panel is one line of the cache."""
+    size = count * words * TILE_LANES
+    memory = np.zeros(size + TILE_LANES, np.int32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(count, words, TILE_LANES)
 
 
 @compiled

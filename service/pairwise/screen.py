@@ -11,8 +11,8 @@ import numpy as np
 
 from service.arrays import Flags, Floats, Ints
 from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, measure, scratch_for
-from service.compiled.lanes import WIDTH, pointer
+from service.compiled.kernel import Kernel, gather, measure, scratch_for
+from service.compiled.lanes import WIDTH
 from service.compiled.norms import SLACK
 from service.context import Context
 from service.pairwise.blocks import blocks
@@ -20,7 +20,7 @@ from service.pairwise.index import Index
 from service.pairwise.rounded import grid_for, round_rows
 from service.pairwise.sweep import NO_ROW, sweep
 
-_FEWEST_COLUMNS, _FEWEST_QUERIES, _FEWEST_ROWS_PER_NEIGHBOR = 12, 128, 100
+_FEWEST_COLUMNS, _FEWEST_QUERIES, _FEWEST_ROWS_PER_NEIGHBOR = 9, 128, 100
 
 
 class Screened(NamedTuple):
@@ -33,7 +33,9 @@ class Screened(NamedTuple):
 def worth_screening(index: Index, queries: int, k: int) -> bool:
     count, width = index.rows.shape
     enough = queries >= _FEWEST_QUERIES and count >= _FEWEST_ROWS_PER_NEIGHBOR * (k + 4)
-    return index.metric.laws.euclidean_space and width >= _FEWEST_COLUMNS and enough
+    # Boxes prune better than balls, and each doubling of the rows lets them cope with a column more.
+    wide = width >= max(_FEWEST_COLUMNS, count.bit_length() - 6)
+    return index.metric.laws.euclidean_space and wide and enough
 
 
 def screen(
@@ -48,7 +50,8 @@ def screen(
     asking = rounded if own and len(order) == len(rows) else round_rows(queries, order, grid, plain)
     # Between unit rows, an angular distance is half the squared Euclidean one.
     steps = ((2 * radius) ** 0.5 if angular else radius) * SLACK / grid.step + grid.rounding
-    keys = sweep(asking, rounded, k + 4 + k // 8, steps, own, context)
+    listed = k + 3 + k // 8 + int(grid.rounding / 3)
+    keys = sweep(asking, rounded, listed, steps, own, context)
     found, distances = np.full((len(order), k), -1), np.full((len(order), k), np.inf)
     unlisted, kernel = np.empty(len(order)), index.metric.kernel()
 
@@ -82,7 +85,7 @@ def _settle(
     `unlisted` gets the fewest steps that any other rounded row is away.
     """
     scratch, out, (m, k) = scratch_for(kernel), np.empty(WIDTH), (rows.shape[1], found.shape[1])
-    panel = np.zeros((1, m, WIDTH))
+    panel, chosen = np.zeros((1, m, WIDTH)), np.empty(keys.shape[1], np.int64)
     for slot in range(len(order)):
         listed, nearest, lengths = keys[slot], found[slot], distances[slot]
         far, size = (np.sqrt(2.0 * (listed[k - 1] >> 32) + 2) + 2 * rounding) ** 2 / 2, 0
@@ -90,19 +93,15 @@ def _settle(
             size += 1
         bound = listed[min(size, len(listed) - 1)]
         unlisted[slot] = np.inf if bound & NO_ROW == NO_ROW else np.sqrt(2.0 * max(bound >> 32, 0))
+        for place in range(size):
+            chosen[place] = listed[place] & NO_ROW
         for first in range(0, size, WIDTH):
             lanes = min(WIDTH, size - first)
-            # Eight columns at a time, so that a wide panel is written within the cache.
-            for left in range(0, m, 8):
-                for lane in range(lanes):
-                    source = pointer(rows, (listed[first + lane] & NO_ROW) * m)
-                    target = pointer(panel, lane)
-                    for column in range(left, min(left + 8, m)):
-                        target[column * WIDTH] = source[column]
+            gather(rows, chosen[first:size], lanes, panel)
             measure(kernel, queries, order[slot], panel, 0, scratch, np.inf, out)
             # The shortlist is nearly in order already, which suits insertion.
             for lane in range(lanes):
-                place, entry = min(first + lane, k), (out[lane], listed[first + lane] & NO_ROW)
+                place, entry = min(first + lane, k), (out[lane], chosen[first + lane])
                 if entry[0] > radius:
                     continue
                 while place and entry < (lengths[place - 1], nearest[place - 1]):

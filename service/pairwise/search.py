@@ -26,14 +26,14 @@ from service.compiled.lanes import (
     store,
     where,
 )
+from service.compiled.nearest import finish, offer
 from service.compiled.norms import SLACK
 from service.context import Context
 from service.pairwise.blocks import blocks
 from service.pairwise.index import Boxes, Index
 
 NO_GROUP = -1.0
-# Up to this many neighbours, a sorted list is quicker than a heap.
-_SORTED_UP_TO = 64
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 class Scope(NamedTuple):
@@ -58,13 +58,13 @@ def search(
 
     Places left empty hold row -1 at distance infinity. `order` should keep near queries together.
     """
-    kernel, boxes = index.metric.kernel(), index.boxes
+    kernel, bounding, boxes = index.metric.kernel(), index.metric.bounding_kernel(), index.boxes
     found, distances = np.empty((len(order), k), np.int64), np.empty((len(order), k))
 
     def run(block: tuple[int, int]) -> None:
         part = slice(*block)
         found[part], distances[part] = -1, np.inf
-        _search(kernel, boxes, scope, queries, order[part], found[part], distances[part])
+        _search(kernel, bounding, boxes, scope, queries, order[part], found[part], distances[part])
 
     seconds = len(index.order) * index.metric.pair_seconds / 4 + 1e-7 * k
     context.each(run, blocks(len(order), seconds))
@@ -82,14 +82,18 @@ class _Walk(NamedTuple):
     active: Ints
     """The queries, as places in their packet, that may find something in the current node."""
     groups: Ints
+    queries: Floats
+    """The packet's rows, fetched together so that their cache misses overlap."""
     clamped: Floats
     scratch: Floats
     out: Floats
+    """A leaf's distances, then room for `offer`."""
 
 
 @compiled
 def _search(
     kernel: Kernel,
+    bounding: Kernel,
     boxes: Boxes,
     scope: Scope,
     queries: Floats,
@@ -104,43 +108,48 @@ def _search(
         np.zeros(levels, np.int64),
         np.empty(WIDTH, np.int64),
         np.empty(WIDTH, np.int64),
+        np.empty((WIDTH, queries.shape[1])),
         np.empty((1, boxes.low.shape[1], WIDTH)),
         scratch_for(kernel),
-        np.empty(WIDTH),
+        np.empty((3, WIDTH)),
     )
     for first in range(0, len(order), WIDTH):
         part = slice(first, first + WIDTH)
-        _descend(kernel, boxes, scope, queries, order[part], walk, found[part], distances[part])
+        for member, query in enumerate(order[part]):
+            walk.active[member], walk.groups[member] = member, scope.query_groups[query]
+            for column in range(queries.shape[1]):
+                walk.queries[member, column] = queries[query, column]
+        _descend(kernel, bounding, boxes, scope, order[part], walk, found[part], distances[part])
 
 
 @inlined
 def _descend(
     kernel: Kernel,
+    bounding: Kernel,
     boxes: Boxes,
     scope: Scope,
-    queries: Floats,
     packet: Ints,
     walk: _Walk,
     found: Ints,
     distances: Floats,
 ) -> None:
     """Search for up to 32 queries, depth first and nearest child first."""
-    bounds, keys, nodes, active, groups, _, scratch, out = walk
+    bounds, keys, nodes, active, groups, queries, _, scratch, out = walk
     panels, ceilings, levels = boxes.panels, scope.ceilings, len(nodes)
     level, node, count = levels, 0, len(packet)
-    for member in range(count):
-        active[member], groups[member] = member, scope.query_groups[packet[member]]
     while count:
         if level == 0:
             for position in range(count):
                 own = np.uint64(active[position])
                 query, group = packet[own], np.uint64(groups[own])
-                if measure(kernel, queries, query, panels, node, scratch, ceilings[group], out):
+                if measure(
+                    kernel, queries, active[position], panels, node, scratch, ceilings[group], out
+                ):
                     _keep(boxes, scope, query, group, node, out, found[own], distances[own])
         else:
             level -= 1
             nodes[level] = node
-            _open(kernel, boxes, scope, queries, packet, count, level, node, walk)
+            _open(bounding, boxes, scope, len(packet), count, level, node, walk)
         count = 0
         while not count and level < levels:
             nearest = least_of(load(keys, level))
@@ -153,9 +162,20 @@ def _descend(
             for member in range(len(packet)):
                 active[np.uint64(count)] = member
                 count += column[member * WIDTH] <= ceilings[np.uint64(groups[member])] * SLACK
-    if found.shape[1] > _SORTED_UP_TO:
-        for member in range(len(packet)):
-            _sort_heap(found[member], distances[member])
+            if not count:
+                # The ceilings have fallen, so the later children are mostly in vain too.
+                _drop_unwanted(ceilings, walk, level, len(packet))
+    for member in range(len(packet)):
+        finish(found[member], distances[member])
+
+
+@inlined
+def _drop_unwanted(ceilings: Floats, walk: _Walk, level: int, members: int) -> None:
+    excess = fill(np.inf)
+    for member in range(members):
+        limit = min(ceilings[np.uint64(walk.groups[member])] * SLACK, _LARGEST)
+        excess = smaller(load(walk.bounds, level * WIDTH + member) - limit, excess)
+    store(walk.keys, level, where(excess <= 0, load(walk.keys, level), np.inf))
 
 
 @inlined
@@ -163,41 +183,36 @@ def _open(
     kernel: Kernel,
     boxes: Boxes,
     scope: Scope,
-    queries: Floats,
-    packet: Ints,
+    members: int,
     count: int,
     level: int,
     node: int,
     walk: _Walk,
 ) -> None:
     """Bound the node's children for the active queries. NaN marks a child to pass over."""
-    bounds, keys, _, active, groups, clamped, scratch, _ = walk
+    bounds, keys, _, active, groups, queries, clamped, scratch, _ = walk
     box, m = boxes.offsets[level] + node, clamped.shape[1]
-    for member in range(len(packet)):
+    for member in range(members):
         store(bounds, level * WIDTH + member, np.nan)
-    key, wanted = fill(0), 0
+    key = fill(0)
     for member in active[:count]:
-        query, at = packet[member], level * WIDTH + member
-        group = groups[member]
-        limit = scope.ceilings[group] * SLACK
-        foreign = load(scope.box_groups, box) != group
+        at, group = level * WIDTH + member, groups[member]
         if boxes.bounded:
             for column in range(m):
                 low, high = load(boxes.low, box * m + column), load(boxes.high, box * m + column)
-                store(clamped, column, smaller(larger(queries[query, column], low), high))
-            out = pointer(bounds, at * WIDTH)
-            if not measure(kernel, queries, query, clamped, 0, scratch, limit, out):
+                store(clamped, column, smaller(larger(queries[member, column], low), high))
+            limit, out = scope.ceilings[group] * SLACK, pointer(bounds, at * WIDTH)
+            if not measure(kernel, queries, member, clamped, 0, scratch, limit, out):
                 store(bounds, at, np.nan)
                 continue
         else:
             store(bounds, at, 0)
         key += load(bounds, at)
-        store(bounds, at, where(foreign, load(bounds, at), np.nan))
-        wanted |= bits(load(bounds, at) <= limit)
+        store(bounds, at, where(load(scope.box_groups, box) != group, load(bounds, at), np.nan))
     store(keys, level, smaller(key, 1e308))
-    for child in range(WIDTH):
-        if not wanted >> child & 1 or node * WIDTH + child >= boxes.counts[level]:
-            keys[level, child] = np.inf
+    for child in range(boxes.counts[level] - node * WIDTH, WIDTH):
+        keys[level, child] = np.inf
+    _drop_unwanted(scope.ceilings, walk, level, members)
 
 
 @inlined
@@ -211,62 +226,15 @@ def _keep(
     rows: Ints,
     keys: Floats,
 ) -> None:
-    """Put the leaf's rows that beat the query's worst in its list, which is sorted or a heap."""
+    """Offer the query's list those of the leaf's rows that are in scope."""
+    distances, ceiling = load(out, 0), scope.ceilings[group]
     if len(scope.row_floors):
         floors = larger(load(scope.row_floors, leaf), scope.query_floors[query])
-        store(out, 0, larger(load(out, 0), floors))
-    foreign = load(scope.row_groups, leaf) != np.float64(group)
-    near = bits((load(out, 0) <= scope.ceilings[group]) & foreign)
-    near &= (1 << min(WIDTH, len(boxes.order) - leaf * WIDTH)) - 1
-    size = len(keys)
-    worst = size - 1 if size <= _SORTED_UP_TO else 0
-    while near:
-        lane = lowest_bit(near)
-        near &= near - 1
-        row, distance = boxes.order[np.uint64(leaf * WIDTH + lane)], out[np.uint64(lane)]
-        if not _before(distance, row, keys[worst], rows[worst]):
-            continue
-        if size <= _SORTED_UP_TO:
-            _insert(rows, keys, distance, row)
-        else:
-            _sift_down(rows, keys, size, distance, row)
-    if keys[worst] < scope.ceilings[group]:
+        distances = larger(distances, floors)
+    store(out, 0, where(load(scope.row_groups, leaf) != np.float64(group), distances, np.inf))
+    for lane in range(len(boxes.order) - leaf * WIDTH, WIDTH):
+        out[0, lane] = np.inf
+    worst = offer(rows, keys, boxes.order[leaf * WIDTH :], out, min(ceiling, _LARGEST))
+    if worst < scope.ceilings[group]:
         # Threads may race here. Whichever value stays is a distance found, so a valid ceiling.
-        scope.ceilings[group] = keys[worst]
-
-
-@inlined
-def _before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
-    return distance <= other_distance and (distance < other_distance or row < other_row)
-
-
-@inlined
-def _insert(rows: Ints, keys: Floats, distance: float, row: int) -> None:
-    """Into a sorted list, which loses its last entry."""
-    place, one = np.uint64(len(keys) - 1), np.uint64(1)
-    while place and _before(distance, row, keys[place - one], rows[place - one]):
-        keys[place], rows[place] = keys[place - one], rows[place - one]
-        place -= one
-    keys[place], rows[place] = distance, row
-
-
-@inlined
-def _sift_down(rows: Ints, keys: Floats, size: int, distance: float, row: int) -> None:
-    """Replace the worst entry of a max-heap."""
-    place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size:
-            child += _before(keys[child], rows[child], keys[child + 1], rows[child + 1])
-        if not _before(distance, row, keys[child], rows[child]):
-            break
-        keys[place], rows[place], place = keys[child], rows[child], child
-    keys[place], rows[place] = distance, row
-
-
-@inlined
-def _sort_heap(rows: Ints, keys: Floats) -> None:
-    for size in range(len(keys) - 1, 0, -1):
-        distance, row = keys[size], rows[size]
-        keys[size], rows[size] = keys[0], rows[0]
-        _sift_down(rows, keys, size, distance, row)
+        scope.ceilings[group] = worst
