@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from service.arrays import Floats, Ints
+from service.compiled.decay import decay
 from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import pack
 from service.compiled.lanes import (
     WIDTH,
     Lanes,
-    exp,
     fill,
     larger,
     least_of,
     load,
+    smaller,
     store,
     total_of,
     where,
@@ -69,7 +70,7 @@ def moments(
             below = best - load(shares, part)
             store(shares, part, 0)
             if least_of(below) < _NEGLIGIBLE:
-                store(shares, part, exp(larger(0 - below, -2 * _NEGLIGIBLE)))
+                store(shares, part, decay(smaller(below, 2 * _NEGLIGIBLE)))
                 total += load(shares, part)
         store(totals, 0, total)
         store(totals, 1, best)

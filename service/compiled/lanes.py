@@ -15,6 +15,8 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 32
+OCTET = 8
+"""The width of a narrower type for short rows, with only `load_octet`, `store` and arithmetic."""
 
 Lanes = Any
 Mask = Any
@@ -26,17 +28,20 @@ _FUSE = ("contract",)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, name: str, vector: Any) -> None:
+        super().__init__(name)
+        self.vector = vector
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        vector = _VECTOR if kind.name == "Lanes" else ir.VectorType(ir.IntType(1), WIDTH)
-        super().__init__(manager, kind, vector)
+        super().__init__(manager, kind, kind.vector)
 
 
-LANES, _MASK = _VectorType("Lanes"), _VectorType("Mask")
+LANES = _VectorType("Lanes", _VECTOR)
+_MASK = _VectorType("Mask", ir.VectorType(ir.IntType(1), WIDTH))
+_OCTET = _VectorType("Octet", ir.VectorType(_DOUBLE, OCTET))
 
 
 def _unpack(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -53,13 +58,13 @@ def shuffle(builder: Any, vector: Any, places: Iterable[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(picked))(picked))
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def _spread(builder: Any, value: Any, vector: Any = _VECTOR) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
     if value.type != _DOUBLE:
         value = builder.sitofp(value, _DOUBLE)
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0))
-    return shuffle(builder, first, [0] * WIDTH)
+    first = builder.insert_element(vector(ir.Undefined), value, _INT32(0))
+    return shuffle(builder, first, [0] * vector.count)
 
 
 def _lower(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> None:
@@ -72,8 +77,12 @@ def _lower(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> N
 def _operator(function: Any, result: Any, emit: Callable[..., Any], operand: Any = LANES) -> None:
     """Teach Numba a binary operator between vectors, or between a vector and a number."""
     type_callable(function)(lambda _: lambda a, b: result if operand in (a, b) else None)
+
+    def generate(builder: Any, *values: Any) -> Any:
+        return emit(builder, *(_spread(builder, value, operand.vector) for value in values))
+
     for kinds in ((operand, operand), (operand, types.Number), (types.Number, operand)):
-        _lower(function, kinds, lambda ir_, a, b: emit(ir_, _spread(ir_, a), _spread(ir_, b)))
+        _lower(function, kinds, generate)
 
 
 def primitive(result: Any, emit: Callable[..., Any]) -> Any:
@@ -118,14 +127,26 @@ def _extreme(symbol: str) -> Callable[..., Any]:
     return emit
 
 
-def run_at(builder: Any, memory: Any, block: Any) -> Any:
-    start = builder.gep(memory, [builder.mul(block, _INT64(WIDTH))])
-    return builder.bitcast(start, _VECTOR.as_pointer())
+def run_at(builder: Any, memory: Any, block: Any, vector: Any = _VECTOR) -> Any:
+    start = builder.gep(memory, [builder.mul(block, _INT64(vector.count))])
+    return builder.bitcast(start, vector.as_pointer())
+
+
+def _loader(kind: Any) -> Any:
+    return primitive(kind, lambda ir_, m, at: ir_.load(run_at(ir_, m, at, kind.vector), align=8))
 
 
 def _store(builder: Any, memory: Any, block: Any, value: Any) -> Any:
-    builder.store(_spread(builder, value), run_at(builder, memory, block), align=8)
+    value = _spread(builder, value)
+    builder.store(value, run_at(builder, memory, block, value.type), align=8)
     return cgutils.voidptr_t(None)
+
+
+def _power_of_two(builder: Any, exponents: Any) -> Any:
+    """Adding 2^52 leaves a whole number in the low bits, from where it moves to the exponent."""
+    longs = ir.VectorType(_INT64, WIDTH)
+    biased = builder.bitcast(builder.fadd(exponents, _VECTOR([2.0**52 + 1023] * WIDTH)), longs)
+    return builder.bitcast(builder.shl(biased, longs([52] * WIDTH)), _VECTOR)
 
 
 for _plain, _in_place, _name in (
@@ -134,8 +155,9 @@ for _plain, _in_place, _name in (
     (operator.mul, operator.imul, "fmul"),
     (operator.truediv, operator.itruediv, "fdiv"),
 ):
-    _operator(_plain, LANES, _arithmetic(_name))
-    _operator(_in_place, LANES, _arithmetic(_name))
+    for _kind in (LANES, _OCTET):
+        _operator(_plain, _kind, _arithmetic(_name), _kind)
+        _operator(_in_place, _kind, _arithmetic(_name), _kind)
 # Every comparison with NaN is false, `!=` included.
 for _compare, _symbol in (
     (operator.lt, "<"),
@@ -152,13 +174,17 @@ _operator(operator.or_, _MASK, lambda builder, a, b: builder.or_(a, b), _MASK)
 
 fill = primitive(LANES, _spread)
 """fill(number): the number in every lane."""
-load = primitive(LANES, lambda ir_, memory, block: ir_.load(run_at(ir_, memory, block), align=8))
+load = _loader(LANES)
 """load(memory, block): that run of 32 floats, from a pointer or a C-ordered float64 array."""
+load_octet = _loader(_OCTET)
+"""load_octet(memory, block): that run of 8 floats."""
 store = primitive(types.none, _store)
 """store(memory, block, lanes): the reverse of `load`."""
 absolute = primitive(LANES, _math("fabs"))
 sqrt = primitive(LANES, _math("sqrt"))
-exp = primitive(LANES, _math("exp"))
+nearest_whole = primitive(LANES, _math("rint"))
+power_of_two = primitive(LANES, _power_of_two)
+"""power_of_two(lanes): for whole numbers from -1023, which gives 0, to 1023."""
 larger = primitive(LANES, _extreme(">"))
 smaller = primitive(LANES, _extreme("<"))
 where = primitive(LANES, lambda ir_, m, a, b: ir_.select(m, _spread(ir_, a), _spread(ir_, b)))

@@ -1,15 +1,10 @@
 """The host of a running request: it can be stopped, and it keeps to its share of the cores."""
 
-import sys
 import threading
-from functools import lru_cache
-
-from threadpoolctl import ThreadpoolController
 
 from service.context import CORES, Host
 from service.errors import NearkinError
-
-_native = threading.local()
+from service.native import allow_native_threads
 
 
 class RunningHost(Host):
@@ -39,15 +34,5 @@ class RunningHost(Host):
             raise self.stop
         if progress is not None and progress > self.progress:
             self.progress = progress
-        # OpenMP's limit belongs to the thread that sets it, and an import may load a new library.
         if threading.get_ident() == self._thread:
-            state = threads, modules = self.native_threads(), len(sys.modules)
-            if getattr(_native, "state", None) != state:
-                _native.state = state
-                _libraries(modules).limit(limits=threads)
-
-
-@lru_cache(maxsize=1)
-def _libraries(modules: int) -> ThreadpoolController:
-    """Finding them takes milliseconds, so it is done again only when `modules` has changed."""
-    return ThreadpoolController()
+            allow_native_threads(self.native_threads())

@@ -14,8 +14,9 @@ import numpy as np
 from schemas import metrics
 from service.arrays import Flags, Floats, Ints
 from service.compiled.columns import BLOCK_HEADER, compare_columns, weighted_mean
+from service.compiled.decay import gaussian
 from service.compiled.kernel import Kernel, bind, call, emit, farthest
-from service.compiled.lanes import WIDTH, Pointer, exp, fill, load, pointer, where
+from service.compiled.lanes import WIDTH, Pointer, fill, load, pointer, where
 from service.compiled.ordering import canonical_sample
 from service.context import Context
 from service.layout import Layout
@@ -36,8 +37,7 @@ def laflin(
     total, usable, column = fill(0), fill(params[2]), int(params[1])
     if column:
         call(int(params[0]), (x, panel, column, pointer(params, 5), space, np.inf, out))
-        ratio = load(out, 0) / params[3]
-        total = (1 - exp(-0.5 * ratio * ratio)) * params[2]
+        total = (1 - gaussian(load(out, 0), params[3])) * params[2]
     at = 5 + int(params[4])
     while column < m:
         weight, block = params[at], pointer(params, at + 1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from service.arrays import Floats
+from service.compiled.decay import fill_gaussians
 from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import Kernel, farthest, measure, scratch_for
 from service.compiled.lanes import WIDTH, fill, load, pointer, total_of
@@ -79,6 +80,18 @@ def largest_distance(metric: Metric, rows: Floats, context: Context) -> float:
             blocks(len(rows), len(rows) * metric.pair_seconds),
         )
     )
+
+
+def to_similarities(
+    distances: Floats, sigma: float, out: Floats, context: Context, least: float = 0.0
+) -> Floats:
+    """Fill `out`, which may be the distances themselves, with exp(−d²/2σ²) or at least `least`."""
+    source, target = distances.reshape(-1), out.reshape(-1)
+    context.unmetered().each(
+        lambda block: fill_gaussians(source[slice(*block)], sigma, least, target[slice(*block)]),
+        blocks(len(source), 1e-9),
+    )
+    return out
 
 
 @inlined

@@ -33,7 +33,7 @@ class Screened(NamedTuple):
 def worth_screening(index: Index, queries: int, k: int) -> bool:
     count, width = index.rows.shape
     enough = queries >= _FEWEST_QUERIES and count >= _FEWEST_ROWS_PER_NEIGHBOR * (k + 4)
-    # Boxes prune better than balls, and each doubling of the rows lets them cope with a column more.
+    # Boxes prune better than balls, and cope with a column more for each doubling of the rows.
     wide = width >= max(_FEWEST_COLUMNS, count.bit_length() - 6)
     return index.metric.laws.euclidean_space and wide and enough
 

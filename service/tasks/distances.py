@@ -1,15 +1,12 @@
 """The distance matrix."""
 
-import numpy as np
-
 from schemas.operations.distances import DistancesOptions, DistancesResult
-from service.arrays import Floats
 from service.compiled.ordering import canonical_sample
 from service.context import Context
 from service.cost import Cost, check_result_size
 from service.errors import UnusableError
 from service.metrics.laflin import SIGMA_SAMPLE, SIGMA_SHARE
-from service.pairwise.matrix import condensed_matrix, largest_distance
+from service.pairwise.matrix import condensed_matrix, largest_distance, to_similarities
 from service.pairwise.products import returned_matrix
 from service.tables.write import csv_of_matrix
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
@@ -41,7 +38,7 @@ def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
         sigma = options.sigma
         if options.output == "similarity":
             sigma = sigma or _default_sigma(space, context.stage(1, 1))
-            _to_similarity(matrix, sigma)
+            to_similarities(matrix, sigma, matrix, context)
         fields = common_fields(space.table, space.resolved(options, sigma=sigma), context, query)
         return Outcome(
             DistancesResult(matrix=matrix, **fields), matrix, lambda: csv_of_matrix(matrix), space
@@ -55,11 +52,3 @@ def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
 def _default_sigma(space: Space, context: Context) -> float:
     sample = canonical_sample(space.rows, SIGMA_SAMPLE)
     return SIGMA_SHARE * largest_distance(space.metric, sample, context) or 1.0
-
-
-def _to_similarity(matrix: Floats, sigma: float) -> None:
-    with np.errstate(over="ignore"):
-        matrix /= sigma
-        matrix *= matrix
-    matrix *= -0.5
-    np.exp(matrix, out=matrix)

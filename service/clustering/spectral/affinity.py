@@ -12,7 +12,7 @@ from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric
 from service.metrics.laflin import SIGMA_SHARE
-from service.pairwise.blocks import blocks
+from service.pairwise.matrix import to_similarities
 from service.pairwise.nearest import search_cost
 from service.pairwise.points import Points
 
@@ -24,6 +24,8 @@ _SCALE_NEIGHBOR = 7
 WEAKEST_EDGE = 1e-4
 # In a dense graph the tree only stands in for weights that underflow.
 _WEAKEST_DENSE_EDGE = 1e-12
+# Clear of subnormal numbers, which are slow to multiply.
+_LEAST_GAUSSIAN = 1e-87
 
 
 def cost(options: Spectral, metric: Metric, rows: int) -> Cost:
@@ -54,7 +56,8 @@ def build_graph(points: Points, options: Spectral, context: Context) -> Graph:
         return neighbor_graph(points, context)
     distances = points.matrix(context)
     if isinstance(options.sigma, float):
-        graph = _gaussian(distances, options.sigma, context.unmetered())
+        graph = np.empty_like(distances)
+        to_similarities(distances, options.sigma, graph, context, _LEAST_GAUSSIAN)
     else:
         largest = distance_range(points, context)
         if largest > 1:
@@ -71,21 +74,6 @@ def build_graph(points: Points, options: Spectral, context: Context) -> Graph:
         graph *= points.weights
         graph *= points.weights[:, None]
     np.fill_diagonal(graph, points.weights * (points.weights - 1))
-    return graph
-
-
-def _gaussian(distances: Floats, sigma: float, context: Context) -> Floats:
-    graph = np.empty_like(distances)
-
-    def fill(block: tuple[int, int]) -> None:
-        with np.errstate(over="ignore"):
-            part = np.divide(distances[slice(*block)], sigma, out=graph[slice(*block)])
-            part *= part
-        # The cap keeps clear of subnormal numbers, which are slow to multiply.
-        np.minimum(part, 400, out=part)
-        np.exp(np.multiply(part, -0.5, out=part), out=part)
-
-    context.each(fill, blocks(len(graph), 1e-8 * len(graph)))
     return graph
 
 

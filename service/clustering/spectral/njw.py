@@ -7,11 +7,13 @@ from service.arrays import Floats, Ints
 from service.clustering import kmeans
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
-from service.clustering.spectral.affinity import build_graph, with_sigma
+from service.clustering.spectral.affinity import Graph, build_graph, with_sigma
 from service.clustering.spectral.spectrum import lowest_eigenpairs
 from service.clustering.spectral.subspace import Spectrum
 from service.context import Context
 from service.pairwise.points import Points, euclidean_points
+
+_BEYOND_CACHE_ROWS = 30_000
 
 
 def fit(points: Points, options: NJW, k: int, context: Context) -> Clustering:
@@ -25,7 +27,16 @@ def spectrum_of(points: Points, options: NJW, count: int, context: Context) -> S
     """Kept per `count`: part of a longer spectrum would differ in its last digits."""
     graph = build_graph(points, options, context.stage(0, 0.6))
     key = "spectrum", options.affinity, options.sigma, count
-    return points.shared(key, lambda: lowest_eigenpairs(graph, count, context.stage(0.6, 1)))
+    return points.shared(key, lambda: _solve(points, graph, count, context.stage(0.6, 1)))
+
+
+def _solve(points: Points, graph: Graph, count: int, context: Context) -> Spectrum:
+    if isinstance(graph, np.ndarray) or len(points) < _BEYOND_CACHE_ROWS:
+        return lowest_eigenpairs(graph, count, context)
+    # In the index's order, a row's neighbours are near it in memory.
+    order = points.index.order
+    spectrum = lowest_eigenpairs(graph[order][:, order], count, context)
+    return spectrum._replace(vectors=spectrum.vectors[np.argsort(order)])
 
 
 def group_rows(vectors: Floats, weights: Floats, context: Context, restarts: int = 10) -> Ints:

@@ -5,6 +5,8 @@ eigenvalues but factorise with little fill, so they get shift-invert Lanczos. Th
 in, but have wide gaps, so they get subspace iteration.
 """
 
+from contextlib import nullcontext
+
 import numpy as np
 from scipy import linalg
 from scipy.sparse import csr_array, diags_array
@@ -15,10 +17,11 @@ from service.arrays import Floats
 from service.clustering.spectral.affinity import Graph
 from service.clustering.spectral.subspace import Spectrum, iterate
 from service.context import Context
+from service.native import one_native_thread
 
 _OUTRIGHT_SPARSE_ROWS, _OUTRIGHT_DENSE_ROWS = 200, 600
 # A row reaches about 75 others in three hops on a surface, 160 in a solid and 1,000 in ten columns.
-_THIN_REACH = 130
+_THIN_REACH = 100
 _THIN_FRONT = 12
 _SHIFT = 1e-9
 _JITTER = 1e-11
@@ -26,6 +29,11 @@ _JITTER = 1e-11
 
 def lowest_eigenpairs(graph: Graph, count: int, context: Context) -> Spectrum:
     """Of a connected graph, from the trivial pair up. The seed plays no part."""
+    with nullcontext() if isinstance(graph, np.ndarray) else one_native_thread():
+        return _solve(graph, count, context)
+
+
+def _solve(graph: Graph, count: int, context: Context) -> Spectrum:
     rows, rng = graph.shape[0], np.random.default_rng(0)
     if count == 1 and rows == 1:
         return Spectrum(np.zeros(1), np.ones((1, 1)))

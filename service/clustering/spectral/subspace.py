@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from service.arrays import Floats
 from service.clustering.spectral.affinity import WEAKEST_EDGE, Graph
 from service.compiled.jit import compiled
+from service.compiled.lanes import OCTET, load_octet, store
 from service.context import Context
 from service.pairwise.blocks import blocks
 
@@ -43,7 +44,7 @@ def iterate(
 ) -> Spectrum:
     """The `count` lowest eigenpairs after the trivial one. `roots` are those of the degrees."""
     step, trivial = _stepper(graph, roots, diagonal, context), roots / np.linalg.norm(roots)
-    width = 4 * -(-(count + 4 + count // 5) // 4)
+    width = OCTET * -(-(count + 4 + count // 10) // OCTET)
     block = (np.random.default_rng(0).random((len(roots), width)) - 0.5) * roots[:, None]
     if not isinstance(graph, np.ndarray):
         guesses = _piecewise_constant(graph, roots, count)
@@ -124,19 +125,12 @@ def _multiply(
     start: int,
     stop: int,
 ) -> None:
-    """A `Step` on some rows, four vectors at a time so that the sums stay in registers."""
+    """A `Step` on some rows, eight vectors at a time so that the sums stay in registers."""
+    octets = x.shape[1] // OCTET
     for row in range(start, stop):
-        for first in range(0, x.shape[1], 4):
-            j0, j1 = np.uint64(first), np.uint64(first + 1)
-            j2, j3 = np.uint64(first + 2), np.uint64(first + 3)
-            sum0 = sum1 = sum2 = sum3 = 0.0
+        for octet in range(octets):
+            total = 0 * load_octet(x, row * octets + octet)
             for place in range(starts[row], starts[row + 1]):
-                entry, column = entries[place], columns[place]
-                sum0 += entry * x[column, j0]
-                sum1 += entry * x[column, j1]
-                sum2 += entry * x[column, j2]
-                sum3 += entry * x[column, j3]
-            y[row, j0] = a * sum0 + b * x[row, j0] + c * y[row, j0]
-            y[row, j1] = a * sum1 + b * x[row, j1] + c * y[row, j1]
-            y[row, j2] = a * sum2 + b * x[row, j2] + c * y[row, j2]
-            y[row, j3] = a * sum3 + b * x[row, j3] + c * y[row, j3]
+                total += entries[place] * load_octet(x, np.int64(columns[place]) * octets + octet)
+            at = row * octets + octet
+            store(y, at, a * total + b * load_octet(x, at) + c * load_octet(y, at))
