@@ -1,5 +1,7 @@
 """An outcome as the bytes of the format that was asked for."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from typing import Any
 
@@ -13,13 +15,14 @@ from schemas.results import Result
 from service.context import Context
 from service.cost import Cost
 from service.errors import UnusableError
-from service.messages import Reply
+from service.messages import Buffer, Reply
 from service.tasks.plan import Outcome
 
 MODEL_HEADER = "Nearkin-Model"
 WARNINGS_HEADER = "Nearkin-Warnings"
 
 _DRAWN = ("svg", "png", "html")
+_PIECE_CELLS = 200_000
 
 
 def cost(format: Format) -> Cost:
@@ -28,8 +31,9 @@ def cost(format: Format) -> Cost:
 
 
 def render(outcome: Outcome, options: Options, format: Format, context: Context) -> Reply:
+    rest = None
     if format == "json":
-        content = _json(outcome.result)
+        content, rest = _json(outcome.result, context)
     elif format == "csv" and outcome.csv is not None:
         content = outcome.csv()
     elif format == "npy" and outcome.array is not None:
@@ -43,7 +47,7 @@ def render(outcome: Outcome, options: Options, format: Format, context: Context)
     media_type = MEDIA_TYPES[format]
     if media_type.startswith("text/"):
         media_type += "; charset=utf-8"
-    return Reply(content, media_type, _headers(outcome.result))
+    return Reply(content, media_type, _headers(outcome.result), rest)
 
 
 def _headers(result: Result) -> tuple[tuple[str, str], ...]:
@@ -56,9 +60,31 @@ def _headers(result: Result) -> tuple[tuple[str, str], ...]:
     return tuple(headers)
 
 
-def _json(result: Result) -> bytes:
+def _json(result: Result, context: Context) -> tuple[bytes, Iterator[Buffer] | None]:
+    """The text or, with a large matrix, the text up to its first row and then the rest."""
+    fields = result.model_dump()
+    if np.size(fields.get("matrix", ())) <= _PIECE_CELLS:
+        return _dumps(fields), None
+    matrix = fields.pop("matrix")
+    return _dumps(fields)[:-1] + b',"matrix":[', _matrix_pieces(matrix, context)
+
+
+def _matrix_pieces(matrix: NDArray[Any], context: Context) -> Iterator[Buffer]:
+    """Each piece is written out while another thread turns the next into text."""
+    first, *others = np.array_split(matrix, min(len(matrix), matrix.size // _PIECE_CELLS))
+    with ThreadPoolExecutor(1) as helper:
+        text = _dumps(first)
+        for rows in others:
+            context.checkpoint()
+            following = helper.submit(_dumps, rows)
+            yield from (memoryview(text)[1:-1], b",")
+            text = following.result()
+    yield from (memoryview(text)[1:], b"}")
+
+
+def _dumps(value: object) -> bytes:
     flags = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
-    return orjson.dumps(result.model_dump(), default=_writable, option=flags)
+    return orjson.dumps(value, default=_writable, option=flags)
 
 
 def _writable(array: NDArray[Any]) -> object:

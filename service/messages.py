@@ -1,6 +1,9 @@
 """A request and its answer as bytes, free of any web framework and able to cross processes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+Buffer = bytes | memoryview
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class Submission:
 
 @dataclass(frozen=True)
 class Reply:
-    content: bytes | memoryview
+    content: Buffer
     media_type: str
     headers: tuple[tuple[str, str], ...] = ()
+    rest: Iterator[Buffer] | None = None
+    """What follows `content` in a large reply: made as it is read, so never all in memory."""
+
+    def whole(self) -> "Reply":
+        if self.rest is None:
+            return self
+        return replace(self, content=b"".join([self.content, *self.rest]), rest=None)

@@ -5,7 +5,7 @@ Rows that Hamerly's bounds show cannot move are skipped, and only rows that move
 
 import numpy as np
 
-from service.arrays import Floats, Ints
+from service.arrays import Flags, Floats, Ints
 from service.compiled.jit import compiled
 from service.compiled.kernel import Kernel, gather, measure, pack, scratch_for
 from service.compiled.lanes import WIDTH, fill, larger, load, smaller, store, where
@@ -21,7 +21,7 @@ class Assignment:
         self.labels = np.full(len(points), -1)
         self.upper = np.empty(len(points))
         """At least the distance to the row's own centre; exactly that after an exact update."""
-        self.lower = np.empty(len(points))
+        self.lower: Floats = np.empty(len(points))
         """At most the distance to any other centre."""
         self.centers = points.rows[:0]
         self.blocks = blocks(len(points), k * points.metric.pair_seconds / 4)
@@ -138,22 +138,43 @@ def move_means(
 @compiled
 def descend_means(
     kernel: Kernel, rows: Floats, panels: Floats, weights: Floats, seeds: Ints, steps: int, few: int
-) -> tuple[float, int, Floats, Ints, bool]:
+) -> tuple[Floats, Ints, Floats, Ints, Flags]:
     """Both steps in turn until `few` rows move, for tables so small that Python would dominate.
 
-    Returns Σ d² (infinite if a cluster ran empty), the steps taken, the centres, the labels, and
-    whether the last step moved no row.
+    For each line of seeds, returns Σ d² (infinite if a cluster ran empty), the steps taken, the
+    centres, the labels, and whether the last step moved no row.
     """
+    starts, k = seeds.shape
+    objectives, taken = np.empty(starts), np.empty(starts, np.int64)
+    centers, labels = np.empty((starts, k, rows.shape[1])), np.full((starts, len(rows)), -1)
+    converged = np.empty(starts, np.bool_)
+    for at in range(starts):
+        run = _descend(kernel, rows, panels, weights, seeds[at], steps, few, labels[at])
+        objectives[at], taken[at], centers[at], converged[at] = run
+    return objectives, taken, centers, labels, converged
+
+
+@compiled
+def _descend(
+    kernel: Kernel,
+    rows: Floats,
+    panels: Floats,
+    weights: Floats,
+    seeds: Ints,
+    steps: int,
+    few: int,
+    labels: Ints,
+) -> tuple[float, int, Floats, bool]:
     # A plain 0 would be a literal to Numba, which would then compile `_assign` once more.
     start, count, centers = len(rows) * 0, len(rows), rows[seeds]
-    labels, counted = np.full(count, -1), np.full(count, -1)
+    counted = np.full(count, -1)
     upper, lower, unknown = np.empty(count), np.empty(count), np.empty((0, 2))
     sums, sizes, taken = np.zeros_like(centers), np.zeros(len(seeds)), 0
     moved = _assign(kernel, rows, panels, centers, unknown, labels, upper, lower, start, count)
     while moved > few and taken < steps:
         before, centers = centers, move_means(rows, weights, counted, labels, sums, sizes)
         if sizes.min() == 0:
-            return np.inf, taken, centers, labels, False
+            return np.inf, taken, centers, False
         shifts, taken = center_shifts(kernel, before, centers), taken + 1
         moved = _assign(kernel, rows, panels, centers, shifts, labels, upper, lower, start, count)
     converged = moved == 0
@@ -165,4 +186,4 @@ def descend_means(
     objective = 0.0
     for row in range(count):
         objective += weights[row] * upper[row] * upper[row]
-    return objective, taken, centers, labels, converged and moved == 0
+    return objective, taken, centers, converged and moved == 0

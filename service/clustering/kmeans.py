@@ -25,7 +25,7 @@ from service.pairwise.points import Points
 _TYPICAL_STEPS = 20
 # Restarts shorter than this spend their time in Python, where threads only get in the way.
 _THREADED_SECONDS = 1e-3
-# A restart shorter than this runs in one compiled call, with no checkpoint.
+# Restarts shorter than this run in one compiled call, with no checkpoint.
 _BRIEF_SECONDS = 0.02
 _LARGE_ROWS, _FEW_MOVED = 2500, 0.004
 
@@ -98,24 +98,37 @@ def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
     """Threads take a start each while there are enough of them, and otherwise share its rows."""
     threaded = problem.restart_seconds > _THREADED_SECONDS and len(draws) >= context.threads
     inner = context.single() if threaded else context.unmetered()
-    start = partial(_start, problem, problem.points.metric.kernel(), inner)
-    return _best((context if threaded else replace(context, alone=True)).each(start, draws))
+    size = 1 if threaded else 1 + int(_BRIEF_SECONDS / problem.restart_seconds)
+    batches = [draws[first : first + size] for first in range(0, len(draws), size)]
+    start = partial(_best_of_batch, problem, problem.points.metric.kernel(), inner)
+    return _best((context if threaded else replace(context, alone=True)).each(start, batches))
 
 
-def _start(problem: _Problem, kernel: Kernel, context: Context, draws: Floats) -> _Run:
-    """On a large table it stops once few rows move: only the best start is worth finishing."""
+def _best_of_batch(problem: _Problem, kernel: Kernel, context: Context, draws: Floats) -> _Run:
+    """On a large table a start stops once few rows move: only the best is worth finishing."""
     points = problem.points
     table = kernel, points.rows, points.panels, points.weights
     seeds = choose_seeds(*table, problem.squared, is_sampled(points), draws)
     few = int(len(points) * _FEW_MOVED) if len(points) > _LARGE_ROWS else 0
     steps = problem.max_iter - 1  # The last is kept for finishing.
-    if problem.squared and not problem.directional and problem.restart_seconds < _BRIEF_SECONDS:
-        objective, taken, means, labels, converged = descend_means(*table, seeds, steps, few)
-        if objective < np.inf:
-            return _Run(objective, taken, means, None, labels if converged and not few else None)
-    first = _Run(np.inf, 0, points.rows[seeds], seeds if problem.rule == "medoid" else None)
-    run, labels, converged = _descend(replace(problem, max_iter=steps), first, few, context)
-    return run._replace(labels=labels) if converged and not few else run
+
+    def stepwise(chosen: Ints) -> _Run:
+        first = _Run(np.inf, 0, points.rows[chosen], chosen if problem.rule == "medoid" else None)
+        run, labels, converged = _descend(replace(problem, max_iter=steps), first, few, context)
+        return run._replace(labels=labels) if converged and not few else run
+
+    if not problem.squared or problem.directional or problem.restart_seconds >= _BRIEF_SECONDS:
+        return _best([stepwise(chosen) for chosen in seeds])
+    objectives, taken, means, labels, converged = descend_means(*table, seeds, steps, few)
+    finished = converged & (not few)
+    return _best(
+        [
+            _Run(objective, taken[at], means[at], None, labels[at] if finished[at] else None)
+            if objective < np.inf
+            else stepwise(seeds[at])
+            for at, objective in enumerate(objectives.tolist())
+        ]
+    )
 
 
 def _descend(problem: _Problem, run: _Run, few: int, context: Context) -> tuple[_Run, Ints, bool]:

@@ -55,7 +55,7 @@ def cost(options: KMedoids, metric: Metric, rows: int) -> Cost:
 def fit(points: Points, options: KMedoids, k: int, context: Context) -> Clustering:
     count, weights, source = len(points), points.weights, source_of(points, context.stage(0, 0.2))
     rng = context.rng()
-    draws = seeding_draws(rng, 1, k)[0]
+    draws = seeding_draws(rng, 1, k)
     medoids = np.unique(choose_seeds(*source, weights, False, is_sampled(points), draws))
     if len(medoids) < k:  # Distinct rows at distance 0 from a seed are never drawn.
         medoids = np.append(medoids, np.setdiff1d(np.arange(count), medoids)[: k - len(medoids)])

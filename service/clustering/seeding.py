@@ -31,6 +31,23 @@ def choose_seeds(
     sampled: bool,
     draws: Floats,
 ) -> Ints:
+    """A line of seeds for each start in `draws`."""
+    seeds = np.empty(draws.shape[:2], np.int64)
+    for start in range(len(draws)):
+        seeds[start] = _seeds(kernel, rows, panels, weights, squared, sampled, draws[start])
+    return seeds
+
+
+@compiled
+def _seeds(
+    kernel: Kernel,
+    rows: Floats,
+    panels: Floats,
+    weights: Floats,
+    squared: bool,
+    sampled: bool,
+    draws: Floats,
+) -> Ints:
     """Each next seed is the best of a few rows drawn in proportion to their distance (or d²)."""
     (k, trials), places = draws.shape, len(panels) * WIDTH
     scratch, out, seeds = scratch_for(kernel), np.empty(WIDTH), np.empty(k, np.int64)

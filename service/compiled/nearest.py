@@ -51,8 +51,8 @@ def finish(rows: Ints, keys: Floats) -> None:
 def _begin(rows: Ints, keys: Floats, offered: Ints, out: Floats, ceiling: float) -> None:
     """Fill an empty list by counting ranks, which has no branches for the processor to guess."""
     ranks, last = fill(0), len(keys) - 1
-    for lane in range(WIDTH):
-        ranks += where(load(out, 0) > out[0, lane], 1, 0)
+    for other in range(WIDTH):
+        ranks += where(load(out, 0) > out[0, other], 1, 0)
     store(out, 1, where(load(out, 0) <= ceiling, ranks, WIDTH))
     store(out, 2, 0)
     near = bits(load(out, 1) <= last)

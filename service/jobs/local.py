@@ -99,7 +99,7 @@ class QuickLane:
             if _has_columnar_file(submission, self._limits):
                 return None
             work = plan(submission, library, self._limits, host)
-            return work.run() if work.cost.seconds < seconds else work.cost
+            return work.run().whole() if work.cost.seconds < seconds else work.cost
 
         self._waiting += 1
         try:
@@ -137,7 +137,7 @@ class ThreadPool:
 
         def work() -> Reply:
             loop.call_soon_threadsafe(clock.reschedule, loop.time() + self._time_limit)
-            return carry_out(order, self._library, self._limits, host)
+            return carry_out(order, self._library, self._limits, host).whole()
 
         try:
             async with asyncio.timeout(None) as clock:

@@ -54,7 +54,7 @@ def run_order(
         with _WorkerHost(order.ticket, spreads).reporting() as host:
             library = _library(storage)
             reply = carry_out(order, library, limits, host)
-            if not order.durable and len(reply.content) <= INLINE_BYTES:
+            if not order.durable and reply.rest is None and len(reply.content) <= INLINE_BYTES:
                 return reply
             host.checkpoint(1.0)
             Spool(library.store).put_reply(order.ticket, reply, durable=order.durable)

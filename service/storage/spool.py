@@ -29,7 +29,9 @@ class Spool:
 
     def put_reply(self, ticket: str, reply: Reply, *, durable: bool) -> None:
         info = {"media_type": reply.media_type, "headers": reply.headers}
-        self._store.write(f"replies/{ticket}", info, [reply.content], durable=durable)
+        self._store.write(
+            f"replies/{ticket}", info, [reply.content], rest=reply.rest, durable=durable
+        )
 
     def reply(self, ticket: str) -> Reply:
         info, content = self._store.view(f"replies/{ticket}")

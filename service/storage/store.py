@@ -4,10 +4,11 @@ import errno
 import mmap
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from uuid import uuid4
 
 import orjson
@@ -15,8 +16,10 @@ from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from service.errors import BusyError, ConflictError, NearkinError
+from service.messages import Buffer
 
 FORMAT = 1
+_SPARE_DIGITS = 16
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGED = "The stored file is damaged or cut short. Restore it from a backup, or delete it."
 _S3_OPTIONS = {
@@ -48,18 +51,22 @@ class Store:
         self,
         key: str,
         info: dict[str, Any],
-        parts: Sequence[bytes | memoryview] = (),
+        parts: Sequence[Buffer] = (),
         *,
+        rest: Iterable[Buffer] | None = None,
         durable: bool = True,
     ) -> None:
-        """`durable=False` skips the wait for the disk, for what a power cut makes useless."""
-        header = {"format": FORMAT, "sizes": [len(part) for part in parts], "info": info}
-        chunks = [orjson.dumps(header, option=orjson.OPT_APPEND_NEWLINE), *parts]
+        """`rest` continues the last part, piece by piece.
+
+        `durable=False` skips the wait for the disk, for what a power cut makes useless.
+        """
         with _explained(may_be_absent=False):
             if isinstance(self._fs, LocalFileSystem):
-                _write_file(Path(self._root), key, chunks, durable)
+                with _new_file(Path(self._root), key, durable) as file:
+                    _pack(file, info, parts, rest or ())
             else:
-                self._fs.pipe_file(self._path(key), b"".join(chunks))
+                _pack(packed := BytesIO(), info, parts, rest or ())
+                self._fs.pipe_file(self._path(key), packed.getvalue())
 
     def info(self, key: str) -> dict[str, Any]:
         with _explained(), self._fs.open(self._path(key)) as file:
@@ -73,7 +80,7 @@ class Store:
             raise ConflictError(_DAMAGED)
         return header["info"], parts
 
-    def view(self, key: str) -> tuple[dict[str, Any], bytes | memoryview]:
+    def view(self, key: str) -> tuple[dict[str, Any], Buffer]:
         """An object of one part. In a folder it is mapped, which spares a large one a copy."""
         if not isinstance(self._fs, LocalFileSystem) or not hasattr(mmap, "MAP_POPULATE"):
             info, (part,) = self.read(key)
@@ -123,14 +130,29 @@ class Store:
         return f"{self._root}/{key}"
 
 
-def _write_file(root: Path, key: str, chunks: Sequence[bytes | memoryview], durable: bool) -> None:
+def _pack(
+    file: IO[bytes], info: dict[str, Any], parts: Sequence[Buffer], rest: Iterable[Buffer]
+) -> None:
+    """A line of JSON, then the parts. The line goes in last, once their sizes are known."""
+    sizes = [len(part) for part in parts]
+    header = {"format": FORMAT, "sizes": sizes, "info": info}
+    room = len(orjson.dumps(header)) + _SPARE_DIGITS
+    file.writelines([b" " * room, b"\n", *parts])
+    for piece in rest:
+        sizes[-1] += file.write(piece)
+    file.seek(0)
+    file.write(orjson.dumps(header))
+
+
+@contextmanager
+def _new_file(root: Path, key: str, durable: bool) -> Iterator[IO[bytes]]:
     partial, final = root / "partial" / uuid4().hex, root / key
     for folder in (root, partial.parent, final.parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     try:
         partial.touch(0o600)
         with partial.open("wb") as file:
-            file.writelines(chunks)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
