@@ -1,5 +1,7 @@
 """Genie: single linkage, but a smallest cluster merges first while the sizes are too unequal."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from schemas.algorithms import Genie
@@ -8,11 +10,19 @@ from service.clustering.hierarchy import clustering_at, linkage
 from service.clustering.result import Clustering
 from service.compiled.forest import root_of
 from service.compiled.jit import compiled, inlined
+from service.compiled.lanes import WIDTH, absolute, fill, least_of, load, smaller, total_of, where
 from service.context import Context
 from service.pairwise.points import Points
 from service.pairwise.spanning_tree import Tree
 
 _GINI_THRESHOLD = 0.3
+
+
+class _Tally(NamedTuple):
+    sizes: Floats
+    counts: Floats
+    places: Ints
+    """Where each size stands in the other two, or -1."""
 
 
 def fit(points: Points, options: Genie, k: int, context: Context) -> Clustering:
@@ -34,10 +44,12 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
     count, total = len(sizes), sizes.sum()
     parents, order = np.arange(count), np.empty(count - 1, np.int64)
     # The sizes that occur and how often; there are at most √(2·total) different ones.
-    tally, kinds, inequality = np.zeros((2, count + 1), np.int64), 0, 0
+    room = (int(np.sqrt(2 * total)) // WIDTH + 2) * WIDTH
+    tally = _Tally(np.zeros(room), np.zeros(room), np.full(total + 1, -1))
+    kinds, inequality = 0, 0.0
     for size in sizes:
-        kinds, change = _count(tally, kinds, size, 1)
-        inequality += change
+        inequality += _gaps(tally, kinds, size)
+        kinds = _count(tally, kinds, size, 1)
     # The unused edges as a linked list, whose head is the last place.
     following, head = np.arange(1, count + 1), count - 1
     following[head] = 0
@@ -46,7 +58,7 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
     for step in range(count - 1):
         before = head
         if inequality > _GINI_THRESHOLD * (count - step - 1) * total:
-            least = tally[0, :kinds].min()
+            least = _smallest(tally, kinds)
             before = passed if least == smallest else head
             while (
                 sizes[root_of(parents, tree.left[following[before]])] != least
@@ -60,25 +72,41 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
         one, other = root_of(parents, tree.left[edge]), root_of(parents, tree.right[edge])
         a, b = sizes[one], sizes[other]
         for size, sign in ((a, -1), (b, -1), (a + b, 1)):
-            kinds, change = _count(tally, kinds, size, sign)
-            inequality += change
+            inequality += sign * _gaps(tally, kinds, size)
+            kinds = _count(tally, kinds, size, sign)
         parents[other if a >= b else one] = one if a >= b else other
         sizes[one] = sizes[other] = a + b
     return order
 
 
 @inlined
-def _count(tally: Ints, kinds: int, size: int, sign: int) -> tuple[int, int]:
-    """Add or remove a cluster. Returns the number of sizes, and the change in Σ |sizeᵢ − sizeⱼ|."""
-    change, place = 0, kinds
-    for kind in range(kinds):
-        change += tally[1, kind] * abs(tally[0, kind] - size)
-        place = kind if tally[0, kind] == size else place
-    if place == kinds:
-        tally[0, place], tally[1, place] = size, 0
+def _gaps(tally: _Tally, kinds: int, size: int) -> float:
+    """What a cluster of this size adds to Σ |sizeᵢ − sizeⱼ|. Floats hold such sums exactly."""
+    total = fill(0)
+    for run in range((kinds + WIDTH - 1) // WIDTH):
+        total += load(tally.counts, run) * absolute(load(tally.sizes, run) - size)
+    return float(total_of(total))
+
+
+@inlined
+def _smallest(tally: _Tally, kinds: int) -> int:
+    least = fill(np.inf)
+    for run in range((kinds + WIDTH - 1) // WIDTH):
+        least = smaller(least, where(load(tally.counts, run) > 0, load(tally.sizes, run), np.inf))
+    return int(least_of(least))
+
+
+@inlined
+def _count(tally: _Tally, kinds: int, size: int, sign: int) -> int:
+    """Add or remove a cluster. Returns the number of different sizes."""
+    sizes, counts, places = tally
+    if places[size] < 0:
+        places[size], sizes[kinds] = kinds, size
         kinds += 1
-    tally[1, place] += sign
-    if not tally[1, place]:
+    place = places[size]
+    counts[place] += sign
+    if not counts[place]:
         kinds -= 1
-        tally[0, place], tally[1, place] = tally[0, kinds], tally[1, kinds]
-    return kinds, sign * change
+        sizes[place], counts[place], counts[kinds] = sizes[kinds], counts[kinds], 0
+        places[int(sizes[place])], places[size] = place, -1
+    return kinds

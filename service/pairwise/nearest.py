@@ -95,5 +95,5 @@ def _search(request: _Request, order: Ints, context: Context) -> tuple[Ints, Flo
     groups[index.order if request.own else order] = np.arange(count if request.own else len(order))
     box_groups, no_floors = np.full(len(index.boxes.low) * WIDTH, NO_GROUP), np.empty(0)
     ceilings = np.full(count, request.radius)
-    scope = Scope(groups, ceilings, row_groups, box_groups, no_floors, no_floors)
+    scope = Scope(groups, groups, ceilings, row_groups, box_groups, no_floors, no_floors)
     return search(index, request.queries, order, request.k, scope, context)

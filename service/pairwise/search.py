@@ -1,6 +1,6 @@
 """The one exact search, behind neighbours, votes, labels for new rows and spanning trees.
 
-It finds each query's k nearest rows outside the query's own *group*, within the group's *ceiling*.
+It finds each query's k nearest rows outside the query's own *group*, and within its *ceiling*.
 For plain neighbours every row is its own group; for a spanning tree a group is a component.
 Queries descend the index 32 at a time, so each panel is read once for all of them, and a search
 that can prune nothing costs little more than measuring every pair.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.arrays import Floats, Ints, Unsigned
+from service.arrays import Floats, Ints
 from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import Kernel, measure, scratch_for
 from service.compiled.lanes import (
@@ -40,8 +40,10 @@ class Scope(NamedTuple):
     """What a search leaves out, and how far it looks. Groups are floats, to compare in lanes."""
 
     query_groups: Ints
+    query_slots: Ints
+    """Which of the ceilings is the query's. Queries that share one compete for a single answer."""
     ceilings: Floats
-    """Per group, the farthest distance of interest. The search lowers it as it finds rows."""
+    """The farthest distances of interest. The search lowers them as it finds rows."""
     row_groups: Floats
     """Per place in the index's panels."""
     box_groups: Floats
@@ -81,7 +83,8 @@ class _Walk(NamedTuple):
     nodes: Ints
     active: Ints
     """The queries, as places in their packet, that may find something in the current node."""
-    groups: Ints
+    groups: Floats
+    slots: Ints
     queries: Floats
     """The packet's rows, fetched together so that their cache misses overlap."""
     clamped: Floats
@@ -107,6 +110,7 @@ def _search(
         np.empty((levels, WIDTH)),
         np.zeros(levels, np.int64),
         np.empty(WIDTH, np.int64),
+        np.empty(WIDTH),
         np.empty(WIDTH, np.int64),
         np.empty((WIDTH, queries.shape[1])),
         np.empty((1, boxes.low.shape[1], WIDTH)),
@@ -117,6 +121,7 @@ def _search(
         part = slice(first, first + WIDTH)
         for member, query in enumerate(order[part]):
             walk.active[member], walk.groups[member] = member, scope.query_groups[query]
+            walk.slots[member] = scope.query_slots[query]
             for column in range(queries.shape[1]):
                 walk.queries[member, column] = queries[query, column]
         _descend(kernel, bounding, boxes, scope, order[part], walk, found[part], distances[part])
@@ -134,18 +139,22 @@ def _descend(
     distances: Floats,
 ) -> None:
     """Search for up to 32 queries, depth first and nearest child first."""
-    bounds, keys, nodes, active, groups, queries, _, scratch, out = walk
+    bounds, keys, nodes, active, groups, slots, queries, _, scratch, out = walk
     panels, ceilings, levels = boxes.panels, scope.ceilings, len(nodes)
     level, node, count = levels, 0, len(packet)
     while count:
         if level == 0:
             for position in range(count):
                 own = np.uint64(active[position])
-                query, group = packet[own], np.uint64(groups[own])
-                if measure(
-                    kernel, queries, active[position], panels, node, scratch, ceilings[group], out
-                ):
-                    _keep(boxes, scope, query, group, node, out, found[own], distances[own])
+                slot = np.uint64(slots[own])
+                limit = ceilings[slot]
+                if measure(kernel, queries, active[position], panels, node, scratch, limit, out):
+                    _apply_scope(boxes, scope, packet[own], groups[own], node, out)
+                    offered = boxes.order[node * WIDTH :]
+                    worst = offer(found[own], distances[own], offered, out, min(limit, _LARGEST))
+                    # Threads may race here. Whichever value stays was found, so is a valid ceiling.
+                    if worst < ceilings[slot]:
+                        ceilings[slot] = worst
         else:
             level -= 1
             nodes[level] = node
@@ -161,7 +170,7 @@ def _descend(
             node, column = nodes[level] * WIDTH + child, pointer(bounds, level * WIDTH**2 + child)
             for member in range(len(packet)):
                 active[np.uint64(count)] = member
-                count += column[member * WIDTH] <= ceilings[np.uint64(groups[member])] * SLACK
+                count += column[member * WIDTH] <= ceilings[np.uint64(slots[member])] * SLACK
             if not count:
                 # The ceilings have fallen, so the later children are mostly in vain too.
                 _drop_unwanted(ceilings, walk, level, len(packet))
@@ -173,7 +182,7 @@ def _descend(
 def _drop_unwanted(ceilings: Floats, walk: _Walk, level: int, members: int) -> None:
     excess = fill(np.inf)
     for member in range(members):
-        limit = min(ceilings[np.uint64(walk.groups[member])] * SLACK, _LARGEST)
+        limit = min(ceilings[np.uint64(walk.slots[member])] * SLACK, _LARGEST)
         excess = smaller(load(walk.bounds, level * WIDTH + member) - limit, excess)
     store(walk.keys, level, where(excess <= 0, load(walk.keys, level), np.inf))
 
@@ -190,7 +199,7 @@ def _open(
     walk: _Walk,
 ) -> None:
     """Bound the node's children for the active queries. NaN marks a child to pass over."""
-    bounds, keys, _, active, groups, queries, clamped, scratch, _ = walk
+    bounds, keys, _, active, groups, slots, queries, clamped, scratch, _ = walk
     box, m = boxes.offsets[level] + node, clamped.shape[1]
     for member in range(members):
         store(bounds, level * WIDTH + member, np.nan)
@@ -201,7 +210,7 @@ def _open(
             for column in range(m):
                 low, high = load(boxes.low, box * m + column), load(boxes.high, box * m + column)
                 store(clamped, column, smaller(larger(queries[member, column], low), high))
-            limit, out = scope.ceilings[group] * SLACK, pointer(bounds, at * WIDTH)
+            limit, out = scope.ceilings[slots[member]] * SLACK, pointer(bounds, at * WIDTH)
             if not measure(kernel, queries, member, clamped, 0, scratch, limit, out):
                 store(bounds, at, np.nan)
                 continue
@@ -216,25 +225,14 @@ def _open(
 
 
 @inlined
-def _keep(
-    boxes: Boxes,
-    scope: Scope,
-    query: int,
-    group: Unsigned,
-    leaf: int,
-    out: Floats,
-    rows: Ints,
-    keys: Floats,
+def _apply_scope(
+    boxes: Boxes, scope: Scope, query: int, group: float, leaf: int, out: Floats
 ) -> None:
-    """Offer the query's list those of the leaf's rows that are in scope."""
-    distances, ceiling = load(out, 0), scope.ceilings[group]
+    """Raise a leaf's distances to their floors, and those of rows out of scope to infinity."""
+    distances = load(out, 0)
     if len(scope.row_floors):
         floors = larger(load(scope.row_floors, leaf), scope.query_floors[query])
         distances = larger(distances, floors)
-    store(out, 0, where(load(scope.row_groups, leaf) != np.float64(group), distances, np.inf))
+    store(out, 0, where(load(scope.row_groups, leaf) != group, distances, np.inf))
     for lane in range(len(boxes.order) - leaf * WIDTH, WIDTH):
         out[0, lane] = np.inf
-    worst = offer(rows, keys, boxes.order[leaf * WIDTH :], out, min(ceiling, _LARGEST))
-    if worst < scope.ceilings[group]:
-        # Threads may race here. Whichever value stays is a distance found, so a valid ceiling.
-        scope.ceilings[group] = worst

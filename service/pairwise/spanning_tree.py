@@ -17,7 +17,10 @@ from service.compiled.ordering import canonical_order
 from service.context import Context
 from service.pairwise.index import Boxes, Index
 from service.pairwise.nearest import Neighbors
+from service.pairwise.scouts import scout
 from service.pairwise.search import NO_GROUP, Scope, search
+
+_FEWEST_SCOUTED = 1000
 
 
 class Tree(NamedTuple):
@@ -43,14 +46,15 @@ def spanning_tree(
     places = np.pad(index.order, (0, -count % WIDTH), mode="edge")
     row_floors = np.empty(0) if floors is None else floors[places]
     floors = np.zeros(count) if floors is None else floors
-    # No edge from a row to one outside its list is shorter than this.
+    # No edge from a row to another component is shorter than this, unless it is in the list.
     unlisted = np.full(count, np.inf)
     if listed < count - 1:
         unlisted = np.maximum(neighbors.distances[:, -1], floors)
     tree, groups, edges = np.empty((count, 3)), np.arange(count), 0
+    skipped = np.zeros(count, np.int64)
     while edges < count - 1:
         context.checkpoint(edges / count)
-        partners, lengths, ceilings = _listed_edges(neighbors, floors, groups, radius)
+        partners, lengths, ceilings = _listed_edges(neighbors, skipped, floors, groups, radius)
         # One component may sit a round out, so the largest is spared its search.
         resting = int(np.bincount(groups).argmax())
         doubtful = (unlisted <= ceilings[groups]) & (unlisted < np.inf) & (groups != resting)
@@ -59,7 +63,11 @@ def spanning_tree(
             # No edge can reach a row with an infinite floor. NaN is foreign to no group.
             row_groups[np.flatnonzero(row_floors == np.inf)] = np.nan
             box_groups = _box_groups(index.boxes, row_groups)
-            scope = Scope(groups, ceilings, row_groups, box_groups, floors, row_floors)
+            scope = Scope(groups, groups, ceilings, row_groups, box_groups, floors, row_floors)
+            if index.metric.laws.triangle and len(order) > max(count / 5, _FEWEST_SCOUTED):
+                cleared = scout(index, order, scope, radius, context.unmetered())
+                unlisted[order] = np.maximum(unlisted[order], cleared)
+                order = order[cleared <= ceilings[groups[order]]]
             found, distances = search(index, index.rows, order, 1, scope, context.unmetered())
             partners[order], lengths[order] = found[:, 0], distances[:, 0]
         joined = _join(partners, lengths, groups, resting, radius, unlisted, tree, edges)
@@ -77,17 +85,22 @@ def sorted_tree(edges: Floats) -> Tree:
 
 @compiled
 def _listed_edges(
-    neighbors: Neighbors, floors: Floats, groups: Ints, radius: float
+    neighbors: Neighbors, skipped: Ints, floors: Floats, groups: Ints, radius: float
 ) -> tuple[Ints, Floats, Floats]:
-    """Each row's shortest listed edge out of its component, and each component's shortest."""
+    """Each row's shortest listed edge out of its component, and each component's shortest.
+
+    `skipped` counts the neighbours at the head of each list that have joined the row for good.
+    """
     count, indices, distances = len(groups), neighbors.indices, neighbors.distances
     partners, lengths, ceilings = np.full(count, -1), np.full(count, np.inf), np.full(count, radius)
     for row in range(count):
-        for place in range(indices.shape[1]):
+        for place in range(skipped[row], indices.shape[1]):
             other, distance = indices[row, place], distances[row, place]
             if distance > min(lengths[row], ceilings[groups[row]]):
                 break
-            if groups[other] != groups[row]:
+            if groups[other] == groups[row]:
+                skipped[row] += place == skipped[row]
+            else:
                 length = max(distance, floors[row], floors[other])
                 if length < lengths[row] or (length == lengths[row] and other < partners[row]):
                     partners[row], lengths[row] = other, length
