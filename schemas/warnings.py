@@ -18,6 +18,7 @@ WarningCode = Literal[
     "weak_structure",
     "dominant_column",
     "tiny_cluster",
+    "rare_classes",
     "within_noise",
     "option_adjusted",
 ]

@@ -61,7 +61,8 @@ def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
 
 def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering:
     rule, directional = _rule(options, points.metric), points.metric.laws.center == "direction"
-    seconds = cost(options.model_copy(update={"k": k}), points.metric, len(points)).seconds
+    options = options.model_copy(update={"k": k})
+    seconds = cost(options, points.metric, len(points)).seconds
     means = rule in ("mean", "direction")
     # Between unit rows the Euclidean kernel ranks alike, with d² twice the angular distance,
     # and it has the triangle inequality that lets most rows be skipped.
@@ -77,7 +78,7 @@ def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering
         best, labels, converged = rough, rough.labels, True
     return Clustering(
         labels,
-        options.model_copy(update={"k": k}),
+        options,
         Anchors(np.arange(k), best.centers),
         converged,
         best.objective / 2 if space is not points else best.objective,
@@ -101,7 +102,7 @@ def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
     size = 1 if threaded else 1 + int(_BRIEF_SECONDS / problem.restart_seconds)
     batches = [draws[first : first + size] for first in range(0, len(draws), size)]
     start = partial(_best_of_batch, problem, problem.points.metric.kernel(), inner)
-    return _best((context if threaded else replace(context, alone=True)).each(start, batches))
+    return _best((context if threaded else context.single()).each(start, batches))
 
 
 def _best_of_batch(problem: _Problem, kernel: Kernel, context: Context, draws: Floats) -> _Run:

@@ -5,6 +5,7 @@
 `x[c]` is column c of one row, and `load(panel, c)` that column of 32 others. The kernel ends in
 `return emit(out, distances, limit)`, which stores the 32 distances and returns a bit for each one
 that is at most `limit`. It may return 0 early, storing nothing, once it knows that none is.
+A distance may depend on the other 31 rows in its last digits, by far less than `norms.SLACK`.
 
 Only rows of the table that the metric was fitted on, and centres of them, go into panels. New
 rows are always `x`.

@@ -48,40 +48,39 @@ def members(container: JsonSchema) -> JsonSchema:
 
 
 def _value(name: str, texts: list[str], schema: JsonSchema, limits: Limits) -> Any:
-    if scalars(schema):
+    if forms := scalars(schema):
         if len(set(texts)) > 1:
             raise UnusableError(
                 f"`{name}` is given as both {' and '.join(map(shown, sorted(set(texts))[:2]))}. "
                 "Send it once."
             )
-        return _scalar(texts[0], schema)
+        return _scalar(texts[0], forms)
     container = branches(schema)[0]
-    inner, is_list = members(container), container["type"] == "array"
+    inner, is_list = scalars(members(container)), container["type"] == "array"
     if len(texts) == 1 and texts[0].lstrip().startswith("[" if is_list else "{"):
         # A column's name may start with a bracket too.
         with suppress(UnreadableError):
             return load_json(texts[0].encode(), limits)
-    if not scalars(inner):
+    if not inner:
         example = '[["a","b"],["a","c"]]' if is_list else '{"size":["S","M","L"]}'
         raise UnusableError(f"Outside JSON, `{name}` is given once, as JSON text like {example}.")
     if not is_list:
         return dict(_entry(name, text, inner) for text in texts)
-    if all("enum" in form for form in scalars(inner)):
+    if all("enum" in form for form in inner):
         texts = [word for text in texts for word in text.split(",")]
     return [_scalar(text, inner) for text in texts]
 
 
-def _entry(name: str, text: str, schema: JsonSchema) -> tuple[str, Any]:
+def _entry(name: str, text: str, forms: list[JsonSchema]) -> tuple[str, Any]:
     key, colon, value = text.rpartition(":")
     if not colon:
         raise UnusableError(
             f"`{name}` got {shown(text)}. Write {name}=COLUMN:VALUE, once for each column."
         )
-    return key, _scalar(value.strip(), schema)
+    return key, _scalar(value.strip(), forms)
 
 
-def _scalar(text: str, schema: JsonSchema) -> Any:
-    forms = scalars(schema)
+def _scalar(text: str, forms: list[JsonSchema]) -> Any:
     if any(form.get("type") == "string" and "enum" not in form for form in forms):
         return text
     types = {form.get("type") for form in forms}

@@ -68,3 +68,9 @@ class Angular(BaseMetric[metrics.Cosine | metrics.Correlation]):
 
     def kernel(self) -> Kernel:
         return bind(half_square)
+
+    @property
+    def dimensions(self) -> int:
+        """A row's length doesn't count, nor under correlation its level."""
+        ignored = 2 if isinstance(self.options, metrics.Correlation) else 1
+        return max(len(self.layout.names) - ignored, 1)

@@ -57,9 +57,19 @@ class BaseMetric(ABC, Generic[Chosen]):
         return self.options.laws
 
     @property
+    def dimensions(self) -> int:
+        """In how many directions rows can differ."""
+        return len(self.layout.names)
+
+    @property
     def monotone(self) -> bool:
         """Whether no row in a box is nearer than the box's closest point, as an index needs."""
         return True
+
+    @property
+    def tightly_bounded(self) -> bool:
+        """Whether `bounding_kernel` is close and quick enough to shortlist neighbours."""
+        return False
 
     @property
     def pair_seconds(self) -> float:

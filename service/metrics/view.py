@@ -23,6 +23,7 @@ from service.compiled.lanes import (
     WIDTH,
     Lanes,
     Pointer,
+    absolute,
     bits,
     fill,
     larger,
@@ -43,6 +44,7 @@ from service.metrics.minkowski import euclidean, manhattan
 LINEAR_FROM = 30
 """The number of columns from which the linear method is the faster one."""
 
+_SHORTLISTED_FROM = 8
 _STEP = math.log(2) / 2
 _FIRST_NODE = 2.0**-9
 _WEIGHT_RATIO = math.exp(-_STEP / 2)
@@ -59,11 +61,18 @@ _HEAD = tuple(
 )
 
 
+def lower_bound(
+    x: Pointer, panel: Pointer, m: int, _: Pointer, __: Pointer, limit: float, out: Pointer
+) -> int:
+    return _bounded(x, panel, m, limit, out)
+
+
 def direct(
     x: Pointer, panel: Pointer, m: int, params: Pointer, space: Pointer, limit: float, out: Pointer
 ) -> int:
     """`params`: the lower bound's factor, the number of planes, then each plane's two columns."""
-    if _all_beyond(x, panel, m, params[0], limit):
+    # Each plane adds at least (|δᵢ| + |δⱼ|)/√2.
+    if limit < np.inf and least_of(sum_of_differences(x, panel, m)) * params[0] > limit * SLACK:
         return 0
     total = _sum_over_planes(x, panel, m, params, space, fill(1))
     if least_of(total) < SAFE_SQUARES**-0.5 or total_of(total) > SAFE_SQUARES**0.5:
@@ -80,7 +89,7 @@ def linear(
 ) -> int:
     """`space` holds U at each node, the columns that saturate at each doubling of t, and
     how many doublings each column takes."""
-    if _all_beyond(x, panel, m, (m - 1) / math.sqrt(2), limit):
+    if limit < np.inf and not _bounded(x, panel, m, limit * SLACK, out):
         return 0
     unit = larger(largest_difference(x, panel, m), TINY)
     inverse = 1 / unit
@@ -114,9 +123,29 @@ def linear(
 
 
 @inlined
-def _all_beyond(x: Pointer, panel: Pointer, m: int, factor: float, limit: float) -> bool:
-    """The cheap lower bound: each plane adds at least (|δᵢ| + |δⱼ|)/√2."""
-    return limit < np.inf and least_of(sum_of_differences(x, panel, m)) * factor > limit * SLACK
+def _bounded(x: Pointer, panel: Pointer, m: int, limit: float, out: Pointer) -> int:
+    total = sum_of_differences(x, panel, m)
+    if least_of(total) * ((m - 1) / math.sqrt(2)) > limit * SLACK:
+        return 0
+    return emit(out, _close_bound(x, panel, m, total), limit)
+
+
+@inlined
+def _close_bound(x: Pointer, panel: Pointer, m: int, p1: Lanes) -> Lanes:
+    """A lower bound from the sums of |δ| (`p1`), δ² and |δ|³, usually within 3% of the distance.
+
+    For a, b ≥ 0, √(a² + b²) ≥ (a + b)/√2 + (1 − 1/√2)(a − b)²/(a + b). By Cauchy and Schwarz, that
+    last quotient sums over the planes to at least (Σ(a − b)²)² / Σ(a − b)²(a + b).
+    """
+    p2 = p3 = fill(0)
+    for column in range(m):
+        difference = absolute(x[column] - load(panel, column))
+        square = difference * difference
+        p2, p3 = p2 + square, p3 + square * difference
+    # The margins keep cancellation and underflow on the safe side. An overflow adds nothing.
+    spread = larger(m / SLACK * p2 - p1 * p1, 0)
+    gain = larger(spread * (spread / (m * SLACK * p3 - p1 * p2 + 1 / SAFE_SQUARES)), 0)
+    return (m - 1) / math.sqrt(2) * p1 + (1 - 1 / math.sqrt(2)) * gain
 
 
 @inlined
@@ -173,6 +202,14 @@ class View(BaseMetric[metrics.View]):
             if m >= LINEAR_FROM:
                 return bind(linear, scratch=_SUMS + 1 + m // WIDTH)
         return bind(direct, self._direct_params, scratch=m)
+
+    def bounding_kernel(self) -> Kernel:
+        every_plane = self.options.planes is None and len(self.layout.names) > 3
+        return bind(lower_bound) if every_plane else self.kernel()
+
+    @property
+    def tightly_bounded(self) -> bool:
+        return self.options.planes is None and len(self.layout.names) >= _SHORTLISTED_FROM
 
     @property
     def pair_seconds(self) -> float:

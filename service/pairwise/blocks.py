@@ -37,9 +37,12 @@ def spread_rows(
     rows: NDArray[Item],
     seconds: float,
     context: Context,
+    unit: int = 1,
 ) -> list[Answer]:
-    """Apply `function` to all the rows here, or to a share of them on each worker."""
-    shares = min(context.workers, len(rows)) if worth_spreading(seconds, context) else 1
+    """Apply `function` to all the rows here, or to a share of whole `unit`s on each worker."""
+    units = -(-len(rows) // unit)
+    shares = min(context.workers, units) if worth_spreading(seconds, context) else 1
     if shares == 1:
         return [function(shared, rows, context)]
-    return context.spread(function, shared, np.array_split(rows, shares))
+    cuts = [unit * (units * share // shares) for share in range(1, shares)]
+    return context.spread(function, shared, np.split(rows, cuts))

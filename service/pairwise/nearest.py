@@ -1,12 +1,14 @@
 """Exact nearest neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from service.arrays import Floats, Ints
+from service.compiled.kernel import Kernel
 from service.compiled.lanes import WIDTH
+from service.compiled.norms import SLACK
 from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric
@@ -14,8 +16,10 @@ from service.pairwise.blocks import spread_rows
 from service.pairwise.index import Index, spatial_order
 from service.pairwise.screen import screen, worth_screening
 from service.pairwise.search import NO_GROUP, Scope, search
+from service.pairwise.shortlist import Shortlist, settle
 
 _THREADED_CELLS = 100_000
+_ROWS_PER_LISTED = 6
 
 
 class Neighbors(NamedTuple):
@@ -51,7 +55,7 @@ def nearest(
     order = index.order if own else spatial_order(metric, queries)
     seconds = search_cost(metric, len(queries), len(index.order), k).seconds
     request = _Request(index, queries, k, radius, own)
-    parts = spread_rows(_search_part, request, order, seconds, context)
+    parts = spread_rows(_search_part, request, order, seconds, context, WIDTH)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
 
@@ -72,20 +76,39 @@ def search_cost(metric: Metric, queries: int, rows: int, k: int, *, indexed: boo
 
 
 def _search_part(request: _Request, order: Ints, context: Context) -> tuple[Ints, Floats]:
-    index, screened = request.index, None
-    if worth_screening(index, len(order), request.k):
-        asked = request.queries, order, request.k, request.radius, request.own
-        screened = screen(index, *asked, context.stage(0, 0.9))
-    if screened is None:
-        return _search(request, order, context)
-    found, distances, doubtful = screened
+    index, queries, k, radius = request.index, request.queries, request.k, request.radius
+    shortlist = _shortlist(request, order, context.stage(0, 0.7))
+    if shortlist is None:
+        return _search(request, order, radius, context)
+    settling = context.stage(0.7, 0.9)
+    found, distances, doubtful = settle(index, queries, order, shortlist, k, radius, settling)
     if doubtful.any():
-        rest = context.stage(0.9, 1)
-        found[doubtful], distances[doubtful] = _search(request, order[doubtful], rest)
+        ceilings, rest = np.minimum(distances[doubtful, -1] * SLACK, radius), context.stage(0.9, 1)
+        found[doubtful], distances[doubtful] = _search(request, order[doubtful], ceilings, rest)
     return found, distances
 
 
-def _search(request: _Request, order: Ints, context: Context) -> tuple[Ints, Floats]:
+def _shortlist(request: _Request, order: Ints, context: Context) -> Shortlist | None:
+    """None where measuring exactly is as quick."""
+    index, k = request.index, request.k
+    if worth_screening(index, len(order), k):
+        return screen(index, request.queries, order, k, request.radius, request.own, context)
+    # Distances crowd together in many columns. A whole panel costs the same to measure as one row.
+    listed = WIDTH * -(-(k + 8 + k // 2) * (1 + index.rows.shape[1] // 100) // WIDTH)
+    if not index.metric.tightly_bounded or len(index.order) < _ROWS_PER_LISTED * listed:
+        return None
+    wider, radius = replace(request, k=listed), request.radius * SLACK
+    rows, bounds = _search(wider, order, radius, context, index.metric.bounding_kernel())
+    return Shortlist(rows, bounds[:, -1])
+
+
+def _search(
+    request: _Request,
+    order: Ints,
+    radii: Floats | float,
+    context: Context,
+    kernel: Kernel | None = None,
+) -> tuple[Ints, Floats]:
     index, count = request.index, len(request.queries)
     row_groups = np.full(len(index.boxes.panels) * WIDTH, NO_GROUP)
     if request.own:
@@ -94,6 +117,7 @@ def _search(request: _Request, order: Ints, context: Context) -> tuple[Ints, Flo
     groups = np.empty(count, np.int64)
     groups[index.order if request.own else order] = np.arange(count if request.own else len(order))
     box_groups, no_floors = np.full(len(index.boxes.low) * WIDTH, NO_GROUP), np.empty(0)
-    ceilings = np.full(count, request.radius)
+    ceilings = np.empty(count)
+    ceilings[groups[order]] = radii
     scope = Scope(groups, groups, ceilings, row_groups, box_groups, no_floors, no_floors)
-    return search(index, request.queries, order, request.k, scope, context)
+    return search(index, request.queries, order, request.k, scope, context, kernel)

@@ -54,13 +54,21 @@ class Scope(NamedTuple):
 
 
 def search(
-    index: Index, queries: Floats, order: Ints, k: int, scope: Scope, context: Context
+    index: Index,
+    queries: Floats,
+    order: Ints,
+    k: int,
+    scope: Scope,
+    context: Context,
+    kernel: Kernel | None = None,
 ) -> tuple[Ints, Floats]:
     """The nearest rows of `queries[order]`, in that order; ties go to the lower row.
 
     Places left empty hold row -1 at distance infinity. `order` should keep near queries together.
+    A `kernel` measures the rows in the metric's place.
     """
-    kernel, bounding, boxes = index.metric.kernel(), index.metric.bounding_kernel(), index.boxes
+    bounding, boxes = index.metric.bounding_kernel(), index.boxes
+    kernel = kernel or index.metric.kernel()
     found, distances = np.empty((len(order), k), np.int64), np.empty((len(order), k))
 
     def run(block: tuple[int, int]) -> None:

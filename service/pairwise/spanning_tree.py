@@ -69,7 +69,9 @@ def spanning_tree(
                 unlisted[order] = np.maximum(unlisted[order], cleared)
                 order = order[cleared <= ceilings[groups[order]]]
             found, distances = search(index, index.rows, order, 1, scope, context.unmetered())
-            partners[order], lengths[order] = found[:, 0], distances[:, 0]
+            # Where none is found, a listed edge stands: measured again, it may be a digit longer.
+            some = found[:, 0] >= 0
+            partners[order[some]], lengths[order[some]] = found[some, 0], distances[some, 0]
         joined = _join(partners, lengths, groups, resting, radius, unlisted, tree, edges)
         if joined == edges:
             break

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 
 from schemas.operations.compare import CompareResult
 from service.plots import palette
-from service.plots.canvas import INK, counted, new_figure
+from service.plots.canvas import INK, new_figure
+from service.tables.spellings import counted
 
 _MOST_BARS = 36
 

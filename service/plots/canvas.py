@@ -54,10 +54,6 @@ def label(value: Cell, length: int = 22) -> str:
     return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def new_figure(title: str, *notes: str, height: float = 4.8) -> Figure:
     """A heading and the notes that aren't empty, above `height` inches to draw in."""
     lines = textwrap.wrap(" ".join(filter(None, notes)), 108)

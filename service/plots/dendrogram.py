@@ -7,8 +7,9 @@ from service.arrays import Floats, Ints
 from service.clustering.labellers import NOISE
 from service.errors import UnusableError
 from service.plots import palette
-from service.plots.canvas import counted, new_figure
+from service.plots.canvas import new_figure
 from service.plots.sample import method_note, row_names
+from service.tables.spellings import counted
 from service.tasks.fit import Fitted
 
 _MOST_LEAVES = 36

@@ -12,8 +12,9 @@ from schemas.operations.cluster import ClusterResult
 from service.context import Context
 from service.errors import UnusableError
 from service.plots import palette
-from service.plots.canvas import counted, label, to_bytes
+from service.plots.canvas import label, to_bytes
 from service.plots.figures import draw
+from service.tables.spellings import counted
 from service.tasks.plan import Outcome
 
 _PLOTS = {

@@ -5,7 +5,8 @@ import numpy as np
 from schemas.base import Cell
 from service.arrays import Ints
 from service.context import Context
-from service.plots.canvas import counted, label
+from service.plots.canvas import label
+from service.tables.spellings import counted
 from service.tasks.fit import Fitted
 
 

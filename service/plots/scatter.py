@@ -12,9 +12,10 @@ from service.arrays import Floats, Ints
 from service.clustering.labellers import NOISE
 from service.context import Context
 from service.plots import palette
-from service.plots.canvas import DRAWABLE, counted, label, new_figure
+from service.plots.canvas import DRAWABLE, label, new_figure
 from service.plots.projection import project
 from service.plots.sample import method_note, sample_note, sample_rows
+from service.tables.spellings import counted
 from service.tables.table import Column
 from service.tasks.fit import Fitted
 

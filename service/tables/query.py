@@ -15,7 +15,7 @@ from service.tables.dates import Order
 from service.tables.numbers import Mark
 from service.tables.roles import unused_column
 from service.tables.sheet import Sheet, distinct_names
-from service.tables.spellings import key_of, listed, quoted
+from service.tables.spellings import counted, key_of, listed, quoted
 from service.tables.table import Classes, Column, Table
 
 
@@ -116,9 +116,9 @@ class Template(Schema):
             if len(names) == len(sheet.names):
                 return {name: at for at, name in enumerate(names)}
         raise UnusableError(
-            f"The new rows have {len(sheet.names):,} columns, but `data` has "
-            f"{len(self.features):,} features ({listed(self.features)}). Send these in this order, "
-            "or name the columns of both tables."
+            f"The new rows have {counted(len(sheet.names), 'column')}, but `data` has "
+            f"{counted(len(self.features), 'feature')} ({listed(self.features)}). Send these "
+            "in this order, or name the columns of both tables."
         )
 
     def _feature(

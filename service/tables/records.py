@@ -36,7 +36,8 @@ def read_json(value: object, limits: Limits) -> Sheet:
         )
     kinds = set(map(type, chain.from_iterable(rows)))
     if kinds <= _NUMBERS:
-        numbers = np.array(rows, dtype=np.float64).reshape(len(rows), width)
+        flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width)
+        numbers = flat.reshape(len(rows), width)
         return Sheet(headers, _Rows(rows), numbers, np.ones(width, dtype=bool))
     if nested := kinds - _NUMBERS - {str, bool}:
         cells = chain.from_iterable(rows)

@@ -25,6 +25,8 @@ from service.tasks.neighbors import neighbor_count
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import Space, metric_for_learning, read_table
 
+_FEW_CLASSES = 10
+
 
 def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
     table, sheet = read_table(inputs.data, options, context), inputs.sheets.get("query")
@@ -45,6 +47,12 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
     )
     held_out = 0 if query is not None else 1 if folds == "loo" else -(-labelled // max(folds, 1))
     k = neighbor_count(options.k, options, max(0, labelled - held_out), context)
+    if len(target.names) > max(labelled / 2, _FEW_CLASSES):
+        context.warn(
+            "rare_classes",
+            f"`target` has {len(target.names):,} classes in {labelled:,} rows, so most rows have "
+            "few neighbours of their own class. If it is a measurement, group it into ranges.",
+        )
     cells = len(answered) * len(target.names)
     check_result_size(
         cells, context.limits, f"`target` has {len(target.names):,} classes; use fewer"

@@ -15,7 +15,8 @@ PAIRS = {"data": [0, 1, 10, 11], "algorithm": "kmeans", "k": 2, "explain": False
 
 def render(array, format):
     result = DistancesResult(used={}, rows=0, columns=[], warnings=[], matrix=array)
-    return formats.render(Outcome(result, array), DistancesOptions(), format, Context()).content
+    reply = formats.render(Outcome(result, array), DistancesOptions(), format, Context())
+    return reply.whole().content
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,13 @@ def render(array, format):
 def test_any_array_is_written(array):
     assert json.loads(render(array, "json"))["matrix"] == array.tolist()
     assert np.array_equal(np.load(io.BytesIO(render(array, "npy"))), array)
+
+
+@pytest.mark.parametrize("shape", [(250_000,), (1, 450_000), (701, 900)])
+def test_a_large_matrix_is_written_in_pieces(shape):
+    array = np.random.default_rng(0).integers(0, 99, shape) / 4
+    document = json.loads(render(array, "json"))
+    assert (document["matrix"], document["rows"]) == (array.tolist(), 0)
 
 
 def test_mixed_classes_need_no_pickle():

@@ -74,3 +74,16 @@ def test_the_medoid_has_the_least_distance_to_the_rest(count):
     points, _ = points_of("chebyshev", suited("chebyshev", count)[0])
     expected = points.matrix(Context()).sum(axis=1).argmin()
     assert medoid(points, np.arange(count), Context()) == expected
+
+
+@pytest.mark.parametrize(("center", "max_iter"), [("mean", 300), ("mean", 3), ("medoid", 300)])
+def test_a_bound_per_centre_gives_the_answer_of_a_bound_per_row(monkeypatch, center, max_iter):
+    points, _ = points_of("view", datasets.load_digits().data[:700])
+    options = KMeans(restarts=2, center=center, max_iter=max_iter)
+    assert kmeans.bounds_kept(points.metric, len(points), 8)
+    elkan = kmeans.fit(points, options, 8, Context())
+    monkeypatch.setattr(kmeans, "bounds_kept", lambda *_: 0)
+    hamerly = kmeans.fit(points, options, 8, Context())
+    np.testing.assert_array_equal(elkan.labels, hamerly.labels)
+    assert elkan.objective == pytest.approx(hamerly.objective, rel=1e-11)
+    assert elkan.converged == hamerly.converged == (max_iter > 3)

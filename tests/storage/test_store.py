@@ -30,6 +30,12 @@ def test_requests_and_replies_come_back_as_they_were(tmp_path_factory, submissio
     assert (spool.request("ticket"), spool.reply("ticket")) == (submission, reply)
 
 
+def test_a_reply_in_pieces_comes_back_whole(tmp_path):
+    spool, pieces = Spool(Store(str(tmp_path))), [b"b" * 100_000, memoryview(b"c")]
+    spool.put_reply("ticket", Reply(b"a", "text/plain", rest=iter(pieces)), durable=True)
+    assert spool.reply("ticket") == Reply(b"".join([b"a", *pieces]), "text/plain")
+
+
 @pytest.mark.parametrize(
     ("number", "error"), [(errno.ENOSPC, StorageFullError), (errno.EIO, BusyError)]
 )

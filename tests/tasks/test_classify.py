@@ -148,3 +148,9 @@ def test_a_refusal_names_what_is_short(client, options, message):
     response = client.post("/v1/classify", json={"data": [1, 2], **options})
     assert response.status_code == 422
     assert message in response.json()["detail"]
+
+
+def test_a_measurement_as_the_target_is_pointed_out(post):
+    for target, warned in ((VALUES[:, 0], True), (CLASSES, False)):
+        warnings = post("classify", data=VALUES.tolist(), target=target.tolist())["warnings"]
+        assert ("rare_classes" in [warning["code"] for warning in warnings]) == warned

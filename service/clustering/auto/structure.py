@@ -21,10 +21,12 @@ def is_clear(points: Points, labels: Ints, context: Context) -> bool:
     k = len(np.unique(labels[labels != NOISE]))
     if k < 2:
         return False
+    # An angular distance is a squared chord, which would inflate the silhouette.
+    sample = sample.euclidean() if points.metric.laws.euclidean_space else sample
     silhouette = mean_silhouette(sample, labels, context)
     if silhouette > 0.75:
         return True
-    dimension = _dimension(sample, context)
+    dimension = min(_dimension(sample, context), points.metric.dimensions)
     if silhouette > 0.03 + 0.85 / dimension * (1 + 1.5 / np.sqrt(rows)):
         return True
     # Noise has a cut of about 0.75 of this, and strays further below it in few dimensions.
@@ -41,4 +43,4 @@ def _dimension(points: Points, context: Context) -> float:
     distances = distances[distances[:, 0] > 0]
     growth = np.log(distances[:, -1:] / distances[:, :-1])
     estimate = growth.size / growth.sum() if growth.any() else np.inf
-    return min(max(float(estimate), 2), len(points.metric.layout.names))
+    return max(float(estimate), 2)

@@ -51,3 +51,13 @@ def test_rings_and_moons_are_clear_despite_low_silhouettes(rows):
     ):
         points, positions = points_of("euclidean", values)
         assert is_clear(points, classes[np.argsort(positions)], Context())
+
+
+@pytest.mark.parametrize("columns", [3, 5, 10])
+@pytest.mark.parametrize("name", ["cosine", "correlation"])
+def test_directions_are_clear_only_where_they_group(name, columns):
+    noise = np.random.default_rng(0).normal(size=(600, columns))
+    for values, clear in ((noise, False), (np.eye(3, columns).repeat(200, 0) + noise / 7, True)):
+        points, _ = points_of(name, values)
+        labels = registry.fit(points, KMeans(k=3), Context()).labels
+        assert is_clear(points, labels, Context()) == clear
