@@ -25,21 +25,19 @@ INPUTS = (
     "normal 10,000x128",
     "normal 4,000x784",
 )
+HALVED = ("photo 200,000", "blobs 60,000x24", "normal 20,000x48", "normal 8,000x384")
 K = 10
 
 
 def cases():
     for name in INPUTS:
         values = table(name)
-        yield Case(
-            "neighbours",
-            name,
-            partial(search, values),
-            _peers(values),
-            _same_distances,
-            2,
-            _same_distances,
-        )
+        ours, peers = partial(search, values), _peers(values, values)
+        yield Case("neighbours", name, ours, peers, _same_distances, 2, _same_distances)
+    for name in HALVED:
+        values, queries = np.array_split(table(name), 2)
+        ours, peers = partial(search, values, queries), _peers(values, queries)
+        yield Case("neighbours of queries", name, ours, peers, _same_distances, 2, _same_distances)
     digits = table("digits")
     known, queries, classes = digits[:1400], digits[1400:], np.arange(1400) % 10
     peer = KNeighborsClassifier(5, algorithm="brute", metric=plain.view_distance)
@@ -51,9 +49,10 @@ def cases():
     )
 
 
-def search(values):
+def search(values, queries=None):
     metric, rows = prepared(values)
-    return nearest(Index(metric, rows), rows, K, Context(), own=True).distances
+    own = queries is None
+    return nearest(Index(metric, rows), rows if own else queries, K, Context(), own=own).distances
 
 
 def _vote(known, classes, queries):
@@ -62,14 +61,18 @@ def _vote(known, classes, queries):
     return classifier.vote(queries, 5, False, Context()).shares
 
 
-def _peers(values):
+def _peers(values, queries):
+    own = int(queries is values)  # Each row then finds itself first.
+
     def library(kind, algorithm):
-        model = kind(n_neighbors=K + 1, algorithm=algorithm, n_jobs=-1)
-        return model.fit(values).kneighbors(values)[0][:, 1:]
+        model = kind(n_neighbors=K + own, algorithm=algorithm, n_jobs=-1)
+        return model.fit(values).kneighbors(queries)[0][:, own:]
 
     def flat():
         singles = values.astype(np.float32)
-        return np.sqrt(faiss.knn(singles, singles, K + 1)[0][:, 1:])
+        return np.sqrt(
+            faiss.knn(singles if own else queries.astype(np.float32), singles, K + own)[0][:, own:]
+        )
 
     algorithm = "kd_tree" if values.shape[1] < 10 else "brute"
     peers = {
@@ -78,7 +81,7 @@ def _peers(values):
     }
     if algorithm == "brute":
         return peers | {"faiss (float32)": flat}
-    return peers | {"SciPy": lambda: KDTree(values).query(values, K + 1, workers=-1)[0][:, 1:]}
+    return peers | {"SciPy": lambda: KDTree(values).query(queries, K + own, workers=-1)[0][:, own:]}
 
 
 def _same_distances(ours, theirs):

@@ -14,6 +14,9 @@ from service.context import Context
 from service.pairwise.blocks import blocks
 from service.pairwise.points import Points
 
+# This many calls of a kernel take less time than keeping bounds.
+_MEASURED_OUTRIGHT = 24
+
 
 class Assignment:
     def __init__(self, points: Points, k: int, context: Context) -> None:
@@ -175,7 +178,8 @@ def _descend(
         before, centers = centers, move_means(rows, weights, counted, labels, sums, sizes)
         if sizes.min() == 0:
             return np.inf, taken, centers, False
-        shifts, taken = center_shifts(kernel, before, centers), taken + 1
+        bounded = len(panels) * len(seeds) > _MEASURED_OUTRIGHT
+        shifts, taken = center_shifts(kernel, before, centers) if bounded else unknown, taken + 1
         moved = _assign(kernel, rows, panels, centers, shifts, labels, upper, lower, start, count)
     converged = moved == 0
     if converged:

@@ -124,7 +124,7 @@ def test_categories_and_flags_impute_the_mode(encode):
         ([1, 2], "numeric", {"weights": {"0": 0}}, "All `weights` are 0"),
         ([1e300, 2], "numeric", {"weights": {"0": 1e12}}, "too large"),
         (MIXED, "numeric", {"query": [{"n": 1}]}, "lack `colour`, `ok`, `size`"),
-        ([[1, 2]], "numeric", {"query": [[1]]}, "have 1 columns"),
+        ([[1, 2]], "numeric", {"query": [[1]]}, "have 1 column,"),
         ([1, 2], "numeric", {"query": ["x"]}, "Row 1.*`x` is not a number"),
     ],
 )
