@@ -51,9 +51,8 @@ def measure(run: Run, warm: bool) -> Timing:
         answer = run()
         times = [time.perf_counter() - start]
     # Sampling the memory slows that run a little, so any but a long one is repeated.
-    while len(times) < 200 and (
-        sum(times) < _BUDGET_SECONDS or (len(times) < 2 and times[0] < 1.5)
-    ):
+    fewest = 5 if times[0] < 1 else 2 if times[0] < 2 else 1
+    while len(times) < 200 and (sum(times) < _BUDGET_SECONDS or len(times) < fewest):
         times.append(_timed(run))
     return Timing(min(times), memory.peak, answer)
 

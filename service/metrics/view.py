@@ -7,6 +7,7 @@ uᵢ(t) = 1 − e^(−t·aᵢ) and U = Σ uᵢ, the integrand summed over all pa
 
 which needs one pass over the columns. The trapezoid rule in ln t, at the nodes t₀·√2^q, is good to
 4e-13. As uᵢ(2t) = uᵢ(2 − uᵢ), each node follows from the one two before it, with no `exp`.
+Below t₀, F is so smooth that the polynomial through the first nodes stands in for it.
 """
 
 import math
@@ -41,12 +42,12 @@ from service.errors import UnusableError
 from service.metrics.base import BaseMetric
 from service.metrics.minkowski import euclidean, manhattan
 
-LINEAR_FROM = 30
+LINEAR_FROM = 22
 """The number of columns from which the linear method is the faster one."""
 
 _SHORTLISTED_FROM = 8
 _STEP = math.log(2) / 2
-_FIRST_NODE = 2.0**-9
+_FIRST_NODE = 2.0**-5
 _WEIGHT_RATIO = math.exp(-_STEP / 2)
 # Past t·a = 28, u is within 1e-12 of 1. Past 120 doublings of t, all that is left of the
 # integral is under 1e-13 of it.
@@ -54,11 +55,18 @@ _SATURATION = 28.0
 _DOUBLINGS = 120
 _NODES = 2 * _DOUBLINGS + 4
 _SUMS = _NODES + _DOUBLINGS + 1
-# The nodes below the first one, summed term by term of F's Taylor series.
-_HEAD = tuple(
-    (-1) ** (k + 1) / math.factorial(k) * _FIRST_NODE ** (k - 0.5) / math.expm1(_STEP * (k - 0.5))
-    for k in (1, 2, 3, 4)
-)
+# The Taylor series of (1 − e^−x)/x, highest term first. It is exact up to x = t₀√2.
+_SERIES = tuple((-1) ** n / math.factorial(n + 1) for n in range(7, -1, -1))
+
+
+def _head_weights(nodes: int) -> tuple[float, ...]:
+    """Weights of the first nodes that sum F(t)/√t over all below them, when F is t, t², …"""
+    powers = np.arange(1, nodes + 1)
+    sums = _FIRST_NODE**-0.5 / np.expm1(_STEP * (powers - 0.5))
+    return tuple(np.linalg.solve(np.exp(_STEP * np.outer(powers, powers - 1)), sums).tolist())
+
+
+_HEAD = _head_weights(10)
 
 
 def lower_bound(
@@ -93,32 +101,24 @@ def linear(
         return 0
     unit = larger(largest_difference(x, panel, m), TINY)
     inverse = 1 / unit
-    p1 = p2 = p3 = p4 = fill(0)
     counts, most = pointer(space, _SUMS * WIDTH), 0
     for column in range(m):
         ratio = (x[column] - load(panel, column)) * inverse
         a = ratio * ratio
-        squared = a * a
-        p1, p2, p3, p4 = p1 + a, p2 + squared, p3 + squared * a, p4 + squared * squared
         slowest = max(least_of(where(a > 0, a, 1)), 2.0**-_DOUBLINGS)
         doublings = min(math.frexp(_SATURATION / _FIRST_NODE / slowest)[1], _DOUBLINGS)
         counts[column], most = doublings, max(most, doublings)
     for doubling in range(most + 1):
         for place in (2 * doubling, 2 * doubling + 1, _NODES + doubling):
             store(space, place, 0)
-    # A pass of its own: with the counts known, no chain waits for the sums above.
+    # A pass of its own: with the counts known, the end of a chain is never a surprise.
     for column in range(m):
         ratio = (x[column] - load(panel, column)) * inverse
         a, doublings = ratio * ratio, int(counts[column])
         store(space, _NODES + doublings, load(space, _NODES + doublings) + where(a > 0, 1, 0))
         _add_chain(space, 0, doublings, a * _FIRST_NODE)
         _add_chain(space, 1, doublings, a * (_FIRST_NODE * math.sqrt(2)))
-    total = (
-        _HEAD[0] * (m - 1) * p1
-        + _HEAD[1] * ((m - 2) * p2 + p1 * p1)
-        + _HEAD[2] * ((m - 4) * p3 + 3 * p1 * p2)
-        + _HEAD[3] * ((m - 8) * p4 + 4 * p1 * p3 + 3 * p2 * p2)
-    ) + _sum_over_nodes(space, m, most + 1)
+    total = _sum_over_nodes(space, m, most + 1)
     return emit(out, unit * (total * (_STEP / (2 * math.sqrt(math.pi)))), limit)
 
 
@@ -165,7 +165,10 @@ def _sum_over_planes(
 @inlined
 def _add_chain(sums: Pointer, first: int, doublings: int, ta: Lanes) -> None:
     """Add one column's u to every second node. Squaring e^(−ta) instead would lose small a."""
-    u = ta * (1 - ta * (1 / 2 - ta * (1 / 6 - ta * (1 / 24 - ta * (1 / 120)))))
+    u = fill(_SERIES[0])
+    for term in _SERIES[1:]:
+        u = u * ta + term
+    u *= ta
     for node in range(first, 2 * doublings, 2):
         store(sums, node, load(sums, node) + u)
         # Not u·(2 − u): LLVM fuses that product into the next sum, and runs out of registers.
@@ -174,7 +177,7 @@ def _add_chain(sums: Pointer, first: int, doublings: int, ta: Lanes) -> None:
 
 @inlined
 def _sum_over_nodes(space: Pointer, m: int, doublings: int) -> Lanes:
-    """Σ F(t)/√t from the first node on. Once every column has saturated it is geometric."""
+    """Σ F(t)/√t over all nodes. Once every column has saturated it is geometric."""
     saturated = fill(0)
     for doubling in range(doublings):
         saturated += load(space, _NODES + doubling)
@@ -183,7 +186,8 @@ def _sum_over_nodes(space: Pointer, m: int, doublings: int) -> Lanes:
     total, weight = fill(0), _FIRST_NODE**-0.5
     for node in range(2 * doublings - 2):
         u = load(space, node)
-        total += (u * (m - 0.5 * u) - 0.5 * load(space, node + 2)) * weight
+        head = _HEAD[node] if node < len(_HEAD) else 0.0
+        total += (u * (m - 0.5 * u) - 0.5 * load(space, node + 2)) * (weight + head)
         weight *= _WEIGHT_RATIO
     return total + saturated * (m - 0.5 * saturated - 0.5) * (weight / (1 - _WEIGHT_RATIO))
 

@@ -5,8 +5,6 @@ eigenvalues but factorise with little fill, so they get shift-invert Lanczos. Th
 in, but have wide gaps, so they get subspace iteration.
 """
 
-from contextlib import nullcontext
-
 import numpy as np
 from scipy import linalg
 from scipy.sparse import csr_array, diags_array
@@ -29,7 +27,7 @@ _JITTER = 1e-11
 
 def lowest_eigenpairs(graph: Graph, count: int, context: Context) -> Spectrum:
     """Of a connected graph, from the trivial pair up. The seed plays no part."""
-    with nullcontext() if isinstance(graph, np.ndarray) else one_native_thread():
+    with one_native_thread():
         return _solve(graph, count, context)
 
 
@@ -81,7 +79,15 @@ def _shift_invert(
     """Inverting spreads out the near-zero eigenvalues of weakly joined parts, so none is missed."""
     shifted = diags_array((diagonal + _SHIFT) * roots**2, format="csr") - graph
     # It is positive definite, so it needs no pivoting, and a symmetric ordering halves the fill.
-    factors = splu(shifted.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    # Padding small supernodes with zeros (`relax`) can double the time on graphs this sparse.
+    factors = splu(
+        shifted.T,
+        "MMD_AT_PLUS_A",
+        diag_pivot_thresh=0,
+        relax=1,
+        panel_size=4,
+        options={"SymmetricMode": True},
+    )
     trivial = roots / np.linalg.norm(roots)
 
     def solve(vector: Floats) -> Floats:

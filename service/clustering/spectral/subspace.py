@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from service.arrays import Floats
 from service.clustering.spectral.affinity import WEAKEST_EDGE, Graph
 from service.compiled.jit import compiled
-from service.compiled.lanes import OCTET, load_octet, store
+from service.compiled.lanes import OCTET, load_octet, pointer, store
 from service.context import Context
 from service.pairwise.blocks import blocks
 
@@ -50,19 +50,21 @@ def iterate(
         guesses = _piecewise_constant(graph, roots, count)
         block[:, : guesses.shape[1]] = guesses
     products, cutoff, spare = 0, 0.7, np.zeros_like(block)
+    step(block, spare, 1.0, 0.0, 0.0)
     while True:
         # The polynomial stays within ±1 from `cutoff` to the spectrum's top, 2, and soars below.
         middle, radius = 1 + cutoff / 2, 1 - cutoff / 2
         degree = int(np.ceil(_STRETCH / np.arccosh(middle / radius)))
-        for term in range(degree):
-            scale = (2 if term else 1) / radius
-            step(block, spare, scale, -scale * middle, -1.0 if term else 0.0)
+        # Here `spare` holds L times the block.
+        block, spare = (spare - middle * block) / radius, block
+        for _ in range(degree - 1):
+            step(block, spare, 2 / radius, -2 * middle / radius, -1.0)
             block, spare = spare, block
         block -= np.outer(trivial, trivial @ block)
         step(block, spare, 1.0, 0.0, 0.0)
         values, rotation = linalg.eigh(block.T @ spare, block.T @ block)
-        block = block @ rotation
-        residuals = spare @ rotation[:, :count] - block[:, :count] * values[:count]
+        block, spare = block @ rotation, spare @ rotation
+        residuals = spare[:, :count] - block[:, :count] * values[:count]
         cutoff, products = float(np.clip(values[-1], _LOWEST_CUTOFF, 1.5)), products + degree
         allowed = _TOLERANCE * max(values[-1], _LOWEST_CUTOFF)
         converged = bool(np.einsum("ij,ij->j", residuals, residuals).max() <= allowed**2)
@@ -92,24 +94,48 @@ def _piecewise_constant(graph: csr_array, roots: Floats, count: int) -> Floats:
 
 
 def _stepper(graph: Graph, roots: Floats, diagonal: Floats, context: Context) -> Step:
+    repeated = context.unmetered()
     if isinstance(graph, np.ndarray):
+        dense = np.ascontiguousarray(graph)
 
         def dense_step(x: Floats, y: Floats, a: float, b: float, c: float) -> None:
-            context.checkpoint()
-            tied = graph @ (x / roots[:, None])
+            scaled, tied = x / roots[:, None], np.empty_like(x)
+            parts = blocks(len(x), 5e-11 * x.size)
+            repeated.each(lambda part: _multiply_dense(dense, scaled, tied, *part), parts)
             y[:] = (a * diagonal + b)[:, None] * x - (a / roots)[:, None] * tied + c * y
 
         return dense_step
     inverse = diags_array(1 / roots)
     laplacian = csr_array(diags_array(diagonal) - inverse @ graph @ inverse)
     arrays = laplacian.indptr.astype(np.uint32), laplacian.indices.astype(np.uint32), laplacian.data
-    repeated = context.unmetered()
 
     def sparse_step(x: Floats, y: Floats, a: float, b: float, c: float) -> None:
         parts = blocks(len(x), 2e-9 * x.shape[1])
         repeated.each(lambda part: _multiply(*arrays, x, y, a, b, c, *part), parts)
 
     return sparse_step
+
+
+@compiled
+def _multiply_dense(graph: Floats, x: Floats, out: Floats, start: int, stop: int) -> None:
+    """Four rows by eight vectors at a time. BLAS would first copy the graph, at every product."""
+    octets, last = x.shape[1] // OCTET, stop - 1
+    for top in range(start, stop, 4):
+        rows = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+        line0, line1 = pointer(graph, rows[0] * len(x)), pointer(graph, rows[1] * len(x))
+        line2, line3 = pointer(graph, rows[2] * len(x)), pointer(graph, rows[3] * len(x))
+        for octet in range(octets):
+            sum0 = sum1 = sum2 = sum3 = 0 * load_octet(x, 0)
+            for column in range(len(x)):
+                vectors = load_octet(x, column * octets + octet)
+                sum0 += line0[column] * vectors
+                sum1 += line1[column] * vectors
+                sum2 += line2[column] * vectors
+                sum3 += line3[column] * vectors
+            store(out, rows[0] * octets + octet, sum0)
+            store(out, rows[1] * octets + octet, sum1)
+            store(out, rows[2] * octets + octet, sum2)
+            store(out, rows[3] * octets + octet, sum3)
 
 
 @compiled
