@@ -25,7 +25,7 @@ from service.pairwise.points import Points
 _TYPICAL_STEPS = 20
 # Restarts shorter than this spend their time in Python, where threads only get in the way.
 _THREADED_SECONDS = 1e-3
-# Restarts shorter than this run in one compiled call, with no checkpoint.
+# Shorter restarts run with no checkpoint, in batches of about this long.
 _BRIEF_SECONDS = 0.02
 _LARGE_ROWS, _FEW_MOVED = 2500, 0.004
 
@@ -139,7 +139,7 @@ def _descend(problem: _Problem, run: _Run, few: int, context: Context) -> tuple[
     state, mover = kind(points, k, context), _Mover(problem, run, context)
     state.update(run.centers, exact=True)
     # The view objective can rise between steps, so only unchanged labels mean convergence.
-    # The last step is exact: it drops the rounding of the running sums and of the bounds.
+    # The last step is exact: it sums afresh, and measures each row against its centre.
     converged, exact = False, True
     while step < problem.max_iter:
         step += 1

@@ -4,7 +4,7 @@ import numpy as np
 
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, gather, measure, scratch_for
+from service.compiled.kernel import Kernel, measure, scratch_for
 from service.compiled.lanes import WIDTH, fill, load, smaller, store, total_of, where
 from service.pairwise.points import Points
 
@@ -101,13 +101,13 @@ def _gains(
     """
     scratch, out, before = scratch_for(kernel), np.empty(WIDTH), np.empty(WIDTH)
     judges, gains = np.empty((1, panels.shape[1], WIDTH)), np.zeros(len(candidates))
-    drawn = np.empty(WIDTH, np.int64)
     for first in range(0, _JUDGES, WIDTH):
         for lane in range(WIDTH):
-            point = (first + lane + 0.5) / _JUDGES * running[-1]
-            drawn[lane] = _draw(running, costs, weights, point)
-            before[lane] = costs[drawn[lane]]
-        gather(rows, drawn, WIDTH, judges)
+            row = _draw(running, costs, weights, (first + lane + 0.5) / _JUDGES * running[-1])
+            before[lane] = costs[row]
+            # Not from `rows`, which for a stored matrix are distances, while panels hold positions.
+            for column in range(panels.shape[1]):
+                judges[0, column, lane] = panels[row // WIDTH, column, row % WIDTH]
         for trial in range(len(candidates)):
             measure(kernel, rows, candidates[trial], judges, 0, scratch, np.inf, out)
             after = load(out, 0) * load(out, 0) if squared else load(out, 0)

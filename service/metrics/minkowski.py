@@ -41,7 +41,8 @@ def euclidean(
         unsafe = (total > SAFE_SQUARES) | (total < 1 / SAFE_SQUARES)
         unit = largest_difference(x, panel, m)
         if bits(unsafe & (unit > 0)):
-            rescaled = unit * sqrt(_sum_of_powers(x, panel, m, 1 / larger(unit, TINY), 2.0))
+            unit = larger(unit, TINY)
+            rescaled = unit * sqrt(_sum_of_powers(x, panel, m, 1 / unit, 2.0))
             distances = where(unsafe, rescaled, distances)
     return emit(out, distances, limit)
 

@@ -87,7 +87,8 @@ def direct(
         unsafe = (total > SAFE_SQUARES**0.5) | (total < SAFE_SQUARES**-0.5)
         unit = largest_difference(x, panel, m)
         if bits(unsafe & (unit > 0)):
-            rescaled = unit * _sum_over_planes(x, panel, m, params, space, 1 / larger(unit, TINY))
+            unit = larger(unit, TINY)
+            rescaled = unit * _sum_over_planes(x, panel, m, params, space, 1 / unit)
             total = where(unsafe, rescaled, total)
     return emit(out, total, limit)
 

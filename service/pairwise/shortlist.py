@@ -33,7 +33,8 @@ def settle(
     """The k nearest listed rows of `queries[order]`, and the queries that may have nearer ones."""
     listed, unlisted = shortlist
     found, distances = np.full((len(order), k), -1), np.full((len(order), k), np.inf)
-    table = index.metric.kernel(), index.rows, queries
+    # The last query's rows may stay in spare lanes only where they can't sway a last digit.
+    table = index.metric.kernel(), index.rows, queries, not index.metric.laws.euclidean_space
 
     def run(block: tuple[int, int]) -> None:
         part = slice(*block)
@@ -50,6 +51,7 @@ def _measure_listed(
     kernel: Kernel,
     rows: Floats,
     queries: Floats,
+    fill_panel: bool,
     order: Ints,
     listed: Ints,
     radius: float,
@@ -64,7 +66,7 @@ def _measure_listed(
             size += 1
         for first in range(0, size, WIDTH):
             lanes = min(WIDTH, size - first)
-            gather(rows, chosen[first:size], lanes, panel)
+            gather(rows, chosen[first:size], WIDTH if fill_panel else lanes, panel)
             measure(kernel, queries, order[slot], panel, 0, scratch, np.inf, out)
             # The shortlist is nearly in order already, which suits insertion.
             for lane in range(lanes):

@@ -113,3 +113,10 @@ def test_gmm_projects_a_wide_table():
     assert "principal components" in context.warnings[0].message
     label = clustering.labeller.bind(points_of("euclidean", values)[0].metric)
     assert (label(values, context) == labels).all()
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1100, 22), (4200, 5)])
+def test_medoids_from_a_stored_matrix_and_sampled_seeds_ignore_the_units(rows, columns):
+    values = lumpy(rows, columns)
+    small, large = (clustered(values * unit, KMedoids(k=5), "view")[0] for unit in (1, 2.0**30))
+    np.testing.assert_array_equal(small.medoids, large.medoids)

@@ -72,6 +72,12 @@ def test_view_matches_a_long_double_sum(m):
     np.testing.assert_allclose(matrix_of("view", values)[0], expected, rtol=1e-11)
 
 
+@pytest.mark.parametrize(("name", "expected"), [("euclidean", 5), ("view", 12)])
+def test_differences_below_the_smallest_normal_float(name, expected):
+    found = matrix_of(name, [[0, 0, 0], [3e-310, 4e-310, 0]])[0, 1]
+    assert found / 1e-310 == pytest.approx(expected)
+
+
 def test_view_with_planes_and_with_one_column():
     values, planes = np.random.default_rng(5).normal(size=(40, 30)), [[0, 7], [7, 29], [3, 2]]
     expected = [float(view_in_long_double(values[0], row, planes)) for row in values]

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 
 from service.compiled.kernel import Tiles
 from service.compiled.lanes import WIDTH
-from service.context import Context
-from service.pairwise import matrix
+from service.context import Context, Host
+from service.pairwise import blocks, matrix
 from service.pairwise.index import Index
 from service.pairwise.nearest import nearest
 from service.pairwise.screen import worth_screening
@@ -57,6 +57,21 @@ def test_view_shortlists_lose_no_neighbor(kind, columns):
         np.testing.assert_allclose(found.distances, expected, rtol=1e-11)
         claimed = np.where(found.indices < 0, np.inf, np.take_along_axis(square, found.indices, 1))
         np.testing.assert_allclose(claimed, expected, rtol=1e-11)
+
+
+def test_view_shortlists_are_the_same_to_the_last_digit_on_several_workers(monkeypatch):
+    class Workers(Host):
+        def workers(self):
+            return 3
+
+    monkeypatch.setattr(blocks, "_SPREAD_SECONDS", 0)
+    index = Index(*fitted("view", table("normal", 1500, 24)))
+    radius = np.median(nearest(index, index.rows, 10, Context(), own=True).distances[:, -1])
+    one, three = (
+        nearest(index, index.rows, 10, Context(host=host), radius=radius, own=True)
+        for host in (Host(), Workers())
+    )
+    np.testing.assert_array_equal(one.distances, three.distances)
 
 
 @pytest.mark.parametrize("factor", [1, 1e-105, 1e-200, 1e103, 1e200])

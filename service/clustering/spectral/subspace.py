@@ -24,7 +24,8 @@ _MOST_PRODUCTS = 4000
 # The filter stretches the block by at most e to this power, which leaves it well conditioned.
 _STRETCH = 8.0
 _TOLERANCE = 1e-3
-_LOWEST_CUTOFF = 1e-3
+# A lower cutoff takes longer rounds. Only a large graph has real eigenvalues far below this.
+_LOWEST_CUTOFF, _LARGE_ROWS = 1e-3, 30_000
 _MOST_PIECES = 1000
 
 Step = Callable[[Floats, Floats, float, float, float], None]
@@ -50,6 +51,7 @@ def iterate(
         guesses = _piecewise_constant(graph, roots, count)
         block[:, : guesses.shape[1]] = guesses
     products, cutoff, spare = 0, 0.7, np.zeros_like(block)
+    lowest = _LOWEST_CUTOFF * min(1, _LARGE_ROWS / len(roots))
     step(block, spare, 1.0, 0.0, 0.0)
     while True:
         # The polynomial stays within ±1 from `cutoff` to the spectrum's top, 2, and soars below.
@@ -65,7 +67,7 @@ def iterate(
         values, rotation = linalg.eigh(block.T @ spare, block.T @ block)
         block, spare = block @ rotation, spare @ rotation
         residuals = spare[:, :count] - block[:, :count] * values[:count]
-        cutoff, products = float(np.clip(values[-1], _LOWEST_CUTOFF, 1.5)), products + degree
+        cutoff, products = float(np.clip(values[-1], lowest, 1.5)), products + degree
         allowed = _TOLERANCE * max(values[-1], _LOWEST_CUTOFF)
         converged = bool(np.einsum("ij,ij->j", residuals, residuals).max() <= allowed**2)
         if converged or products >= _MOST_PRODUCTS:
