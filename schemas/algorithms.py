@@ -158,8 +158,9 @@ class AffinityPropagation(BaseAlgorithm):
     """Rows elect exemplars by passing messages. Finds its own number of clusters."""
 
     algorithm: Literal["affinity_propagation"] = "affinity_propagation"
-    damping: Annotated[float, Field(ge=0.5, lt=1)] = 0.9
-    """The share of each message kept from the step before."""
+    damping: Annotated[float, Field(ge=0.5, lt=1)] | None = None
+    """The share of each message kept from the step before. By default 0.9, and more on large
+    tables."""
     preference: float | None = None
     """A row's similarity (−d²) to itself; higher gives more clusters. By default from the
     distances between rows."""

@@ -55,13 +55,18 @@ class _Messages(NamedTuple):
 
 
 def cost(options: AffinityPropagation, metric: Metric, rows: int) -> Cost:
-    steps = min(options.max_iter, _TYPICAL_STEPS * 0.1 / (1 - options.damping))
+    steps = min(options.max_iter, _TYPICAL_STEPS * 0.1 / (1 - _damping(options, rows)))
     return pilot.cost(metric, rows) + Cost(
         rows**2 * metric.pair_seconds + steps * (3e-5 + rows**2 * _PAIR_SECONDS),
         41 * rows * (rows + WIDTH),
         "Affinity propagation holds five numbers for every pair of rows. "
         "Use algorithm=hdbscan, which also finds its own number of clusters",
     )
+
+
+def _damping(options: AffinityPropagation, rows: int) -> float:
+    """A group's rows all answer each message, so in a large one the messages overshoot."""
+    return options.damping or round(min(max(1 - 80 / max(rows, 1), 0.9), 0.98), 3)
 
 
 def fit(points: Points, options: AffinityPropagation, context: Context) -> Clustering:
@@ -79,10 +84,11 @@ def fit(points: Points, options: AffinityPropagation, context: Context) -> Clust
     # At these ends a single exemplar is best already, or every row is one.
     own = min(max(preference / unit / unit, -2 * weights.sum()), 1)
     np.fill_diagonal(square, own - _FAVOUR * (abs(own) or 1e-12) * np.arange(count) / count)
-    exemplars, converged = _elect(similarity, options, context.stage(0.1, 1))
+    damping = _damping(options, count)
+    exemplars, converged = _elect(similarity, damping, options.max_iter, context.stage(0.1, 1))
     exemplars = _most_central(distances, weights, _assign(distances, exemplars))
     labeller = Anchors(np.arange(len(exemplars)), points.rows[exemplars])
-    used = options.model_copy(update={"preference": preference})
+    used = options.model_copy(update={"preference": preference, "damping": damping})
     return Clustering(_assign(distances, exemplars), used, labeller, converged, medoids=exemplars)
 
 
@@ -118,31 +124,48 @@ def _saving(costs: Floats) -> float:
     return float(single - paired.min())
 
 
-def _elect(similarity: Floats, options: AffinityPropagation, context: Context) -> tuple[Ints, bool]:
+def _elect(
+    similarity: Floats, damping: float, max_iter: int, context: Context
+) -> tuple[Ints, bool]:
     """The exemplars, of which there is always one, and whether they stopped changing."""
     count, inner = len(similarity), context.unmetered()
     if count == 1:
         return np.zeros(1, np.int64), True
     messages = _Messages(similarity, np.zeros_like(similarity), np.zeros_like(similarity))
     parts, support = blocks(count, count * _PAIR_SECONDS), np.zeros(similarity.shape[1])
-    needed = max(_FEWEST_STEADY_STEPS, _STEADY_MEMORIES / (1 - options.damping))
+    needed = max(_FEWEST_STEADY_STEPS, _STEADY_MEMORIES / (1 - damping))
     elected, steady = np.zeros(count, np.bool_), 0
-    for step in range(options.max_iter):
+    for step in range(max_iter):
         context.checkpoint(step / (step + _TYPICAL_STEPS))
-        support = np.add.reduce(
-            inner.each(partial(_send, messages, support, options.damping), parts)
-        )
+        support = np.add.reduce(inner.each(partial(_send, messages, support, damping), parts))
         evidence = messages.responsibility.diagonal() + messages.availability.diagonal()
         steady = steady + 1 if elected.any() and np.array_equal(evidence > 0, elected) else 0
         elected = evidence > 0
         # A group that is still choosing between near equals has no exemplar yet, however steady.
         if steady >= needed:
             choices = (messages.responsibility + messages.availability).argmax(axis=1)
-            if elected[choices].all():
+            if elected[choices].all() and _each_pays(similarity, np.flatnonzero(elected)):
                 break
             steady -= _FEWEST_STEADY_STEPS
     elected[evidence.argmax()] = True
     return np.flatnonzero(elected), steady >= needed
+
+
+def _each_pays(similarity: Floats, exemplars: Ints) -> bool:
+    """Whether no exemplar would rather follow another, and take its followers along.
+
+    Under a high price the messages pass through a long spell in which every row elects itself.
+    """
+    if len(exemplars) == 1:
+        return True
+    offers, own = similarity[:, exemplars], np.arange(len(exemplars))
+    chosen = offers.argmax(axis=1)
+    chosen[exemplars] = own
+    places = np.arange(len(offers)), chosen
+    best = offers[places]
+    offers[places] = -np.inf
+    worth = np.bincount(chosen, best - offers.max(axis=1))
+    return bool((worth >= _FAVOUR * -np.abs(best[exemplars])).all())
 
 
 def _assign(distances: Floats, exemplars: Ints) -> Ints:

@@ -120,3 +120,16 @@ def test_medoids_from_a_stored_matrix_and_sampled_seeds_ignore_the_units(rows, c
     values = lumpy(rows, columns)
     small, large = (clustered(values * unit, KMedoids(k=5), "view")[0] for unit in (1, 2.0**30))
     np.testing.assert_array_equal(small.medoids, large.medoids)
+
+
+@pytest.mark.parametrize("metric", ["minkowski", "correlation"])
+def test_affinity_propagation_settles_on_large_tight_groups(metric):
+    groups = np.arange(1300) % 3
+    values = np.random.default_rng(0).normal(size=(1300, 24))
+    values += 30 * (np.arange(24) % 3 == groups[:, None])
+    clustering, labels = clustered(values, AffinityPropagation(), metric)
+    assert clustering.converged
+    assert same_partition(labels, groups)
+    # With less damping every row elects itself for a long spell, which is no answer.
+    hasty, labels = clustered(values, AffinityPropagation(damping=0.9, max_iter=200), metric)
+    assert not hasty.converged or same_partition(labels, groups)
