@@ -12,7 +12,7 @@ import typer
 from benchmarks.processes import NEARKIN, Api, Process, free_port, wait_for
 
 
-def main(search_rows: int = 20_000, compare_rows: int = 5_000, repeats: int = 2) -> None:
+def main(search_rows: int = 40_000, compare_rows: int = 5_000, repeats: int = 2) -> None:
     rng = np.random.default_rng(0)
     env = {"NEARKIN_SCHEDULER": f"127.0.0.1:{free_port()}"}
     env |= dict.fromkeys(("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
@@ -30,9 +30,13 @@ def main(search_rows: int = 20_000, compare_rows: int = 5_000, repeats: int = 2)
         api.ready()
         blobs = rng.normal(size=(compare_rows, 16)) + 3 * rng.integers(0, 5, (compare_rows, 1))
         requests: dict[str, dict[str, Any]] = {
-            "neighbors": {
+            "neighbors, view": {
                 "dataset": api.store(rng.normal(size=(search_rows, 32))),
                 "metric": "view",
+                "format": "npy",
+            },
+            "neighbors, Euclidean": {
+                "dataset": api.store(rng.normal(size=(4 * search_rows, 32))),
                 "format": "npy",
             },
             "compare": {"dataset": api.store(blobs), "k": 5},
@@ -40,7 +44,9 @@ def main(search_rows: int = 20_000, compare_rows: int = 5_000, repeats: int = 2)
 
         def seconds(operation: str) -> float:
             started = time.perf_counter()
-            api.http.post(f"/v1/{operation}", params=requests[operation]).raise_for_status()
+            api.http.post(
+                f"/v1/{operation.partition(',')[0]}", params=requests[operation]
+            ).raise_for_status()
             return time.perf_counter() - started
 
         def is_quiet() -> bool:

@@ -55,7 +55,11 @@ def nearest(
     order = index.order if own else spatial_order(metric, queries)
     seconds = search_cost(metric, len(queries), len(index.order), k).seconds
     request = _Request(index, queries, k, radius, own)
-    parts = spread_rows(_search_part, request, order, seconds, context, WIDTH)
+    if own and worth_screening(index, len(order), k):
+        # The sweep shares out pairs of rows instead, and so measures each pair once.
+        parts = [_search_part(request, order, context)]
+    else:
+        parts = spread_rows(_search_part, request, order, seconds, context, WIDTH)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
 

@@ -35,7 +35,7 @@ def screen(
         return None
     plain, angular = context.unmetered(), index.metric.laws.center == "direction"
     rounded = round_rows(rows, index.order, grid, plain)
-    asking = rounded if own and len(order) == len(rows) else round_rows(queries, order, grid, plain)
+    asking = rounded if own else round_rows(queries, order, grid, plain)
     # Between unit rows, an angular distance is half the squared Euclidean one.
     steps = ((2 * radius) ** 0.5 if angular else radius) * SLACK / grid.step + grid.rounding
     listed = k + 3 + k // 8 + int(grid.rounding / 3)

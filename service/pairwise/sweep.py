@@ -14,7 +14,7 @@ from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH, lowest_bit
 from service.compiled.tiles import TILE_LANES, TILE_ROWS, half_squares, within
 from service.context import Context
-from service.pairwise.blocks import blocks
+from service.pairwise.blocks import blocks, worth_spreading
 from service.pairwise.rounded import Rounded
 
 NO_ROW = 2**32 - 1
@@ -24,9 +24,19 @@ _FIRST_LANES = sum(1 << row * TILE_LANES for row in range(TILE_ROWS))
 _QUADS = WIDTH // TILE_ROWS
 # The leaves whose centres share a panel are a *group*.
 _GROUP_ROWS = TILE_LANES * WIDTH
-_BLOCKS_WANTED, _LONGEST_SECONDS = 16, 0.05
+_BLOCKS_WANTED, _LONGEST_SECONDS = 16, 0.02
 
 Span = tuple[int, int]
+Rounds = list[list[tuple[Span, Span]]]
+
+
+class _Job(NamedTuple):
+    queries: Rounded
+    rows: Rounded
+    k: int
+    empty: int
+    """The key of an empty place, just above all that are within the radius."""
+    own: bool
 
 
 class _Lists(NamedTuple):
@@ -41,14 +51,27 @@ def sweep(
     queries: Rounded, rows: Rounded, k: int, radius: float, own: bool, context: Context
 ) -> Ints:
     """The sorted keys for each place of `queries`, up to `radius` steps away."""
-    ceiling, places = int(min(min(radius, _ALWAYS) ** 2 / 2, _ALWAYS)), len(queries.ids)
-    ceilings = np.where(queries.ids < 0, _NEVER, ceiling).astype(np.int32)
-    lists = _Lists(np.full((places, k), ceiling << 32 | NO_ROW), ceilings, own)
-    pair_seconds, count = 1e-10 + 1e-11 * rows.rows.shape[1], len(rows.ids)
-    if queries is rows:
-        rounds = _rounds(count, pair_seconds)
-    else:
-        rounds = [[(block, (0, count)) for block in blocks(places, count * pair_seconds)]]
+    ceiling, count = int(min(min(radius, _ALWAYS) ** 2 / 2, _ALWAYS)), len(rows.ids)
+    job = _Job(queries, rows, k, ceiling << 32 | NO_ROW, own)
+    pair_seconds = 1e-10 + 1e-11 * rows.rows.shape[1]
+    if queries is not rows:
+        packets = blocks(len(queries.ids), count * pair_seconds)
+        return _run(job, [[(packet, (0, count)) for packet in packets]], context)
+    rounds = _rounds(count, pair_seconds)
+    if not worth_spreading(count**2 * pair_seconds, context):
+        return _run(job, rounds, context)
+    # Every worker starts with the first round, for its ceilings, so some keys come twice.
+    shares = min(context.workers, len(rounds))
+    parts = [[rounds[0], *rounds[1 + share :: shares]] for share in range(shares)]
+    keys = np.sort(np.hstack(context.spread(_run, job, parts)))
+    keys[:, 1:][keys[:, 1:] == keys[:, :-1]] = job.empty
+    return np.sort(keys)[:, :k].copy()
+
+
+def _run(job: _Job, rounds: Rounds, context: Context) -> Ints:
+    queries, rows = job.queries, job.rows
+    ceilings = np.where(queries.ids < 0, _NEVER, job.empty >> 32).astype(np.int32)
+    lists = _Lists(np.full((len(ceilings), job.k), job.empty), ceilings, job.own)
 
     def meet(pair: tuple[Span, Span]) -> None:
         _meet(queries, rows, lists, *pair[0], *pair[1], queries is rows and pair[0] != pair[1])
@@ -59,7 +82,7 @@ def sweep(
     return lists.keys
 
 
-def _rounds(count: int, pair_seconds: float) -> list[list[tuple[Span, Span]]]:
+def _rounds(count: int, pair_seconds: float) -> Rounds:
     """Block i meets block i xor the round's number, which in k-d order puts near ones first."""
     size = min(count / _BLOCKS_WANTED, (_LONGEST_SECONDS / pair_seconds) ** 0.5)
     size = _GROUP_ROWS * int(np.ceil(size / _GROUP_ROWS))

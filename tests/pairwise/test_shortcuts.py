@@ -59,19 +59,21 @@ def test_view_shortlists_lose_no_neighbor(kind, columns):
         np.testing.assert_allclose(claimed, expected, rtol=1e-11)
 
 
-def test_view_shortlists_are_the_same_to_the_last_digit_on_several_workers(monkeypatch):
+@pytest.mark.parametrize("name", ["view", "euclidean"])
+def test_shortlists_give_the_same_last_digits_on_several_workers(monkeypatch, name):
     class Workers(Host):
         def workers(self):
             return 3
 
     monkeypatch.setattr(blocks, "_SPREAD_SECONDS", 0)
-    index = Index(*fitted("view", table("normal", 1500, 24)))
+    index = Index(*fitted(name, table("normal", 2100, 24)))
     radius = np.median(nearest(index, index.rows, 10, Context(), own=True).distances[:, -1])
     one, three = (
         nearest(index, index.rows, 10, Context(host=host), radius=radius, own=True)
         for host in (Host(), Workers())
     )
     np.testing.assert_array_equal(one.distances, three.distances)
+    np.testing.assert_array_equal(one.indices, three.indices)
 
 
 @pytest.mark.parametrize("factor", [1, 1e-105, 1e-200, 1e103, 1e200])
