@@ -24,7 +24,7 @@ _FIRST_LANES = sum(1 << row * TILE_LANES for row in range(TILE_ROWS))
 _QUADS = WIDTH // TILE_ROWS
 # The leaves whose centres share a panel are a *group*.
 _GROUP_ROWS = TILE_LANES * WIDTH
-_BLOCKS_WANTED, _LONGEST_SECONDS = 16, 0.02
+_BLOCKS_WANTED, _LONGEST_SECONDS = 16, 0.002
 
 Span = tuple[int, int]
 Rounds = list[list[tuple[Span, Span]]]
