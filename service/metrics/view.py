@@ -15,6 +15,7 @@ from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from schemas import metrics
 from service.arrays import Floats, Ints
@@ -55,8 +56,13 @@ _SATURATION = 28.0
 _DOUBLINGS = 120
 _NODES = 2 * _DOUBLINGS + 4
 _SUMS = _NODES + _DOUBLINGS + 1
-# The Taylor series of (1 − e^−x)/x, highest term first. It is exact up to x = t₀√2.
-_SERIES = tuple((-1) ** n / math.factorial(n + 1) for n in range(7, -1, -1))
+
+
+def _series(terms: int) -> tuple[float, ...]:
+    """A polynomial for (1 − e^−x)/x up to x = t₀√2, highest term first."""
+    domain = (0, _FIRST_NODE * math.sqrt(2))
+    fit = Chebyshev.interpolate(lambda x: -np.expm1(-x) / x, terms - 1, domain)
+    return tuple(fit.convert(kind=Polynomial).coef[::-1].tolist())
 
 
 def _head_weights(nodes: int) -> tuple[float, ...]:
@@ -66,7 +72,7 @@ def _head_weights(nodes: int) -> tuple[float, ...]:
     return tuple(np.linalg.solve(np.exp(_STEP * np.outer(powers, powers - 1)), sums).tolist())
 
 
-_HEAD = _head_weights(10)
+_SERIES, _HEAD = _series(6), _head_weights(10)
 
 
 def lower_bound(
@@ -106,7 +112,7 @@ def linear(
     for column in range(m):
         ratio = (x[column] - load(panel, column)) * inverse
         a = ratio * ratio
-        slowest = max(least_of(where(a > 0, a, 1)), 2.0**-_DOUBLINGS)
+        slowest = max(least_of(a) or least_of(where(a > 0, a, 1)), 2.0**-_DOUBLINGS)
         doublings = min(math.frexp(_SATURATION / _FIRST_NODE / slowest)[1], _DOUBLINGS)
         counts[column], most = doublings, max(most, doublings)
     for doubling in range(most + 1):

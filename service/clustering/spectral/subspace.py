@@ -107,8 +107,9 @@ def _stepper(graph: Graph, roots: Floats, diagonal: Floats, context: Context) ->
             y[:] = (a * diagonal + b)[:, None] * x - (a / roots)[:, None] * tied + c * y
 
         return dense_step
-    inverse = diags_array(1 / roots)
-    laplacian = csr_array(diags_array(diagonal) - inverse @ graph @ inverse)
+    ties = graph.data / (roots.repeat(np.diff(graph.indptr)) * roots[graph.indices])
+    normalised = csr_array((ties, graph.indices, graph.indptr), graph.shape)
+    laplacian = diags_array(diagonal, format="csr") - normalised
     arrays = laplacian.indptr.astype(np.uint32), laplacian.indices.astype(np.uint32), laplacian.data
 
     def sparse_step(x: Floats, y: Floats, a: float, b: float, c: float) -> None:
