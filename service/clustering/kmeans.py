@@ -27,7 +27,8 @@ _TYPICAL_STEPS = 20
 _THREADED_SECONDS = 1e-3
 # Shorter restarts run with no checkpoint, in batches of about this long.
 _BRIEF_SECONDS = 0.02
-_LARGE_ROWS, _FEW_MOVED = 2500, 0.01
+# Stopping at 1% already picks starts that finish over 1% worse, on pixels of a photograph.
+_LARGE_ROWS, _FEW_MOVED = 2500, 0.004
 
 
 @dataclass(frozen=True)
