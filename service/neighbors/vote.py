@@ -60,14 +60,13 @@ def enrol(metric: Metric, rows: Floats, classes: Ints) -> tuple[Voters, Ints]:
 
 @dataclass(frozen=True)
 class Classifier:
-    metric: Metric
     voters: Voters
     index: Index
     class_count: int
 
     @classmethod
     def of(cls, metric: Metric, voters: Voters, class_count: int) -> "Classifier":
-        return cls(metric, voters, Index(metric, voters.rows), class_count)
+        return cls(voters, Index(metric, voters.rows), class_count)
 
     def vote(
         self,

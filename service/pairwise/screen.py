@@ -39,8 +39,7 @@ def screen(
     # Between unit rows, an angular distance is half the squared Euclidean one.
     steps = ((2 * radius) ** 0.5 if angular else radius) * SLACK / grid.step + grid.rounding
     listed = k + 3 + k // 8 + int(grid.rounding / 3)
-    keys = sweep(asking, rounded, listed, steps, own, context)
-    keys = keys[: len(order)]
+    keys = sweep(asking, rounded, listed, steps, context)[: len(order)]
     unlisted = np.maximum(_to_rows(keys, k, grid.rounding) - grid.rounding, 0) * grid.step
     return Shortlist(keys, unlisted**2 / 2 if angular else unlisted)
 

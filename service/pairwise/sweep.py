@@ -36,7 +36,6 @@ class _Job(NamedTuple):
     k: int
     empty: int
     """The key of an empty place, just above all that are within the radius."""
-    own: bool
 
 
 class _Lists(NamedTuple):
@@ -47,12 +46,13 @@ class _Lists(NamedTuple):
     """No row is its own neighbour."""
 
 
-def sweep(
-    queries: Rounded, rows: Rounded, k: int, radius: float, own: bool, context: Context
-) -> Ints:
-    """The sorted keys for each place of `queries`, up to `radius` steps away."""
+def sweep(queries: Rounded, rows: Rounded, k: int, radius: float, context: Context) -> Ints:
+    """The sorted keys for each place of `queries`, up to `radius` steps away.
+
+    When `queries` is `rows`, none is its own neighbour.
+    """
     ceiling, count = int(min(min(radius, _ALWAYS) ** 2 / 2, _ALWAYS)), len(rows.ids)
-    job = _Job(queries, rows, k, ceiling << 32 | NO_ROW, own)
+    job = _Job(queries, rows, k, ceiling << 32 | NO_ROW)
     pair_seconds = 1e-10 + 1e-11 * rows.rows.shape[1]
     if queries is not rows:
         packets = blocks(len(queries.ids), count * pair_seconds)
@@ -71,10 +71,10 @@ def sweep(
 def _run(job: _Job, rounds: Rounds, context: Context) -> Ints:
     queries, rows = job.queries, job.rows
     ceilings = np.where(queries.ids < 0, _NEVER, job.empty >> 32).astype(np.int32)
-    lists = _Lists(np.full((len(ceilings), job.k), job.empty), ceilings, job.own)
+    lists = _Lists(np.full((len(ceilings), job.k), job.empty), ceilings, queries is rows)
 
     def meet(pair: tuple[Span, Span]) -> None:
-        _meet(queries, rows, lists, *pair[0], *pair[1], queries is rows and pair[0] != pair[1])
+        _meet(queries, rows, lists, *pair[0], *pair[1], lists.own and pair[0] != pair[1])
 
     for done, pairs in enumerate(rounds):
         context.stage(done / len(rounds), (done + 1) / len(rounds)).each(meet, pairs)
