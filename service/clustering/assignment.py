@@ -1,52 +1,77 @@
 """The two steps of k-means: rows go to their nearest centre, and means follow the rows.
 
-Rows that Hamerly's bounds show cannot move are skipped, and only rows that moved are summed.
+Rows that Hamerly's bounds show cannot move are skipped. Under Euclidean distance the others
+are tried as rounded rows, which settles all but near ties. Only rows that moved are summed.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from service.arrays import Flags, Floats, Ints
-from service.compiled.jit import compiled
+from service.arrays import Flags, Floats, Ints, Unsigned, Words
+from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import Kernel, gather, measure, pack, scratch_for
-from service.compiled.lanes import WIDTH, fill, larger, load, smaller, store, where
+from service.compiled.lanes import WIDTH, fill, larger, load, lowest_bit, smaller, store, where
+from service.compiled.nearest_center import Coarse, assign_clear, round_centers
 from service.compiled.norms import SLACK
+from service.compiled.rounding import Grid, squared_distance
 from service.context import Context
 from service.pairwise.blocks import blocks
 from service.pairwise.points import Points
+from service.pairwise.rounded import grid_for, round_rows
 
 # This many calls of a kernel take less time than keeping bounds.
 _MEASURED_OUTRIGHT = 24
+# Fewer pairs of a row and a centre than this don't repay rounding the rows.
+_FEWEST_ROUNDED = 2000
+_GATHERED_SHARE = 0.5
+_UNROUNDED = Coarse(
+    Grid(np.empty(0), 0.0, 0.0), np.empty((0, 1), np.int32), np.empty((0, 1, 1), np.int32)
+)
+
+
+class Table(NamedTuple):
+    """The rows in each form that an assignment reads."""
+
+    kernel: Kernel
+    rows: Floats
+    panels: Floats
+    coarse: Coarse
+
+
+def table_of(points: Points, k: int, context: Context) -> Table:
+    def build() -> Coarse:
+        if (grid := grid_for(points.rows, points.rows)) is None:
+            return _UNROUNDED
+        rounded = round_rows(points.rows, np.arange(len(points)), grid, context.unmetered())
+        return Coarse(grid, rounded.rows, rounded.panels)
+
+    worthwhile = points.is_euclidean and len(points) * k >= _FEWEST_ROUNDED
+    coarse = points.shared("coarse", build) if worthwhile else _UNROUNDED
+    return Table(points.metric.kernel(), points.rows, points.panels, coarse)
 
 
 class Assignment:
     def __init__(self, points: Points, k: int, context: Context) -> None:
-        self.points, self.kernel, self.context = points, points.metric.kernel(), context
+        self.points, self.table, self.context = points, table_of(points, k, context), context
         self.labels = np.full(len(points), -1)
         self.upper = np.empty(len(points))
         """At least the distance to the row's own centre; exactly that after an exact update."""
         self.lower: Floats = np.empty(len(points))
         """At most the distance to any other centre."""
         self.centers = points.rows[:0]
-        self.blocks = blocks(len(points), k * points.metric.pair_seconds / 4)
+        speed_up = 16 if len(self.table.coarse.rows) else 4
+        self.blocks = blocks(len(points), k * points.metric.pair_seconds / speed_up)
 
     def update(self, centers: Floats, exact: bool) -> int:
         """Assign the rows to these centres, and count those that moved."""
-        points, panels = self.points, self.points.panels
-        before = self.centers if points.metric.laws.triangle and not exact else centers[:0]
-        shifts, self.centers = center_shifts(self.kernel, before, centers), centers
-        state = (
-            self.kernel,
-            points.rows,
-            panels,
-            centers,
-            shifts,
-            self.labels,
-            self.upper,
-            self.lower,
-        )
+        before = self.centers if self.points.metric.laws.triangle and not exact else centers[:0]
+        shifts, self.centers = center_shifts(self.table.kernel, before, centers), centers
+        rounded = round_centers(self.table.coarse, centers)
+        state = self.table, centers, rounded, shifts, self.labels, self.upper, self.lower
         if len(self.blocks) == 1:
             self.context.checkpoint()
-            return _assign(*state, 0, len(points))
+            return _assign(*state, 0, len(self.points))
         return sum(self.context.each(lambda block: _assign(*state, *block), self.blocks))
 
 
@@ -67,10 +92,9 @@ def center_shifts(kernel: Kernel, before: Floats, after: Floats) -> Floats:
 
 @compiled
 def _assign(
-    kernel: Kernel,
-    rows: Floats,
-    panels: Floats,
+    table: Table,
     centers: Floats,
+    rounded: Words,
     shifts: Floats,
     labels: Ints,
     upper: Floats,
@@ -78,21 +102,68 @@ def _assign(
     start: int,
     stop: int,
 ) -> int:
-    """With no `shifts` every row is measured; otherwise the doubtful ones, gathered into panels."""
-    doubtful, count = np.arange(start, stop), stop - start
+    """With no `shifts` every row is measured, and `upper` is exact; otherwise the doubtful ones."""
+    count, moved = stop - start, 0
+    doubtful = np.empty(count, np.int64)
     if len(shifts):
-        count = 0
-        for row in range(start, stop):
-            at, label = np.uint64(row), np.uint64(labels[np.uint64(row)])
+        count = _loosen(shifts, labels, upper, lower, start, stop, doubtful)
+    # Rounded rows are so quick to measure that gathering most of them would take longer.
+    if not len(shifts) or (len(rounded) and count > _GATHERED_SHARE * len(doubtful)):
+        count = len(doubtful)
+        for place in range(count):
+            doubtful[place] = start + place
+    if len(rounded):
+        count, moved = assign_clear(table.coarse, rounded, doubtful[:count], labels, upper, lower)
+    moved += _measure(table, centers, doubtful[:count], count < stop - start, labels, upper, lower)
+    if len(rounded) and not len(shifts):
+        _tighten(table.rows[start:stop], centers, labels[start:stop], upper[start:stop])
+    return moved
+
+
+@inlined
+def _loosen(
+    shifts: Floats, labels: Ints, upper: Floats, lower: Floats, start: int, stop: int, out: Ints
+) -> int:
+    """Widen the bounds by the centres' moves. Lists the rows where they cross, and counts them."""
+    count = 0
+    for first in range(start, stop, WIDTH):
+        crossed = 0
+        for lane in range(min(WIDTH, stop - first)):
+            at = np.uint64(first + lane)
+            label = np.uint64(labels[at])
             near, far = upper[at] + shifts[label, 0], lower[at] - shifts[label, 1]
-            upper[at], lower[at], doubtful[np.uint64(count)] = near, far, row
-            count += near * SLACK >= far
-    scratch, out, moved = scratch_for(kernel), np.empty((3, WIDTH)), 0
-    source = np.empty((1, panels.shape[1], WIDTH)) if len(shifts) else panels
+            upper[at], lower[at] = near, far
+            crossed |= (near * SLACK >= far) << lane
+        while crossed:
+            out[np.uint64(count)] = first + lowest_bit(crossed)
+            crossed &= crossed - 1
+            count += 1
+    return count
+
+
+@inlined
+def _tighten(rows: Floats, centers: Floats, labels: Ints, upper: Floats) -> None:
+    for row in range(len(rows)):
+        upper[row] = np.sqrt(squared_distance(rows[row], centers[labels[row]]))
+
+
+@compiled
+def _measure(
+    table: Table,
+    centers: Floats,
+    doubtful: Ints,
+    scattered: bool,
+    labels: Ints,
+    upper: Floats,
+    lower: Floats,
+) -> int:
+    kernel, rows, panels, _ = table
+    scratch, out, count, moved = scratch_for(kernel), np.empty((3, WIDTH)), len(doubtful), 0
+    source = np.empty((1, panels.shape[1], WIDTH)) if scattered else panels
     for first in range(0, count, WIDTH):
-        panel = 0 if len(shifts) else (start + first) // WIDTH
-        if len(shifts):
-            gather(rows, doubtful[first:count], WIDTH, source)
+        panel = 0 if scattered else doubtful[first] // WIDTH
+        if scattered:
+            gather(rows, doubtful[first:], WIDTH, source)
         best, second, winner = fill(np.inf), fill(np.inf), fill(0)
         for center in range(len(centers)):
             measure(kernel, centers, center, source, panel, scratch, np.inf, out)
@@ -119,18 +190,17 @@ def move_means(
     Sums are taken relative to a middle row, so that a large offset costs no digits.
     """
     origin = rows[len(rows) // 2]
-    for row in range(len(rows)):
-        old, new, weight = before[row], after[row], weights[row]
-        if old == new:
-            continue
-        before[row] = new
-        for cluster, signed in ((old, -weight), (new, weight)):
-            if cluster >= 0:
-                sizes[cluster] += signed
-                for column in range(len(origin)):
-                    sums[np.uint64(cluster), column] += signed * (
-                        rows[row, column] - origin[column]
-                    )
+    for first in range(0, len(rows), WIDTH):
+        changed = 0
+        for lane in range(min(WIDTH, len(rows) - first)):
+            changed |= (before[np.uint64(first + lane)] != after[np.uint64(first + lane)]) << lane
+        while changed:
+            row = np.uint64(first + lowest_bit(changed))
+            changed &= changed - 1
+            if before[row] >= 0:
+                _add(rows[row], origin, -weights[row], np.uint64(before[row]), sums, sizes)
+            _add(rows[row], origin, weights[row], np.uint64(after[row]), sums, sizes)
+            before[row] = after[row]
     means = np.empty_like(sums)
     for cluster in range(len(sizes)):
         for column in range(len(origin)):
@@ -138,55 +208,62 @@ def move_means(
     return means
 
 
+@inlined
+def _add(
+    row: Floats, origin: Floats, weight: float, cluster: Unsigned, sums: Floats, sizes: Floats
+) -> None:
+    sizes[cluster] += weight
+    for column in range(len(origin)):
+        sums[cluster, column] += weight * (row[column] - origin[column])
+
+
 @compiled
 def descend_means(
-    kernel: Kernel, rows: Floats, panels: Floats, weights: Floats, seeds: Ints, steps: int, few: int
+    table: Table, weights: Floats, seeds: Ints, steps: int, few: int
 ) -> tuple[Floats, Ints, Floats, Ints, Flags]:
     """Both steps in turn until `few` rows move, for tables so small that Python would dominate.
 
     For each line of seeds, returns Σ d² (infinite if a cluster ran empty), the steps taken, the
     centres, the labels, and whether the last step moved no row.
     """
-    starts, k = seeds.shape
+    (starts, k), rows = seeds.shape, table.rows
     objectives, taken = np.empty(starts), np.empty(starts, np.int64)
     centers, labels = np.empty((starts, k, rows.shape[1])), np.full((starts, len(rows)), -1)
     converged = np.empty(starts, np.bool_)
     for at in range(starts):
-        run = _descend(kernel, rows, panels, weights, seeds[at], steps, few, labels[at])
+        run = _descend(table, weights, seeds[at], steps, few, labels[at])
         objectives[at], taken[at], centers[at], converged[at] = run
     return objectives, taken, centers, labels, converged
 
 
 @compiled
 def _descend(
-    kernel: Kernel,
-    rows: Floats,
-    panels: Floats,
-    weights: Floats,
-    seeds: Ints,
-    steps: int,
-    few: int,
-    labels: Ints,
+    table: Table, weights: Floats, seeds: Ints, steps: int, few: int, labels: Ints
 ) -> tuple[float, int, Floats, bool]:
-    # A plain 0 would be a literal to Numba, which would then compile `_assign` once more.
-    start, count, centers = len(rows) * 0, len(rows), rows[seeds]
-    counted = np.full(count, -1)
+    kernel, rows, panels, coarse = table
+    count, centers, counted = len(rows), rows[seeds], np.full(len(rows), -1)
     upper, lower, unknown = np.empty(count), np.empty(count), np.empty((0, 2))
     sums, sizes, taken = np.zeros_like(centers), np.zeros(len(seeds)), 0
-    moved = _assign(kernel, rows, panels, centers, unknown, labels, upper, lower, start, count)
+
+    def assign(centers: Floats, shifts: Floats) -> int:
+        rounded = round_centers(coarse, centers)
+        # A plain 0 would be a literal to Numba, which would then compile `_assign` once more.
+        return _assign(table, centers, rounded, shifts, labels, upper, lower, count * 0, count)
+
+    moved = assign(centers, unknown)
     while moved > few and taken < steps:
         before, centers = centers, move_means(rows, weights, counted, labels, sums, sizes)
         if sizes.min() == 0:
             return np.inf, taken, centers, False
         bounded = len(panels) * len(seeds) > _MEASURED_OUTRIGHT
         shifts, taken = center_shifts(kernel, before, centers) if bounded else unknown, taken + 1
-        moved = _assign(kernel, rows, panels, centers, shifts, labels, upper, lower, start, count)
+        moved = assign(centers, shifts)
     converged = moved == 0
     if converged:
         # Sum afresh, to drop the rounding of the running sums.
         counted[:], sums[:], sizes[:] = -1, 0, 0
         centers = move_means(rows, weights, counted, labels, sums, sizes)
-    moved = _assign(kernel, rows, panels, centers, unknown, labels, upper, lower, start, count)
+    moved = assign(centers, unknown)
     objective = 0.0
     for row in range(count):
         objective += weights[row] * upper[row] * upper[row]

@@ -9,13 +9,13 @@ import numpy as np
 from schemas.algorithms import KMeans
 from schemas.metrics import CenterRule
 from service.arrays import Floats, Ints
-from service.clustering.assignment import Assignment, descend_means, move_means
+from service.clustering.assignment import Assignment, Table, descend_means, move_means, table_of
 from service.clustering.centers import centers, medoids, unit_length
 from service.clustering.elkan import Elkan, bounds_kept
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
 from service.clustering.seeding import choose_seeds, is_sampled, seeding_draws
-from service.compiled.kernel import Kernel
+from service.clustering.source import measured_source
 from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric
@@ -56,7 +56,7 @@ def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
     k, width = options.k or 8, len(metric.layout.names)
     pairs = k + (100 if _rule(options, metric) == "medoid" else 0)
     seconds = options.restarts * _TYPICAL_STEPS * rows * (pairs * metric.pair_seconds + 5e-9)
-    floats = rows * (3 * width + 32) + options.restarts * k * (width + 16)
+    floats = rows * (4 * width + 32) + options.restarts * k * (width + 16)
     return Cost(seconds, 8 * (floats + 10 * bounds_kept(metric, rows, k)))
 
 
@@ -102,15 +102,17 @@ def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
     inner = context.single() if threaded else context.unmetered()
     size = 1 if threaded else 1 + int(_BRIEF_SECONDS / problem.restart_seconds)
     batches = [draws[first : first + size] for first in range(0, len(draws), size)]
-    start = partial(_best_of_batch, problem, problem.points.metric.kernel(), inner)
+    table = table_of(problem.points, draws.shape[1], context)
+    start = partial(_best_of_batch, problem, table, inner)
     return _best((context if threaded else context.single()).each(start, batches))
 
 
-def _best_of_batch(problem: _Problem, kernel: Kernel, context: Context, draws: Floats) -> _Run:
+def _best_of_batch(problem: _Problem, table: Table, context: Context, draws: Floats) -> _Run:
     """On a large table a start stops once few rows move: only the best is worth finishing."""
     points = problem.points
-    table = kernel, points.rows, points.panels, points.weights
-    seeds = choose_seeds(*table, problem.squared, is_sampled(points), draws)
+    seeds = choose_seeds(
+        measured_source(points), points.weights, problem.squared, is_sampled(points), draws
+    )
     few = int(len(points) * _FEW_MOVED) if len(points) > _LARGE_ROWS else 0
     steps = problem.max_iter - 1  # The last is kept for finishing.
 
@@ -121,7 +123,9 @@ def _best_of_batch(problem: _Problem, kernel: Kernel, context: Context, draws: F
 
     if not problem.squared or problem.directional or problem.restart_seconds >= _BRIEF_SECONDS:
         return _best([stepwise(chosen) for chosen in seeds])
-    objectives, taken, means, labels, converged = descend_means(*table, seeds, steps, few)
+    objectives, taken, means, labels, converged = descend_means(
+        table, points.weights, seeds, steps, few
+    )
     finished = converged & (not few)
     return _best(
         [

@@ -56,7 +56,7 @@ def fit(points: Points, options: KMedoids, k: int, context: Context) -> Clusteri
     count, weights, source = len(points), points.weights, source_of(points, context.stage(0, 0.2))
     rng = context.rng()
     draws = seeding_draws(rng, 1, k)
-    medoids = np.unique(choose_seeds(*source, weights, False, is_sampled(points), draws))
+    medoids = np.unique(choose_seeds(source, weights, False, is_sampled(points), draws))
     if len(medoids) < k:  # Distinct rows at distance 0 from a seed are never drawn.
         medoids = np.append(medoids, np.setdiff1d(np.arange(count), medoids)[: k - len(medoids)])
     ranking = _Ranking(np.empty((count, 2), np.int64), np.empty((count, 2)))
@@ -133,7 +133,7 @@ def _first_swap(
 @compiled
 def _rank(source: Source, medoids: Ints, ranking: _Ranking, swapped: int) -> None:
     """Rank the medoids for the rows that a swap at this place affects; with -1, for all rows."""
-    (kernel, rows, panels), (places, distances) = source, ranking
+    (kernel, rows, panels, _), (places, distances) = source, ranking
     scratch, out, k = scratch_for(kernel), np.empty(WIDTH), len(medoids)
     packed = np.empty(((k + WIDTH - 1) // WIDTH, panels.shape[1], WIDTH))
     for place in range(len(packed) * WIDTH):

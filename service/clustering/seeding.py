@@ -3,8 +3,9 @@
 import numpy as np
 
 from service.arrays import Floats, Ints
-from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, measure, scratch_for
+from service.clustering.source import Source
+from service.compiled.jit import compiled, inlined
+from service.compiled.kernel import gather, measure, scratch_for
 from service.compiled.lanes import WIDTH, fill, load, smaller, store, total_of, where
 from service.pairwise.points import Points
 
@@ -23,9 +24,7 @@ def is_sampled(points: Points) -> bool:
 
 @compiled
 def choose_seeds(
-    kernel: Kernel,
-    rows: Floats,
-    panels: Floats,
+    source: Source,
     weights: Floats,
     squared: bool,
     sampled: bool,
@@ -34,21 +33,20 @@ def choose_seeds(
     """A line of seeds for each start in `draws`."""
     seeds = np.empty(draws.shape[:2], np.int64)
     for start in range(len(draws)):
-        seeds[start] = _seeds(kernel, rows, panels, weights, squared, sampled, draws[start])
+        seeds[start] = _seeds(source, weights, squared, sampled, draws[start])
     return seeds
 
 
 @compiled
 def _seeds(
-    kernel: Kernel,
-    rows: Floats,
-    panels: Floats,
+    source: Source,
     weights: Floats,
     squared: bool,
     sampled: bool,
     draws: Floats,
 ) -> Ints:
     """Each next seed is the best of a few rows drawn in proportion to their distance (or d²)."""
+    kernel, rows, panels, _ = source
     (k, trials), places = draws.shape, len(panels) * WIDTH
     scratch, out, seeds = scratch_for(kernel), np.empty(WIDTH), np.empty(k, np.int64)
     mass = np.zeros(places)
@@ -64,11 +62,11 @@ def _seeds(
             total += total_of(load(costs, current * len(panels) + panel) * load(mass, panel))
             running[panel] = total
         for trial in range(tried):
-            candidates[trial] = _draw(running, costs[current], weights, draws[step, trial] * total)
-        if tried > 1 and sampled:
-            gains = _gains(
-                kernel, rows, panels, weights, squared, running, costs[current], candidates
+            _, candidates[trial] = _draw(
+                running, costs[current], weights, draws[step, trial] * total, 0
             )
+        if tried > 1 and sampled:
+            gains = _gains(source, weights, squared, running, costs[current], candidates)
             candidates[0], tried = candidates[np.argmax(gains * (1 + 1e-12) >= gains.max())], 1
         totals[:] = 0
         for panel in range(len(panels)):
@@ -86,9 +84,7 @@ def _seeds(
 
 @compiled
 def _gains(
-    kernel: Kernel,
-    rows: Floats,
-    panels: Floats,
+    source: Source,
     weights: Floats,
     squared: bool,
     running: Floats,
@@ -99,15 +95,16 @@ def _gains(
 
     A group is among those rows by its share of the cost, so a small but distant one still counts.
     """
+    kernel, rows, panels, members = source
     scratch, out, before = scratch_for(kernel), np.empty(WIDTH), np.empty(WIDTH)
     judges, gains = np.empty((1, panels.shape[1], WIDTH)), np.zeros(len(candidates))
+    chosen, panel = np.empty(WIDTH, np.int64), 0
     for first in range(0, _JUDGES, WIDTH):
         for lane in range(WIDTH):
-            row = _draw(running, costs, weights, (first + lane + 0.5) / _JUDGES * running[-1])
-            before[lane] = costs[row]
-            # Not from `rows`, which for a stored matrix are distances, while panels hold positions.
-            for column in range(panels.shape[1]):
-                judges[0, column, lane] = panels[row // WIDTH, column, row % WIDTH]
+            point = (first + lane + 0.5) / _JUDGES * running[-1]
+            panel, chosen[lane] = _draw(running, costs, weights, point, panel)
+            before[lane] = costs[chosen[lane]]
+        gather(members, chosen, WIDTH, judges)
         for trial in range(len(candidates)):
             measure(kernel, rows, candidates[trial], judges, 0, scratch, np.inf, out)
             after = load(out, 0) * load(out, 0) if squared else load(out, 0)
@@ -115,14 +112,19 @@ def _gains(
     return gains
 
 
-@compiled
-def _draw(running: Floats, costs: Floats, weights: Floats, point: float) -> int:
-    """The row at `point` along the running total of weighted costs."""
-    panel = min(int(np.searchsorted(running, point, side="right")), len(running) - 1)
+@inlined
+def _draw(
+    running: Floats, costs: Floats, weights: Floats, point: float, panel: int
+) -> tuple[int, int]:
+    """The panel, from `panel` on, and the row at `point` along the running weighted costs."""
+    while panel < len(running) - 1 and running[np.uint64(panel)] <= point:
+        panel += 1
     point -= running[panel - 1] if panel else 0.0
     chosen = panel * WIDTH
     for row in range(panel * WIDTH, min((panel + 1) * WIDTH, len(weights))):
-        if costs[row] > 0 and point >= 0:
-            chosen = row
-        point -= costs[row] * weights[row]
-    return chosen
+        if point < 0:
+            break
+        cost = costs[np.uint64(row)]
+        chosen = row if cost > 0 else chosen
+        point -= cost * weights[np.uint64(row)]
+    return panel, chosen

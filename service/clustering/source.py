@@ -28,13 +28,20 @@ class Source(NamedTuple):
     kernel: Kernel
     rows: Floats
     panels: Floats
+    members: Floats
+    """What the panels were packed from: the rows, or their positions in a stored matrix."""
+
+
+def measured_source(points: Points) -> Source:
+    return Source(points.metric.kernel(), points.rows, points.panels, points.rows)
 
 
 def source_of(points: Points, context: Context) -> Source:
     if not is_stored(points.metric, len(points)):
-        return Source(points.metric.kernel(), points.rows, points.panels)
-    positions = pack(np.arange(len(points), dtype=np.float64).reshape(-1, 1), 1)
-    return Source(bind(look_up, np.arange(WIDTH)), points.matrix(context), positions)
+        return measured_source(points)
+    positions = np.arange(len(points), dtype=np.float64).reshape(-1, 1)
+    kernel = bind(look_up, np.arange(WIDTH))
+    return Source(kernel, points.matrix(context), pack(positions, 1), positions)
 
 
 def source_cost(metric: Metric, rows: int, passes: float) -> Cost:

@@ -22,7 +22,17 @@ from numba.extending import intrinsic
 
 from service.arrays import Floats, Ints
 from service.compiled.jit import compiled, inlined
-from service.compiled.lanes import WIDTH, Lanes, Pointer, bits, least_of, pointer, store
+from service.compiled.lanes import (
+    QUAD,
+    WIDTH,
+    Lanes,
+    Pointer,
+    bits,
+    least_of,
+    pointer,
+    store,
+    transpose,
+)
 
 KernelFunction = Callable[[Pointer, Pointer, int, Pointer, Pointer, float, Pointer], int]
 
@@ -107,26 +117,31 @@ def scratch_for(kernel: Kernel) -> Floats:
 @compiled
 def pack(rows: Floats, columns: int) -> Floats:
     """The first `columns` of the rows as panels. Spare lanes repeat the last row."""
-    count = len(rows)
-    panels = np.empty(((count + WIDTH - 1) // WIDTH, columns, WIDTH))
-    for place in range(len(panels) * WIDTH):
-        row = min(place, count - 1)
-        for column in range(columns):
-            panels[place // WIDTH, column, place % WIDTH] = rows[row, column]
+    panels, places = np.empty((-(-len(rows) // WIDTH), columns, WIDTH)), np.arange(len(rows))
+    rows = np.ascontiguousarray(rows)
+    for panel in range(len(panels)):
+        gather(rows, places[panel * WIDTH :], WIDTH, panels[panel:])
     return panels
 
 
 @inlined
 def gather(rows: Floats, chosen: Ints, lanes: int, panel: Floats) -> None:
-    """Fill the first `lanes` of one panel with the chosen rows. Spare lanes repeat the last."""
-    m, last = panel.shape[1], len(chosen) - 1
+    """Fill at least `lanes` of one panel with the chosen rows. Spare lanes repeat the last."""
+    m, last, stride = panel.shape[1], len(chosen) - 1, rows.shape[1]
     # Some columns at a time, so that a wide panel is written within the cache.
     for left in range(0, m, _GATHERED_COLUMNS):
-        for lane in range(lanes):
-            source = pointer(rows, chosen[np.uint64(min(lane, last))] * rows.shape[1])
-            target = pointer(panel, lane)
-            for column in range(left, min(left + _GATHERED_COLUMNS, m)):
-                target[column * WIDTH] = source[column]
+        right = min(left + _GATHERED_COLUMNS, m)
+        for lane in range(0, lanes, QUAD):
+            a = pointer(rows, chosen[np.uint64(min(lane, last))] * stride)
+            b = pointer(rows, chosen[np.uint64(min(lane + 1, last))] * stride)
+            c = pointer(rows, chosen[np.uint64(min(lane + 2, last))] * stride)
+            d = pointer(rows, chosen[np.uint64(min(lane + 3, last))] * stride)
+            for at in range(left, right - QUAD + 1, QUAD):
+                target = pointer(panel, at * WIDTH + lane)
+                transpose(target, pointer(a, at), pointer(b, at), pointer(c, at), pointer(d, at))
+            for at in range(right - right % QUAD, right):
+                target = pointer(panel, at * WIDTH + lane)
+                target[0], target[1], target[2], target[3] = a[at], b[at], c[at], d[at]
 
 
 @compiled

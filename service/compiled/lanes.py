@@ -17,6 +17,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 WIDTH = 32
 OCTET = 8
 """The width of a narrower type for short rows, with only `load_octet`, `store` and arithmetic."""
+QUAD = 4
+"""The side of the square that `transpose` turns."""
 
 Lanes = Any
 Mask = Any
@@ -91,7 +93,7 @@ def primitive(result: Any, emit: Callable[..., Any]) -> Any:
     def function(*arguments: Any) -> Any:
         raise TypeError("Lanes exist only in compiled code")
 
-    def typer(a: Any, b: Any = None, c: Any = None, d: Any = None) -> Any:
+    def typer(a: Any, b: Any = None, c: Any = None, d: Any = None, e: Any = None) -> Any:
         return result
 
     type_callable(function)(lambda _: typer)
@@ -142,6 +144,21 @@ def _store(builder: Any, memory: Any, block: Any, value: Any) -> Any:
     return cgutils.voidptr_t(None)
 
 
+def _transpose(builder: Any, target: Any, *sources: Any) -> Any:
+    quad = ir.VectorType(_DOUBLE, QUAD)
+    a, b, c, d = (builder.load(run_at(builder, row, _INT64(0), quad), align=8) for row in sources)
+
+    def mixed(one: Any, other: Any, *places: int) -> Any:
+        return builder.shuffle_vector(one, other, ir.VectorType(_INT32, QUAD)(places))
+
+    for odd in (0, 1):
+        pairs = [mixed(*rows, odd, odd + 4, odd + 2, odd + 6) for rows in ((a, b), (c, d))]
+        for half in (0, 2):
+            column = run_at(builder, target, _INT64((half + odd) * WIDTH // QUAD), quad)
+            builder.store(mixed(*pairs, half, half + 1, half + 4, half + 5), column, align=8)
+    return cgutils.voidptr_t(None)
+
+
 def _power_of_two(builder: Any, exponents: Any) -> Any:
     """Adding 2^52 leaves a whole number in the low bits, from where it moves to the exponent."""
     longs = ir.VectorType(_INT64, WIDTH)
@@ -180,6 +197,8 @@ load_octet = _loader(_OCTET)
 """load_octet(memory, block): that run of 8 floats."""
 store = primitive(types.none, _store)
 """store(memory, block, lanes): the reverse of `load`."""
+transpose = primitive(types.none, _transpose)
+"""transpose(target, a, b, c, d): four floats from each pointer become four lanes of four runs."""
 absolute = primitive(LANES, _math("fabs"))
 sqrt = primitive(LANES, _math("sqrt"))
 nearest_whole = primitive(LANES, _math("rint"))

@@ -60,9 +60,13 @@ class Points:
             self._structures[key] = build()
         return cast(Structure, self._structures[key])
 
+    @property
+    def is_euclidean(self) -> bool:
+        return self.metric.laws.center == "mean" and self.metric.laws.euclidean_space
+
     def euclidean(self) -> "Points":
         """The same rows under Euclidean distance, for a metric that has a Euclidean space."""
-        if self.metric.laws.center == "mean" and self.metric.laws.euclidean_space:
+        if self.is_euclidean:
             return self
         return self.shared("euclidean", lambda: euclidean_points(self.rows, self.weights))
 

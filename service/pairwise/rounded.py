@@ -3,27 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from service.arrays import Floats, Ints, Words
+from service.arrays import Floats, Ints, Shorts, Words
 from service.compiled.jit import compiled, inlined
-from service.compiled.lanes import WIDTH, fill, load, pointer, total_of
+from service.compiled.lanes import WIDTH
+from service.compiled.rounding import LONGEST, Grid, first_word, round_row, squared_distance
 from service.compiled.tiles import TILE_LANES, TILE_ROWS, half_squares
 from service.context import Context
 from service.pairwise.blocks import blocks
-
-# Rows no longer than this keep every coordinate within an int16 and every d²/2 within an int32.
-_LONGEST = 32_000
-
-
-class Grid(NamedTuple):
-    center: Floats
-    step: float
-
-    @property
-    def rounding(self) -> float:
-        """The most that rounding both rows changes their distance, in steps."""
-        return float(np.sqrt(len(self.center))) + 1e-6
 
 
 class Rounded(NamedTuple):
@@ -45,7 +32,8 @@ def grid_for(rows: Floats, queries: Floats) -> Grid | None:
     farthest = longest if queries is rows else _longest(queries, center)
     if not (1e-130 < longest < 1e130 and farthest < 1e130):
         return None
-    return Grid(center, min(max(longest, farthest), 2 * longest) / _LONGEST)
+    step = min(max(longest, farthest), 2 * longest) / LONGEST
+    return Grid(center, step, len(center) ** 0.5 + 1e-6)
 
 
 def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Rounded:
@@ -60,7 +48,7 @@ def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Round
         np.zeros(groups * TILE_LANES),
     )
     context.each(
-        lambda block: _round(rows, order, grid.center, grid.step, rounded, *block),
+        lambda block: _round(rows, order, grid, rounded, *block),
         blocks(len(order), 1e-9 * rows.shape[1]),
     )
     return rounded
@@ -77,26 +65,12 @@ def _panels(count: int, words: int) -> Words:
 def _longest(rows: Floats, center: Floats) -> float:
     longest = 0.0
     for row in range(len(rows)):
-        longest = max(longest, _squared_length(rows[row], center))
+        longest = max(longest, squared_distance(rows[row], center))
     return float(np.sqrt(longest))
 
 
-@inlined
-def _squared_length(row: Floats, center: Floats) -> float:
-    runs, squares = len(row) // WIDTH, fill(0)
-    for run in range(runs):
-        difference = load(pointer(row, 0), run) - load(center, run)
-        squares += difference * difference
-    total: float = total_of(squares)
-    for column in range(runs * WIDTH, len(row)):
-        total += (row[column] - center[column]) ** 2
-    return total
-
-
 @compiled
-def _round(
-    rows: Floats, order: Ints, center: Floats, step: float, out: Rounded, start: int, stop: int
-) -> None:
+def _round(rows: Floats, order: Ints, grid: Grid, out: Rounded, start: int, stop: int) -> None:
     m, words = rows.shape[1], out.rows.shape[1]
     shorts, center_shorts = out.rows.view(np.int16), out.centers.view(np.int16)
     sums, tile = np.empty(m, np.int32), np.empty((TILE_ROWS, TILE_LANES), np.int32)
@@ -104,10 +78,9 @@ def _round(
         sums[:] = 0
         for place in range(leaf * WIDTH, (leaf + 1) * WIDTH):
             row, whole = rows[order[min(place, len(order) - 1)]], shorts[place, 2:]
-            # A query outside the grid's ball is drawn in to its surface, nearer to every row.
-            scale = 1 / max(step, np.sqrt(_squared_length(row, center)) / _LONGEST)
+            # A query that is drawn in comes nearer to every row, which a lower bound allows.
+            round_row(row, grid, whole)
             for column in range(m):
-                whole[column] = np.int32(np.rint((row[column] - center[column]) * scale))
                 sums[column] += whole[column]
             _enter(out.rows[place], whole, out.panels, place)
         middle = center_shorts[leaf, 2:]
@@ -122,12 +95,9 @@ def _round(
 
 
 @inlined
-def _enter(row: Words, coordinates: NDArray[np.int16], panels: Words, place: int) -> None:
+def _enter(row: Words, coordinates: Shorts, panels: Words, place: int) -> None:
     """Give a row its first word, and copy it into its panel."""
-    squares = np.int32(0)
-    for column in range(len(coordinates)):
-        squares = np.int32(squares + coordinates[column] * coordinates[column])
-    row[0] = squares // 2
+    row[0] = first_word(coordinates)
     panel, lane = panels[place // TILE_LANES], np.uint64(place % TILE_LANES)
     for word in range(len(row)):
         panel[word, lane] = row[word]

@@ -4,7 +4,7 @@ from sklearn import cluster, datasets
 
 from schemas.algorithms import KMeans
 from schemas.metrics import METRICS
-from service.clustering import kmeans
+from service.clustering import assignment, kmeans
 from service.clustering.centers import centers, medoid
 from service.context import Context
 from service.pairwise.matrix import cross_matrix
@@ -87,3 +87,28 @@ def test_a_bound_per_centre_gives_the_answer_of_a_bound_per_row(monkeypatch, cen
     np.testing.assert_array_equal(elkan.labels, hamerly.labels)
     assert elkan.objective == pytest.approx(hamerly.objective, rel=1e-11)
     assert elkan.converged == hamerly.converged == (max_iter > 3)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "mahalanobis", "cosine"])
+@pytest.mark.parametrize("shape", ["noise", "ties", "outlier", "offset"])
+@pytest.mark.parametrize(("count", "width", "k"), [(700, 33, 5), (3001, 3, 18)])
+def test_rounded_rows_give_the_answer_of_exact_ones(monkeypatch, name, shape, count, width, k):
+    values = np.random.default_rng(count).normal(size=(count, width))
+    if shape == "ties":
+        values = (3 * values).round()
+    values[0] *= 1e5 if shape == "outlier" else 1
+    points, _ = points_of(name, values + (1e7 if shape == "offset" else 0))
+    assert len(assignment.table_of(points.euclidean(), k, Context()).coarse.rows)
+    rounded = kmeans.fit(points, KMeans(restarts=2), k, Context())
+    monkeypatch.setattr(assignment, "_FEWEST_ROUNDED", np.inf)
+    exact = kmeans.fit(points, KMeans(restarts=2), k, Context())
+    np.testing.assert_array_equal(rounded.labels, exact.labels)
+    assert rounded.objective == pytest.approx(exact.objective, rel=1e-12)
+
+
+def test_centres_outside_the_grid_are_measured_exactly():
+    points, _ = points_of("euclidean", np.random.default_rng(0).normal(size=(2000, 2)))
+    far = np.array([[50.0, 0], [-49.5, 0]])
+    state = assignment.Assignment(points, 2, Context())
+    state.update(far, exact=True)
+    np.testing.assert_array_equal(state.labels, points.rows[:, 0] < 0.25)
