@@ -24,6 +24,7 @@ _FIRST_LANES = sum(1 << row * TILE_LANES for row in range(TILE_ROWS))
 _QUADS = WIDTH // TILE_ROWS
 # The leaves whose centres share a panel are a *group*.
 _GROUP_ROWS = TILE_LANES * WIDTH
+_SORTED_UP_TO = 48
 _BLOCKS_WANTED, _LONGEST_SECONDS = 16, 0.002
 
 Span = tuple[int, int]
@@ -43,7 +44,7 @@ class _Lists(NamedTuple):
     ceilings: Words
     """The d²/2 of each list's worst entry."""
     own: bool
-    """No row is its own neighbour."""
+    """The rows are the queries: a leaf meets only earlier ones and itself, and serves both."""
 
 
 def sweep(queries: Rounded, rows: Rounded, k: int, radius: float, context: Context) -> Ints:
@@ -74,7 +75,7 @@ def _run(job: _Job, rounds: Rounds, context: Context) -> Ints:
     lists = _Lists(np.full((len(ceilings), job.k), job.empty), ceilings, queries is rows)
 
     def meet(pair: tuple[Span, Span]) -> None:
-        _meet(queries, rows, lists, *pair[0], *pair[1], lists.own and pair[0] != pair[1])
+        _meet(queries, rows, lists, *pair[0], *pair[1])
 
     for done, pairs in enumerate(rounds):
         context.stage(done / len(rounds), (done + 1) / len(rounds)).each(meet, pairs)
@@ -88,7 +89,7 @@ def _rounds(count: int, pair_seconds: float) -> Rounds:
     size = _GROUP_ROWS * int(np.ceil(size / _GROUP_ROWS))
     spans = [(start, min(start + size, count)) for start in range(0, count, size)]
     return [
-        [(span, spans[i ^ turn]) for i, span in enumerate(spans) if i <= i ^ turn < len(spans)]
+        [(spans[i ^ turn], span) for i, span in enumerate(spans) if i <= i ^ turn < len(spans)]
         for turn in range(_power_of_two(len(spans)))
     ]
 
@@ -117,14 +118,7 @@ class _Space(NamedTuple):
 
 @compiled
 def _meet(
-    queries: Rounded,
-    rows: Rounded,
-    lists: _Lists,
-    start: int,
-    stop: int,
-    first: int,
-    last: int,
-    both: bool,
+    queries: Rounded, rows: Rounded, lists: _Lists, start: int, stop: int, first: int, last: int
 ) -> None:
     """Offer the places from `first` to `last` to the queries from `start` to `stop`."""
     base, groups, words = first // _GROUP_ROWS, -((first - last) // _GROUP_ROWS), rows.rows.shape[1]
@@ -136,7 +130,7 @@ def _meet(
         np.empty((groups, TILE_LANES), np.int32),
         np.zeros((groups, TILE_LANES)),
     )
-    for leaf in range(first // WIDTH, last // WIDTH if both else 0):
+    for leaf in range(first // WIDTH, last // WIDTH if lists.own else 0):
         space.reaches[leaf // TILE_LANES - base, leaf % TILE_LANES] = _reach(lists, leaf)
     for packet in range(start // WIDTH, stop // WIDTH):
         for group in range(groups):
@@ -147,8 +141,10 @@ def _meet(
         nearest = int(space.gaps.ravel()[: (last - first) // WIDTH].argmin())
         for turn in range(_power_of_two(groups)):
             group = nearest // TILE_LANES ^ turn
-            if group < groups:
-                _visit(queries, rows, lists, space, packet, base, group, nearest % TILE_LANES, both)
+            if group < groups and not (lists.own and base + group > packet // TILE_LANES):
+                _visit(queries, rows, lists, space, packet, base, group, nearest % TILE_LANES)
+        if lists.own and start == first:
+            space.reaches[packet // TILE_LANES - base, packet % TILE_LANES] = _reach(lists, packet)
 
 
 @inlined
@@ -169,7 +165,6 @@ def _visit(
     base: int,
     group: int,
     first_lane: int,
-    both: bool,
 ) -> None:
     """Measure a leaf of queries against those leaves of a group that the triangle law allows."""
     tile, limits, never, wanted, gaps, reaches = space
@@ -181,7 +176,7 @@ def _visit(
         near |= gaps[group, lane] <= (far + queries.radii[packet]) ** 2 / 2 + 1
     if not near:
         return
-    needed = 0
+    needed, last_leaf = 0, packet if lists.own else len(rows.ids) // WIDTH - 1
     for quad in range(_QUADS):
         place = np.uint64(packet * WIDTH + quad * TILE_ROWS)
         half_squares(queries.rows[place], rows.center_panels[base + group], words, tile)
@@ -190,8 +185,9 @@ def _visit(
     for turn in range(TILE_LANES):
         lane = first_lane ^ turn
         leaf = first_leaf + lane
-        if not needed >> lane & _FIRST_LANES or leaf * WIDTH >= len(rows.ids):
+        if not needed >> lane & _FIRST_LANES or leaf > last_leaf:
             continue
+        both = lists.own and leaf != packet
         for left in range(leaf * WIDTH, (leaf + 1) * WIDTH, TILE_LANES):
             panel = rows.panels[np.uint64(left // TILE_LANES)]
             theirs = lists.ceilings[left:] if both else never
@@ -232,6 +228,24 @@ def _offer(lists: _Lists, place: np.uint64, key: int) -> None:
     heap = lists.keys[place]
     if key >= heap[0]:
         return
+    if len(heap) <= _SORTED_UP_TO:
+        _insert(heap, key)
+    else:
+        _sift_down(heap, key)
+    lists.ceilings[place] = heap[0] >> 32
+
+
+@inlined
+def _insert(falling: Ints, key: int) -> None:
+    """A sorted list is a heap too, and a short one is quicker to pass over without a branch."""
+    last = len(falling) - 1
+    for at in range(last):
+        falling[at] = max(falling[at + 1], min(falling[at], key))
+    falling[last] = min(falling[last], key)
+
+
+@inlined
+def _sift_down(heap: Ints, key: int) -> None:
     at, child, one, size = np.uint64(0), np.uint64(1), np.uint64(1), np.uint64(len(heap))
     while child < size:
         child += np.uint64(heap[min(child + one, size - one)] > heap[child])
@@ -239,4 +253,3 @@ def _offer(lists: _Lists, place: np.uint64, key: int) -> None:
             break
         heap[at], at, child = heap[child], child, child + child + one
     heap[at] = key
-    lists.ceilings[place] = heap[0] >> 32
