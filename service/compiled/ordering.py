@@ -10,7 +10,7 @@ _SHORT_RUN = 32
 
 def canonical_order(rows: Floats) -> tuple[Ints, Flags]:
     """The rows' lexicographic order, and for each place in it whether a new value starts there."""
-    order = np.argsort(rows[:, 0])
+    order = rows[:, 0].argsort()
     return order, _settle_ties(rows, order)
 
 

@@ -20,9 +20,12 @@ _BLOCKS_WANTED = 64
 _SPREAD_SECONDS = 1.0
 
 
-def blocks(count: int, row_seconds: float) -> list[tuple[int, int]]:
-    """(start, stop) pairs, in whole panels. They don't depend on the number of threads."""
-    seconds = min(max(count * row_seconds / _BLOCKS_WANTED, _SHORTEST_SECONDS), _LONGEST_SECONDS)
+def blocks(count: int, row_seconds: float, wanted: int = _BLOCKS_WANTED) -> list[tuple[int, int]]:
+    """(start, stop) pairs, in whole panels.
+
+    `wanted` may follow the number of threads only where the cuts can't change the answer.
+    """
+    seconds = min(max(count * row_seconds / wanted, _SHORTEST_SECONDS), _LONGEST_SECONDS)
     size = WIDTH * max(1, round(seconds / max(row_seconds, 1e-12) / WIDTH))
     return [(start, min(start + size, count)) for start in range(0, count, size)]
 

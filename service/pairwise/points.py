@@ -27,7 +27,8 @@ Structure = TypeVar("Structure")
 _TREE_NEIGHBORS = 10
 # With few columns a search is so quick that shorter lists pay.
 _NARROW_COLUMNS, _NARROW_NEIGHBORS = 3, 6
-_FEW_ROWS = 400
+# Measuring every pair beats a search up to the first count, or the second if that is quick.
+_FEW_ROWS, _FEW_CHEAP_ROWS, _CHEAP_SECONDS = 400, 900, 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,10 @@ class Points:
         """See `spanning_tree`. Only the plain tree is kept for the next caller."""
 
         def build() -> Tree:
-            if len(self) < _FEW_ROWS:
+            cheap = (
+                self.metric.pair_seconds < _CHEAP_SECONDS and "neighbors" not in self._structures
+            )
+            if len(self) < (_FEW_CHEAP_ROWS if cheap else _FEW_ROWS):
                 given = np.zeros(len(self)) if floors is None else floors
                 return sorted_tree(prim_edges(self.metric.kernel(), self.rows, self.panels, given))
             narrow = self.rows.shape[1] <= _NARROW_COLUMNS
@@ -113,7 +117,7 @@ def distinct(metric: Metric, rows: Floats) -> tuple[Points, Ints]:
     """The distinct rows, and for each of `rows` its position among them."""
     representatives, positions = distinct_rows(rows)
     weights = np.bincount(positions).astype(np.float64)
-    return Points(metric, np.take(rows, representatives, axis=0), weights), positions
+    return Points(metric, rows.take(representatives, axis=0), weights), positions
 
 
 def euclidean_points(rows: Floats, weights: Floats) -> Points:

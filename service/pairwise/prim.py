@@ -24,15 +24,23 @@ def prim_edges(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> 
     """A line per edge: its length, lower row and higher row. Equal edges rank by their rows."""
     count, places = len(rows), len(panels) * WIDTH
     scratch, out, edges = scratch_for(kernel), np.empty(WIDTH), np.empty((count - 1, 3))
-    # A row that has joined the tree gets an infinite floor, and so no further edge.
+    # The rows outside the tree fill the first places. Past them an infinite floor bars any edge.
+    panels, outside = panels.copy(), np.arange(places)
     raised, lengths, partners = np.full(places, np.inf), np.full(places, np.inf), np.zeros(places)
     for row in range(count):
         raised[row] = floors[row]
-    newest = 0
+    taken = 0
     for edge in range(count - 1):
-        raised[newest] = lengths[newest] = np.inf
-        lowest = fill(np.inf)
-        for panel in range(len(panels)):
+        newest, last = outside[taken], count - 1 - edge
+        outside[taken], partners[taken] = outside[last], partners[last]
+        raised[taken], lengths[taken] = raised[last], lengths[last]
+        raised[last] = lengths[last] = np.inf
+        for column in range(panels.shape[1]):
+            panels[taken // WIDTH, column, taken % WIDTH] = panels[
+                last // WIDTH, column, last % WIDTH
+            ]
+        lowest, used = fill(np.inf), -(-last // WIDTH)
+        for panel in range(used):
             measure(kernel, rows, newest, panels, panel, scratch, np.inf, out)
             offer = larger(larger(load(out, 0), load(raised, panel)), floors[newest])
             length, partner = load(lengths, panel), load(partners, panel)
@@ -41,13 +49,14 @@ def prim_edges(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> 
             store(lengths, panel, smaller(offer, length))
             lowest = smaller(lowest, load(lengths, panel))
         least, best = least_of(lowest), (np.inf, np.inf)
-        for panel in range(len(panels)):
+        for panel in range(used):
             tied = bits(load(lengths, panel) == least)
             while tied:
-                row = panel * WIDTH + lowest_bit(tied)
+                place = panel * WIDTH + lowest_bit(tied)
                 tied &= tied - 1
-                ends = min(float(row), partners[row]), max(float(row), partners[row])
-                if ends < best:
-                    best, newest = ends, row
+                row, partner = float(outside[place]), partners[place]
+                ends = min(row, partner), max(row, partner)
+                if ends < best and place < last:
+                    best, taken = ends, place
         edges[edge, 0], edges[edge, 1], edges[edge, 2] = least, best[0], best[1]
     return edges

@@ -33,6 +33,7 @@ from service.pairwise.blocks import blocks
 from service.pairwise.index import Boxes, Index
 
 NO_GROUP = -1.0
+_BLOCKS_PER_THREAD = 8
 _LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -76,8 +77,11 @@ def search(
         found[part], distances[part] = -1, np.inf
         _search(kernel, bounding, boxes, scope, queries, order[part], found[part], distances[part])
 
-    seconds = len(index.order) * index.metric.pair_seconds / 4 + 1e-7 * k
-    context.each(run, blocks(len(order), seconds))
+    # Boxes leave about twice the rows to measure with each further column.
+    measured = min(len(index.order) / 4, (WIDTH + k) << min(index.metric.dimensions, 30))
+    pairs = measured if boxes.bounded else len(index.order)
+    seconds = pairs * index.metric.pair_seconds + 5e-8 * k + 2e-7
+    context.each(run, blocks(len(order), seconds, _BLOCKS_PER_THREAD * context.threads))
     return found, distances
 
 

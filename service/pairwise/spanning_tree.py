@@ -42,8 +42,8 @@ def spanning_tree(
 
     With `radius`, longer edges are left out, which gives a forest.
     """
-    count, listed = len(index.rows), neighbors.indices.shape[1]
-    places = np.pad(index.order, (0, -count % WIDTH), mode="edge")
+    count, listed, boxes = len(index.rows), neighbors.indices.shape[1], index.boxes
+    places = index.order.take(np.arange(len(boxes.panels) * WIDTH), mode="clip")
     row_floors = np.empty(0) if floors is None else floors[places]
     floors = np.zeros(count) if floors is None else floors
     # No edge from a row to another component is shorter than this, unless it is in the list.
@@ -51,27 +51,20 @@ def spanning_tree(
     if listed < count - 1:
         unlisted = np.maximum(neighbors.distances[:, -1], floors)
     tree, groups, edges = np.empty((count, 3)), np.arange(count), 0
-    skipped = np.zeros(count, np.int64)
+    skipped, searching = np.zeros(count, np.int64), context.unmetered()
     while edges < count - 1:
         context.checkpoint(edges / count)
         partners, lengths, ceilings = _listed_edges(neighbors, skipped, floors, groups, radius)
-        # One component may sit a round out, so the largest is spared its search.
-        resting = int(np.bincount(groups).argmax())
-        doubtful = (unlisted <= ceilings[groups]) & (unlisted < np.inf) & (groups != resting)
-        if len(order := index.order[doubtful[index.order]]):
-            row_groups = groups[places].astype(np.float64)
-            # No edge can reach a row with an infinite floor. NaN is foreign to no group.
-            row_groups[np.flatnonzero(row_floors == np.inf)] = np.nan
-            box_groups = _box_groups(index.boxes, row_groups)
-            scope = Scope(groups, groups, ceilings, row_groups, box_groups, floors, row_floors)
+        order, resting = _doubtful(index.order, groups, unlisted, ceilings)
+        if len(order):
+            placed = _place_groups(boxes, places, groups, row_floors)
+            scope = Scope(groups, groups, ceilings, *placed, floors, row_floors)
             if index.metric.laws.triangle and len(order) > max(count / 5, _FEWEST_SCOUTED):
-                cleared = scout(index, order, scope, radius, context.unmetered())
+                cleared = scout(index, order, scope, radius, searching)
                 unlisted[order] = np.maximum(unlisted[order], cleared)
-                order = order[cleared <= ceilings[groups[order]]]
-            found, distances = search(index, index.rows, order, 1, scope, context.unmetered())
-            # Where none is found, a listed edge stands: measured again, it may be a digit longer.
-            some = found[:, 0] >= 0
-            partners[order[some]], lengths[order[some]] = found[some, 0], distances[some, 0]
+                order, _ = _doubtful(index.order, groups, unlisted, ceilings)
+            found, distances = search(index, index.rows, order, 1, scope, searching)
+            _take_found(order, found, distances, partners, lengths)
         joined = _join(partners, lengths, groups, resting, radius, unlisted, tree, edges)
         if joined == edges:
             break
@@ -81,8 +74,43 @@ def spanning_tree(
 
 def sorted_tree(edges: Floats) -> Tree:
     """From a line per edge: its length, lower row and higher row."""
-    lengths, left, right = (edges[canonical_order(edges)[0]] if len(edges) else edges).T
-    return Tree(left.astype(np.int64), right.astype(np.int64), lengths.copy())
+    return Tree(*_in_order(edges, canonical_order(edges)[0] if len(edges) else np.arange(0)))
+
+
+@compiled
+def _in_order(edges: Floats, order: Ints) -> tuple[Ints, Ints, Floats]:
+    left, right, lengths = np.empty_like(order), np.empty_like(order), np.empty(len(order))
+    for place, edge in enumerate(order):
+        lengths[place], left[place], right[place] = edges[edge, 0], edges[edge, 1], edges[edge, 2]
+    return left, right, lengths
+
+
+@compiled
+def _doubtful(order: Ints, groups: Ints, unlisted: Floats, ceilings: Floats) -> tuple[Ints, int]:
+    """The rows that may have a better edge than the listed ones, and the component left out.
+
+    One component may sit a round out, so the largest is spared its search.
+    """
+    sizes, doubtful, count = np.zeros(len(groups), np.int32), np.empty_like(order), 0
+    for group in groups:
+        sizes[np.uint64(group)] += 1
+    resting = int(sizes.argmax())
+    for row in order:
+        group, least = groups[np.uint64(row)], unlisted[np.uint64(row)]
+        if (least <= ceilings[np.uint64(group)]) & (least < np.inf) & (group != resting):
+            doubtful[count] = row
+            count += 1
+    return doubtful[:count], resting
+
+
+@compiled
+def _take_found(
+    order: Ints, found: Ints, distances: Floats, partners: Ints, lengths: Floats
+) -> None:
+    """Where none is found, a listed edge stands: measured again, it may be a digit longer."""
+    for place, row in enumerate(order):
+        if found[place, 0] >= 0:
+            partners[row], lengths[row] = found[place, 0], distances[place, 0]
 
 
 @compiled
@@ -111,7 +139,15 @@ def _listed_edges(
 
 
 @compiled
-def _box_groups(boxes: Boxes, row_groups: Floats) -> Floats:
+def _place_groups(
+    boxes: Boxes, places: Ints, components: Ints, row_floors: Floats
+) -> tuple[Floats, Floats]:
+    """The groups of the index's places and of its boxes, for a `Scope`."""
+    row_groups = np.empty(len(places))
+    for place, row in enumerate(places):
+        # No edge can reach a row with an infinite floor. NaN is foreign to no group.
+        unreachable = len(row_floors) and row_floors[place] == np.inf
+        row_groups[place] = np.nan if unreachable else components[np.uint64(row)]
     groups, below = np.empty(len(boxes.low) * WIDTH), row_groups
     for level in range(len(boxes.counts)):
         count, start = boxes.counts[level], boxes.offsets[level] * WIDTH
@@ -124,7 +160,7 @@ def _box_groups(boxes: Boxes, row_groups: Floats) -> Floats:
                     shared = NO_GROUP if shared == shared else group
             own[box] = shared
         below = own
-    return groups
+    return row_groups, groups
 
 
 @inlined
