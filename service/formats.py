@@ -1,8 +1,8 @@
 """An outcome as the bytes of the format that was asked for."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from schemas.catalog import MEDIA_TYPES
 from schemas.options import Format, Options
 from schemas.results import Result
+from service.array_json import PIECE_CELLS, array_text, matrix_pieces
 from service.context import Context
 from service.cost import Cost
 from service.errors import UnusableError
@@ -22,7 +23,6 @@ MODEL_HEADER = "Nearkin-Model"
 WARNINGS_HEADER = "Nearkin-Warnings"
 
 _DRAWN = ("svg", "png", "html")
-_PIECE_CELLS = 200_000
 
 
 def cost(format: Format) -> Cost:
@@ -63,33 +63,19 @@ def _headers(result: Result) -> tuple[tuple[str, str], ...]:
 def _json(result: Result, context: Context) -> tuple[bytes, Iterator[Buffer] | None]:
     """The text or, with a large matrix, the text up to its first row and then the rest."""
     fields = result.model_dump()
-    if np.size(fields.get("matrix", ())) <= _PIECE_CELLS:
+    if np.size(fields.get("matrix", ())) <= PIECE_CELLS:
         return _dumps(fields), None
-    matrix = fields.pop("matrix")
-    return _dumps(fields)[:-1] + b',"matrix":[', _matrix_pieces(matrix, context)
-
-
-def _matrix_pieces(matrix: NDArray[Any], context: Context) -> Iterator[Buffer]:
-    """Each piece is written out while another thread turns the next into text."""
-    first, *others = np.array_split(matrix, min(len(matrix), matrix.size // _PIECE_CELLS))
-    with ThreadPoolExecutor(1) as helper:
-        text = _dumps(first)
-        for rows in others:
-            context.checkpoint()
-            following = helper.submit(_dumps, rows)
-            yield from (memoryview(text)[1:-1], b",")
-            text = following.result()
-    yield from (memoryview(text)[1:], b"}")
+    pieces = matrix_pieces(fields.pop("matrix"), context)
+    return _dumps(fields)[:-1] + b',"matrix":[', chain(pieces, [b"]}"])
 
 
 def _dumps(value: object) -> bytes:
-    flags = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
-    return orjson.dumps(value, default=_writable, option=flags)
+    return orjson.dumps(value, default=_writable, option=orjson.OPT_NON_STR_KEYS)
 
 
-def _writable(array: NDArray[Any]) -> object:
-    """orjson hands back the arrays that are not contiguous or not of numbers."""
-    return array.tolist() if array.flags.c_contiguous else np.ascontiguousarray(array)
+def _writable(value: Any) -> object:
+    """orjson hands back NumPy's arrays and scalars."""
+    return orjson.Fragment(array_text(value)) if value.ndim else value.item()
 
 
 def _npy(array: NDArray[Any]) -> bytes:

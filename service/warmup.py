@@ -12,6 +12,7 @@ from schemas.metrics import METRICS
 from schemas.registry import OPERATIONS
 from service.compiled.jit import CACHE
 from service.context import Context
+from service.formats import render
 from service.metrics.view import LINEAR_FROM
 from service.tables.read import read_json
 from service.tasks.plan import Inputs
@@ -27,7 +28,7 @@ def compile_kernels() -> None:
         context = Context()
         options = OPERATIONS[operation].options.model_validate(given)
         inputs = Inputs({"data": read_json(table.tolist(), context.limits)})
-        plan_task(inputs, options, context).run()
+        render(plan_task(inputs, options, context).run(), options, "json", context).whole()
     CACHE.mkdir(parents=True, exist_ok=True)
     _stamp().touch()
 
@@ -39,7 +40,7 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     for name, metric in METRICS.items():
         yield "distances", tables.get(metric.laws.encoding, narrow), {"metric": name}
     yield "distances", wide, {"metric": "view", "form": "condensed"}
-    yield "distances", np.eye(200).repeat(2, axis=0), {}
+    yield "distances", np.eye(200).repeat(3, axis=0), {}
     yield "classify", narrow, {"target": classes, "folds": 2}
     for name, algorithm in ALGORITHMS.items():
         counted = {"k": 2} if "k" in algorithm.model_fields else {}

@@ -140,6 +140,8 @@ def _pack(
     file.writelines([b" " * room, b"\n", *parts])
     for piece in rest:
         sizes[-1] += file.write(piece)
+        # Or the next write would come in two steps, with a wait for the interpreter lock between.
+        file.flush()
     file.seek(0)
     file.write(orjson.dumps(header))
 
@@ -150,8 +152,8 @@ def _new_file(root: Path, key: str, durable: bool) -> Iterator[IO[bytes]]:
     for folder in (root, partial.parent, final.parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     try:
-        partial.touch(0o600)
-        with partial.open("wb") as file:
+        # Not truncated on opening, or ext4 would start writing it to disk as it closes.
+        with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             yield file
             if durable:
                 file.flush()

@@ -35,6 +35,24 @@ def test_a_large_matrix_is_written_in_pieces(shape):
     assert (document["matrix"], document["rows"]) == (array.tolist(), 0)
 
 
+@pytest.mark.parametrize("count", [448, 633, 1001])
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_a_square_matrix_keeps_every_digit(count, symmetric):
+    rng = np.random.default_rng(count)
+    spellings = [0, 1, 0.5, 1e22, 2.2250738585072014e-308, 1.7976931348623157e308, 1 / 3]
+    array = np.triu(rng.choice([*spellings, *rng.lognormal(0, 9, 9)], (count, count)))
+    array += np.triu(array, 1).T
+    array[-1, 0] = array[0, -1] if symmetric else 7
+    assert json.loads(render(array, "json"))["matrix"] == array.tolist()
+
+
+@pytest.mark.parametrize("shape", [(500, 500), (90_000,)])
+@pytest.mark.parametrize("number", [2.2250738585072014e-308, -0.000012345678901234567])
+def test_the_longest_numbers_overrun_no_buffer(shape, number):
+    array = np.full(shape, number)
+    assert json.loads(render(array, "json"))["matrix"] == array.tolist()
+
+
 def test_mixed_classes_need_no_pickle():
     classes = np.array(["a", 1], dtype=object)
     assert json.loads(render(classes, "json"))["matrix"] == ["a", 1]
