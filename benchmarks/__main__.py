@@ -7,7 +7,7 @@ import warnings
 from statistics import geometric_mean
 
 from benchmarks.cases import clustering, growth, http, matrices, neighbors
-from benchmarks.harness import Case, Timing, measure
+from benchmarks.harness import Case, Timing, in_turns, measure
 from service.context import CORES
 
 GROUPS = {
@@ -50,6 +50,7 @@ def _compare(case: Case) -> tuple[list[str], float | None, bool]:
     _WARM.update((case.work, name) for name in peers)
     fair = {name: peer for name, peer in peers.items() if case.qualifies(ours.answer, peer.answer)}
     name, best = min((fair or peers).items(), key=lambda peer: peer[1].seconds)
+    ours, best = in_turns([(case.ours, ours), (case.peers[name], best)])
     ratio = best.seconds / ours.seconds
     agreed = case.agrees is None or bool(case.agrees(ours.answer, best.answer))
     target = "" if case.target is None else f"{case.target:g}"

@@ -4,7 +4,7 @@ import ctypes
 import gc
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event, Thread
 from typing import Any
 
@@ -13,6 +13,7 @@ import psutil
 Run = Callable[[], Any]
 
 _BUDGET_SECONDS = 0.5
+_TURNS, _TURN_SECONDS = 2, 0.25
 # OpenMP and TBB threads spin for a while after a call, which would slow the next contender.
 _SETTLE_SECONDS = 0.2
 
@@ -55,6 +56,19 @@ def measure(run: Run, warm: bool) -> Timing:
     while len(times) < 200 and (sum(times) < _BUDGET_SECONDS or len(times) < fewest):
         times.append(_timed(run))
     return Timing(min(times), memory.peak, answer)
+
+
+def in_turns(contenders: list[tuple[Run, Timing]]) -> list[Timing]:
+    """Time them again by turns, so that a slow spell of a shared machine doesn't fall on one."""
+    timings = [timing for _, timing in contenders]
+    for _ in range(_TURNS if max(timing.seconds for timing in timings) < 1 else 0):
+        for at, (run, _) in enumerate(contenders):
+            time.sleep(_SETTLE_SECONDS)
+            times = [_timed(run)]
+            while sum(times) < _TURN_SECONDS:
+                times.append(_timed(run))
+            timings[at] = replace(timings[at], seconds=min(timings[at].seconds, *times))
+    return timings
 
 
 def _timed(run: Run) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
 
@@ -18,6 +19,11 @@ Answer = TypeVar("Answer")
 
 CORES: int = config.NUMBA_NUM_THREADS
 _POOL = ThreadPoolExecutor(CORES, thread_name_prefix="kernel")
+
+
+@lru_cache
+def _seed_sequence(*entropy: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(entropy)
 
 
 class Host:
@@ -62,7 +68,7 @@ class Context:
 
     def rng(self, *stream: int) -> np.random.Generator:
         """A generator that depends only on the seed and `stream`, not on what ran before."""
-        return np.random.default_rng([self.seed, *stream])
+        return np.random.Generator(np.random.PCG64(_seed_sequence(self.seed, *stream)))
 
     def warn(self, code: WarningCode, message: str) -> None:
         warning = ResultWarning(code=code, message=message)

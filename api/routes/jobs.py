@@ -50,16 +50,21 @@ async def respond(request: Request, submission: Submission, status: int = 200) -
 
 
 async def _while_connected(request: Request, work: Coroutine[Any, Any, Answer]) -> Answer:
-    # The body has been read, so the only message still to come is the disconnection.
-    answer, left = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    async def give_up_on_leaving() -> None:
+        # The body has been read, so the only message still to come is the disconnection.
+        await request.receive()
+        patience.reschedule(0)
+
+    watcher = asyncio.create_task(give_up_on_leaving())
     try:
-        await asyncio.wait((answer, left), return_when=asyncio.FIRST_COMPLETED)
-        if not answer.done():
-            raise ClientDisconnect
-        return answer.result()
+        async with asyncio.timeout(None) as patience:
+            return await work
+    except TimeoutError:
+        if patience.expired():
+            raise ClientDisconnect from None
+        raise
     finally:
-        answer.cancel()
-        left.cancel()
+        watcher.cancel()
 
 
 def _jobs(request: Request) -> Jobs:

@@ -114,7 +114,9 @@ def _assign(
             doubtful[place] = start + place
     if len(rounded):
         count, moved = assign_clear(table.coarse, rounded, doubtful[:count], labels, upper, lower)
-    moved += _measure(table, centers, doubtful[:count], count < stop - start, labels, upper, lower)
+    if count:
+        scattered = count < stop - start
+        moved += _measure(table, centers, doubtful[:count], scattered, labels, upper, lower)
     if len(rounded) and not len(shifts):
         _tighten(table.rows[start:stop], centers, labels[start:stop], upper[start:stop])
     return moved

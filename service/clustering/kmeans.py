@@ -92,8 +92,13 @@ def _rule(options: KMeans, metric: Metric) -> CenterRule:
 
 
 def _best(runs: list[_Run]) -> _Run:
-    """The first of the lowest, comparing 12 digits so that rounding doesn't decide."""
-    return min(runs, key=lambda run: float(f"{run.objective:.11e}"))
+    return runs[_first_lowest([run.objective for run in runs])]
+
+
+def _first_lowest(objectives: list[float]) -> int:
+    """Compares 12 digits, so that rounding doesn't decide."""
+    rounded = [float(f"{objective:.11e}") for objective in objectives]
+    return rounded.index(min(rounded))
 
 
 def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
@@ -126,14 +131,12 @@ def _best_of_batch(problem: _Problem, table: Table, context: Context, draws: Flo
     objectives, taken, means, labels, converged = descend_means(
         table, points.weights, seeds, steps, few
     )
-    finished = converged & (not few)
-    return _best(
-        [
-            _Run(objective, taken[at], means[at], None, labels[at] if finished[at] else None)
-            if objective < np.inf
-            else stepwise(seeds[at])
-            for at, objective in enumerate(objectives.tolist())
-        ]
+    if objectives.max() == np.inf:
+        return _best([stepwise(chosen) for chosen in seeds])
+    at = _first_lowest(objectives.tolist())
+    finished = converged[at] and not few
+    return _Run(
+        float(objectives[at]), int(taken[at]), means[at], None, labels[at] if finished else None
     )
 
 

@@ -102,14 +102,11 @@ def _check_shape(content: bytes, limits: Limits) -> None:
         brackets = structure.replace(b",", b"")
         values += len(structure) - len(brackets)
         containers += len(brackets) // 2
-        if brackets:
-            depths = _DEPTH_STEP[np.frombuffer(brackets, np.uint8)].cumsum()
-            if depth + depths.max() > limits.max_json_depth:
-                raise TooLargeError(
-                    f"The JSON is nested more than {limits.max_json_depth} levels deep "
-                    "(NEARKIN_MAX_JSON_DEPTH). A table is a list of rows, with plain cells."
-                )
-            depth += int(depths[-1])
+        # With the innermost pairs gone, which lie one level deeper, a table has few brackets left.
+        outer = brackets.replace(b"[]", b"")
+        if depth + len(outer) >= limits.max_json_depth:
+            _check_depth(brackets, depth, limits)
+        depth += 2 * (outer.count(b"[") + outer.count(b"{")) - len(outer)
         # Room for two full tables and their headers; each table's own limit is checked later.
         if values > 2 * (limits.max_cells + limits.max_columns):
             raise TooLargeError(
@@ -118,3 +115,12 @@ def _check_shape(content: bytes, limits: Limits) -> None:
             )
     memory = values * _VALUE_BYTES + containers * _CONTAINER_BYTES
     Cost(memory=memory, remedy="Send the table as CSV, Parquet or .npy, not JSON").check(limits)
+
+
+def _check_depth(brackets: bytes, depth: int, limits: Limits) -> None:
+    depths = _DEPTH_STEP[np.frombuffer(brackets, np.uint8)].cumsum()
+    if depth + depths.max(initial=0) > limits.max_json_depth:
+        raise TooLargeError(
+            f"The JSON is nested more than {limits.max_json_depth} levels deep "
+            "(NEARKIN_MAX_JSON_DEPTH). A table is a list of rows, with plain cells."
+        )

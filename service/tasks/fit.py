@@ -167,7 +167,7 @@ def clustering_space(
     context: Context,
 ) -> Space:
     """One space for all these algorithms."""
-    lengths = (getattr(one, name, None) for one in algorithms for name in _LENGTH_OPTIONS)
+    lengths = (vars(one).get(name) for one in algorithms for name in _LENGTH_OPTIONS)
     own_units = any(isinstance(length, float) for length in lengths)
     space = Space.fit(table, options, metric, context, standardize=not own_units)
     laws = space.metric.laws
