@@ -24,7 +24,8 @@ from service.pairwise.rounded import grid_for, round_rows
 _MEASURED_OUTRIGHT = 24
 # Fewer pairs of a row and a centre than this don't repay rounding the rows.
 _FEWEST_ROUNDED = 2000
-_GATHERED_SHARE = 0.5
+# Gathering a rounded row takes as long as measuring it against this many centres.
+_GATHERING = 16
 _UNROUNDED = Coarse(
     Grid(np.empty(0), 0.0, 0.0), np.empty((0, 1), np.int32), np.empty((0, 1, 1), np.int32)
 )
@@ -107,8 +108,8 @@ def _assign(
     doubtful = np.empty(count, np.int64)
     if len(shifts):
         count = _loosen(shifts, labels, upper, lower, start, stop, doubtful)
-    # Rounded rows are so quick to measure that gathering most of them would take longer.
-    if not len(shifts) or (len(rounded) and count > _GATHERED_SHARE * len(doubtful)):
+    in_place = count * (len(rounded) + _GATHERING) > len(doubtful) * len(rounded) > 0
+    if in_place or not len(shifts):
         count = len(doubtful)
         for place in range(count):
             doubtful[place] = start + place

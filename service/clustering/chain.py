@@ -74,7 +74,7 @@ def cost(metric: Metric, rows: int) -> Cost:
 
 
 def merge_all(points: Points, rule: str, context: Context) -> Tree:
-    count, source = len(points), source_of(points, context.stage(0, 0.5))
+    count, source = len(points), source_of(points, 1, context.stage(0, 0.5))
     tree = empty_tree(count)
     weights = np.append(points.weights, np.ones(-count % WIDTH))
     state = _State(

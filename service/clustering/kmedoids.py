@@ -53,8 +53,8 @@ def cost(options: KMedoids, metric: Metric, rows: int) -> Cost:
 
 
 def fit(points: Points, options: KMedoids, k: int, context: Context) -> Clustering:
-    count, weights, source = len(points), points.weights, source_of(points, context.stage(0, 0.2))
-    rng = context.rng()
+    count, weights, rng = len(points), points.weights, context.rng()
+    source = source_of(points, _TYPICAL_PASSES, context.stage(0, 0.2))
     draws = seeding_draws(rng, 1, k)
     medoids = np.unique(choose_seeds(source, weights, False, is_sampled(points), draws))
     if len(medoids) < k:  # Distinct rows at distance 0 from a seed are never drawn.
@@ -78,12 +78,14 @@ def _improve(
 ) -> bool:
     """Go round the panels until a whole round finds no swap, as one thread would."""
     panels, count, inner = len(order), len(points), context.unmetered()
-    panel_seconds = source_cost(points.metric, count, 1).seconds / panels
+    reading = source_cost(points.metric, count, _TYPICAL_PASSES).seconds
+    panel_seconds = reading / _TYPICAL_PASSES / panels
     share, twice = max(1, int(_LOOK_AHEAD_SECONDS / panel_seconds)), np.tile(order, 2)
-    position, end = 0, panels
+    position, end, threads = 0, panels, 1
     while position < end < _MOST_PASSES * panels:
         context.checkpoint(position / (position + _TYPICAL_PASSES * panels / 2))
-        ahead = twice[position % panels :][: min(end - position, share * context.threads)]
+        ahead = twice[position % panels :][: min(end - position, share * threads)]
+        threads = context.threads
         for tried, row, place in inner.each(
             lambda part: _first_swap(source, points.weights, ranking, len(medoids), part),
             [ahead[start : start + share] for start in range(0, len(ahead), share)],
@@ -92,6 +94,8 @@ def _improve(
             if row >= 0:
                 medoids[place], end = row, position + panels
                 _rank(source, medoids, ranking, place)
+                # While swaps come soon, a thread that looks further only keeps the first waiting.
+                threads = 1 if 2 * tried <= share else threads
                 break
     return position >= end
 

@@ -18,6 +18,8 @@ from service.pairwise.points import Points
 
 _COSTLY_SECONDS = 5e-9
 _CACHED_ROWS = 64
+# A matrix that fits the last cache repays less costly distances too, if read this often.
+_MANY_PASSES, _REREAD_ROWS, _REREAD_SECONDS = 4, 1500, 1.7e-9
 _MOST_STORED_ROWS = 10_000
 _LOOK_UP_SECONDS = 1e-9
 
@@ -36,8 +38,8 @@ def measured_source(points: Points) -> Source:
     return Source(points.metric.kernel(), points.rows, points.panels, points.rows)
 
 
-def source_of(points: Points, context: Context) -> Source:
-    if not is_stored(points.metric, len(points)):
+def source_of(points: Points, passes: float, context: Context) -> Source:
+    if not is_stored(points.metric, len(points), passes):
         return measured_source(points)
     positions = np.arange(len(points), dtype=np.float64).reshape(-1, 1)
     kernel = bind(look_up, np.arange(WIDTH))
@@ -46,14 +48,16 @@ def source_of(points: Points, context: Context) -> Source:
 
 def source_cost(metric: Metric, rows: int, passes: float) -> Cost:
     """Of reading every distance `passes` times."""
-    if is_stored(metric, rows):
+    if is_stored(metric, rows, passes):
         return Cost(rows**2 * (metric.pair_seconds / 2 + passes * _LOOK_UP_SECONDS), 8 * rows**2)
     return Cost(rows**2 * passes * metric.pair_seconds, 8 * rows * len(metric.layout.names))
 
 
-def is_stored(metric: Metric, rows: int) -> bool:
-    costly = metric.pair_seconds > _COSTLY_SECONDS
-    return rows <= (_MOST_STORED_ROWS if costly else _CACHED_ROWS)
+def is_stored(metric: Metric, rows: int, passes: float = 1) -> bool:
+    if metric.pair_seconds > _COSTLY_SECONDS:
+        return rows <= _MOST_STORED_ROWS
+    reread = passes >= _MANY_PASSES and metric.pair_seconds > _REREAD_SECONDS
+    return rows <= (_REREAD_ROWS if reread else _CACHED_ROWS)
 
 
 def look_up(

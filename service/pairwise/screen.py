@@ -15,12 +15,18 @@ from service.pairwise.rounded import grid_for, round_rows
 from service.pairwise.shortlist import Shortlist
 from service.pairwise.sweep import NO_ROW, sweep
 
-_FEWEST_COLUMNS, _FEWEST_QUERIES, _FEWEST_ROWS_PER_NEIGHBOR = 9, 128, 100
+_FEWEST_COLUMNS, _FEWEST_QUERIES, _FEWEST_ROWS_PER_NEIGHBOR = 9, 32, 4
+# With fewer cells than these, rounding and settling take longer than they save.
+_FEWEST_QUERY_CELLS, _FEWEST_CELLS, _CELLS_PER_NEIGHBOR = 4000, 20_000, 250
 
 
 def worth_screening(index: Index, queries: int, k: int) -> bool:
     count, width = index.rows.shape
-    enough = queries >= _FEWEST_QUERIES and count >= _FEWEST_ROWS_PER_NEIGHBOR * (k + 4)
+    enough = (
+        queries >= max(_FEWEST_QUERIES, _FEWEST_QUERY_CELLS / width)
+        and count >= _FEWEST_ROWS_PER_NEIGHBOR * (k + 4)
+        and count * width >= _FEWEST_CELLS + _CELLS_PER_NEIGHBOR * k
+    )
     # Boxes prune better than balls, and cope with a column more for each doubling of the rows.
     wide = width >= max(_FEWEST_COLUMNS, count.bit_length() - 6)
     return index.metric.laws.euclidean_space and wide and enough
