@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.arrays import Floats, Ints, Shorts, Words
+from service.arrays import Floats, Ints, Shorts, Words, aligned_zeros
 from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH
 from service.compiled.rounding import LONGEST, Grid, first_word, round_row, squared_distance
@@ -42,9 +42,9 @@ def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Round
     rounded = Rounded(
         np.append(order, np.full(leaves * WIDTH - len(order), -1)),
         np.zeros((leaves * WIDTH, words), np.int32),
-        _panels(leaves * WIDTH // TILE_LANES, words),
+        aligned_zeros((leaves * WIDTH // TILE_LANES, words, TILE_LANES), np.int32),
         np.zeros((leaves + TILE_ROWS, words), np.int32),
-        _panels(groups, words),
+        aligned_zeros((groups, words, TILE_LANES), np.int32),
         np.zeros(groups * TILE_LANES),
     )
     context.each(
@@ -52,13 +52,6 @@ def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Round
         blocks(len(order), 1e-9 * rows.shape[1]),
     )
     return rounded
-
-
-def _panels(count: int, words: int) -> Words:
-    """Each line of a panel is one line of the cache."""
-    size = count * words * TILE_LANES
-    memory = np.zeros(size + TILE_LANES, np.int32)
-    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(count, words, TILE_LANES)
 
 
 @compiled

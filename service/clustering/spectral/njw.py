@@ -13,7 +13,7 @@ from service.clustering.spectral.subspace import Spectrum
 from service.context import Context
 from service.pairwise.points import Points, euclidean_points
 
-_BEYOND_CACHE_ROWS = 30_000
+_BEYOND_CACHE_ROWS = 10_000
 
 
 def fit(points: Points, options: NJW, k: int, context: Context) -> Clustering:

@@ -13,7 +13,7 @@ from scipy import linalg
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 
-from service.arrays import Floats
+from service.arrays import Floats, aligned_zeros
 from service.clustering.spectral.affinity import WEAKEST_EDGE, Graph
 from service.compiled.jit import compiled
 from service.compiled.lanes import OCTET, load_octet, pointer, store
@@ -46,11 +46,12 @@ def iterate(
     """The `count` lowest eigenpairs after the trivial one. `roots` are those of the degrees."""
     step, trivial = _stepper(graph, roots, diagonal, context), roots / np.linalg.norm(roots)
     width = OCTET * -(-(count + 4 + count // 10) // OCTET)
-    block = (np.random.default_rng(0).random((len(roots), width)) - 0.5) * roots[:, None]
+    block, spare, other = (aligned_zeros((len(roots), width)) for _ in range(3))
+    block[:] = (np.random.default_rng(0).random(block.shape) - 0.5) * roots[:, None]
     if not isinstance(graph, np.ndarray):
         guesses = _piecewise_constant(graph, roots, count)
         block[:, : guesses.shape[1]] = guesses
-    products, cutoff, spare = 0, 0.7, np.zeros_like(block)
+    products, cutoff = 0, 0.7
     lowest = _LOWEST_CUTOFF * min(1, _LARGE_ROWS / len(roots))
     step(block, spare, 1.0, 0.0, 0.0)
     while True:
@@ -58,14 +59,17 @@ def iterate(
         middle, radius = 1 + cutoff / 2, 1 - cutoff / 2
         degree = int(np.ceil(_STRETCH / np.arccosh(middle / radius)))
         # Here `spare` holds L times the block.
-        block, spare = (spare - middle * block) / radius, block
+        spare -= np.multiply(middle, block, out=other)
+        spare /= radius
+        block, spare = spare, block
         for _ in range(degree - 1):
             step(block, spare, 2 / radius, -2 * middle / radius, -1.0)
             block, spare = spare, block
         block -= np.outer(trivial, trivial @ block)
         step(block, spare, 1.0, 0.0, 0.0)
         values, rotation = linalg.eigh(block.T @ spare, block.T @ block)
-        block, spare = block @ rotation, spare @ rotation
+        block, other = np.matmul(block, rotation, out=other), block
+        spare, other = np.matmul(spare, rotation, out=other), spare
         residuals = spare[:, :count] - block[:, :count] * values[:count]
         cutoff, products = float(np.clip(values[-1], lowest, 1.5)), products + degree
         allowed = _TOLERANCE * max(values[-1], _LOWEST_CUTOFF)
@@ -154,12 +158,22 @@ def _multiply(
     start: int,
     stop: int,
 ) -> None:
-    """A `Step` on some rows, eight vectors at a time so that the sums stay in registers."""
-    octets = x.shape[1] // OCTET
+    """A `Step` on some rows, up to 24 vectors at a time so that the sums stay in registers."""
+    width = x.shape[1]
     for row in range(start, stop):
-        for octet in range(octets):
-            total = 0 * load_octet(x, row * octets + octet)
+        for left in range(0, width, 3 * OCTET):
+            own, out = pointer(x, row * width + left), pointer(y, row * width + left)
+            two, three = left + OCTET < width, left + 2 * OCTET < width
+            sum0 = sum1 = sum2 = 0 * load_octet(own, 0)
             for place in range(starts[row], starts[row + 1]):
-                total += entries[place] * load_octet(x, np.int64(columns[place]) * octets + octet)
-            at = row * octets + octet
-            store(y, at, a * total + b * load_octet(x, at) + c * load_octet(y, at))
+                entry, other = entries[place], pointer(x, np.int64(columns[place]) * width + left)
+                sum0 += entry * load_octet(other, 0)
+                if two:
+                    sum1 += entry * load_octet(other, 1)
+                if three:
+                    sum2 += entry * load_octet(other, 2)
+            store(out, 0, a * sum0 + b * load_octet(own, 0) + c * load_octet(out, 0))
+            if two:
+                store(out, 1, a * sum1 + b * load_octet(own, 1) + c * load_octet(out, 1))
+            if three:
+                store(out, 2, a * sum2 + b * load_octet(own, 2) + c * load_octet(out, 2))
