@@ -1,17 +1,22 @@
 """The tables that are timed, and Nearkin called on bare arrays as the peers are."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from sklearn import datasets
 
 from schemas.algorithms import ALGORITHMS
+from schemas.limits import Limits
 from schemas.metrics import METRICS
 from service.clustering import registry
 from service.context import Context
 from service.layout import Layout
 from service.metrics.registry import fit_metric
 from service.pairwise.points import distinct
+
+LIMITS = Limits()
+"""A server reads its settings once, not for each request."""
 
 
 @cache
@@ -35,12 +40,12 @@ def table(name):
 
 def prepared(values, metric="euclidean", kinds=None):
     layout = Layout.numeric(values.shape[1])
-    layout = Layout(layout.names, kinds or layout.kinds, layout.weights)
-    return fit_metric(METRICS[metric](), values, layout, Context())
+    layout = replace(layout, kinds=kinds) if kinds else layout
+    return fit_metric(METRICS[metric](), values, layout, Context(limits=LIMITS))
 
 
 def clustered(values, algorithm, metric="euclidean", **options):
     """The clustering, and a label per row."""
     points, positions = distinct(*prepared(values, metric))
-    clustering = registry.fit(points, ALGORITHMS[algorithm](**options), Context())
+    clustering = registry.fit(points, ALGORITHMS[algorithm](**options), Context(limits=LIMITS))
     return clustering, clustering.labels[positions]

@@ -30,7 +30,8 @@ def fit(points: Points, options: Agglomerative, context: Context) -> Clustering:
     if k is None:
         assert options.threshold is not None, "k is settled before fitting"
         k = 1 + int((merges[:, 2] > options.threshold * (1 + TIE)).sum())
-    return clustering_at(points, merges, k, options.model_copy(update={"linkage": rule}))
+    resolved = options if options.linkage else options.model_copy(update={"linkage": rule})
+    return clustering_at(points, merges, k, resolved)
 
 
 def _linkage(options: Agglomerative, metric: Metric) -> str:

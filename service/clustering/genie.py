@@ -31,11 +31,17 @@ def fit(points: Points, options: Genie, k: int, context: Context) -> Clustering:
 
 
 def _hierarchy(points: Points, context: Context) -> Floats:
-    tree = points.spanning_tree(context)
-    order = _merge_order(tree, points.weights.astype(np.int64))
+    return linkage(Tree(*_rearranged(points.spanning_tree(context), points.weights)), len(points))
+
+
+@compiled
+def _rearranged(tree: Tree, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    order = _merge_order(tree, weights.astype(np.int64))
     # Merges come out of the order of their lengths, and a dendrogram's heights must not fall.
-    heights = np.maximum.accumulate(tree.lengths[order])
-    return linkage(Tree(tree.left[order], tree.right[order], heights), len(points))
+    heights = tree.lengths[order]
+    for step in range(1, len(heights)):
+        heights[step] = max(heights[step], heights[step - 1])
+    return tree.left[order], tree.right[order], heights
 
 
 @compiled
@@ -48,8 +54,11 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
     tally = _Tally(np.zeros(room), np.zeros(room), np.full(total + 1, -1))
     kinds, inequality = 0, 0.0
     for size in sizes:
-        inequality += _gaps(tally, kinds, size)
         kinds = _count(tally, kinds, size, 1)
+    for one in range(kinds):
+        for other in range(one):
+            gap = abs(tally.sizes[one] - tally.sizes[other])
+            inequality += tally.counts[one] * tally.counts[other] * gap
     # The unused edges as a linked list, whose head is the last place.
     following, head = np.arange(1, count + 1), count - 1
     following[head] = 0
@@ -71,8 +80,8 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
         passed = head if passed == edge else passed
         one, other = root_of(parents, tree.left[edge]), root_of(parents, tree.right[edge])
         a, b = sizes[one], sizes[other]
+        inequality += _change(tally, kinds, a, b)
         for size, sign in ((a, -1), (b, -1), (a + b, 1)):
-            inequality += sign * _gaps(tally, kinds, size)
             kinds = _count(tally, kinds, size, sign)
         parents[other if a >= b else one] = one if a >= b else other
         sizes[one] = sizes[other] = a + b
@@ -80,12 +89,15 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
 
 
 @inlined
-def _gaps(tally: _Tally, kinds: int, size: int) -> float:
-    """What a cluster of this size adds to Σ |sizeᵢ − sizeⱼ|. Floats hold such sums exactly."""
+def _change(tally: _Tally, kinds: int, a: int, b: int) -> float:
+    """What merging clusters of these sizes adds to Σ |sizeᵢ − sizeⱼ|. Floats hold it exactly."""
     total = fill(0)
     for run in range((kinds + WIDTH - 1) // WIDTH):
-        total += load(tally.counts, run) * absolute(load(tally.sizes, run) - size)
-    return float(total_of(total))
+        sizes = load(tally.sizes, run)
+        gaps = absolute(sizes - (a + b)) - absolute(sizes - a) - absolute(sizes - b)
+        total += load(tally.counts, run) * gaps
+    # The tally still holds the two themselves.
+    return float(total_of(total)) + abs(a - b) - a - b
 
 
 @inlined

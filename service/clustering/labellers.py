@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
@@ -30,7 +30,7 @@ class Labeller(ABC):
         """A function from prepared rows to their labels."""
 
     def renumbered(self, numbers: Ints) -> Self:
-        return replace(self, labels=numbers[self.labels])
+        return type(self)(**vars(self) | {"labels": numbers[self.labels]})
 
 
 @dataclass(frozen=True)

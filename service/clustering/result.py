@@ -1,6 +1,6 @@
 """The one shape in which every algorithm answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,18 +26,22 @@ class Clustering:
 
     def by_falling_size(self, weights: Floats) -> "Clustering":
         """Renumber the clusters from 0 by falling size; equal sizes go by their first row."""
-        numbers, ranked = _rank(self.labels, weights, self.labeller.labels.max(initial=0))
-        return replace(
-            self,
-            labels=numbers[self.labels],
-            labeller=self.labeller.renumbered(numbers),
-            medoids=None if self.medoids is None else self.medoids[ranked],
+        numbers, ranked = _rank(self.labels, weights, self.labeller.labels)
+        return Clustering(
+            numbers[self.labels],
+            self.options,
+            self.labeller.renumbered(numbers),
+            self.converged,
+            self.objective,
+            None if self.medoids is None else self.medoids[ranked],
+            self.merges,
         )
 
 
 @compiled
-def _rank(labels: Ints, weights: Floats, highest: int) -> tuple[Ints, Ints]:
+def _rank(labels: Ints, weights: Floats, assignable: Ints) -> tuple[Ints, Ints]:
     """Each label's new number, and the labels in that order."""
+    highest = assignable.max() if len(assignable) else 0
     # The spare last place maps NOISE to itself, and so do clusters that ended up empty.
     numbers = np.full(max(labels.max(), highest) + 2, NOISE)
     present, negated_sizes, count = np.empty(len(numbers), np.int64), np.zeros(len(numbers)), 0

@@ -10,13 +10,18 @@ _SHORT_RUN = 32
 
 def canonical_order(rows: Floats) -> tuple[Ints, Flags]:
     """The rows' lexicographic order, and for each place in it whether a new value starts there."""
-    order = rows[:, 0].argsort()
-    return order, _settle_ties(rows, order)
+    order = first_order(rows)
+    return order, settle_ties(rows, order)
 
 
-def distinct_rows(rows: Floats) -> tuple[Ints, Ints]:
-    """One row of each value, in canonical order, and each row's position among those."""
-    return _number(*canonical_order(rows))
+def first_order(rows: Floats) -> Ints:
+    """By the first column alone, with NumPy's vectorised sort, which compiled code lacks."""
+    return rows[:, 0].argsort()
+
+
+def distinct_rows(rows: Floats) -> tuple[Ints, Ints, Floats]:
+    """One row of each value in canonical order, each row's position among those, and counts."""
+    return _number(rows, first_order(rows))
 
 
 def canonical_sample(rows: Floats, size: int) -> Floats:
@@ -26,14 +31,16 @@ def canonical_sample(rows: Floats, size: int) -> Floats:
 
 
 @compiled
-def _number(order: Ints, starts: Flags) -> tuple[Ints, Ints]:
-    representatives, positions, count = np.empty_like(order), np.empty_like(order), 0
+def _number(rows: Floats, order: Ints) -> tuple[Ints, Ints, Floats]:
+    starts, counts = settle_ties(rows, order), np.zeros(len(rows))
+    representatives, positions, last = np.empty_like(order), np.empty_like(order), -1
     for place, row in enumerate(order):
         if starts[place]:
-            representatives[count] = row
-            count += 1
-        positions[row] = count - 1
-    return representatives[:count], positions
+            last += 1
+            representatives[last] = row
+        positions[row] = last
+        counts[last] += 1
+    return representatives[: last + 1], positions, counts[: last + 1]
 
 
 @inlined
@@ -42,10 +49,9 @@ def _differ(a: float, b: float) -> bool:
 
 
 @compiled
-def _settle_ties(rows: Floats, order: Ints) -> Flags:
+def settle_ties(rows: Floats, order: Ints) -> Flags:
     """Sort each run of rows that agree so far by the next column, until none is left."""
     starts = np.zeros(len(rows), np.bool_)
-    starts[0] = True
     runs, keys = [(0, len(rows), 0)], np.empty(len(rows))
     while runs:
         begin, end, column = runs.pop()

@@ -34,7 +34,7 @@ class Precomputed(BaseMetric[metrics.Precomputed]):
         values = _symmetric(values)
         # Number the rows by their sorted distances, which shuffling doesn't change, and give
         # identical rows one number.
-        representatives, positions = distinct_rows(values)
+        representatives, positions, _ = distinct_rows(values)
         ranking, _ = canonical_order(np.sort(values[representatives], axis=1))
         statistics = {"columns": representatives[ranking].astype(np.float64)}
         fitted = type(self)(self.options, self.layout, statistics)

@@ -2,6 +2,8 @@
 
 from typing import assert_never
 
+import numpy as np
+
 from schemas import metrics
 from service.arrays import Floats
 from service.context import Context
@@ -52,7 +54,7 @@ def fit_metric(
     options: metrics.MetricOptions, values: Floats, layout: Layout, context: Context
 ) -> tuple[Metric, Floats]:
     """The metric fitted on encoded `values`, and those values as prepared rows."""
-    if not layout.weights.any():
+    if not np.count_nonzero(layout.weights):
         raise UnusableError("Every feature has weight 0; give at least one a positive weight.")
     return build_metric(options, layout, {}).fit(values, context)
 

@@ -115,9 +115,8 @@ class Points:
 
 def distinct(metric: Metric, rows: Floats) -> tuple[Points, Ints]:
     """The distinct rows, and for each of `rows` its position among them."""
-    representatives, positions = distinct_rows(rows)
-    weights = np.bincount(positions).astype(np.float64)
-    return Points(metric, rows.take(representatives, axis=0), weights), positions
+    representatives, positions, counts = distinct_rows(rows)
+    return Points(metric, rows.take(representatives, axis=0), counts), positions
 
 
 def euclidean_points(rows: Floats, weights: Floats) -> Points:

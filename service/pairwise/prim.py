@@ -39,24 +39,25 @@ def prim_edges(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> 
             panels[taken // WIDTH, column, taken % WIDTH] = panels[
                 last // WIDTH, column, last % WIDTH
             ]
-        lowest, used = fill(np.inf), -(-last // WIDTH)
-        for panel in range(used):
+        lowest = fill(np.inf)
+        for panel in range(-(-last // WIDTH)):
             measure(kernel, rows, newest, panels, panel, scratch, np.inf, out)
             offer = larger(larger(load(out, 0), load(raised, panel)), floors[newest])
-            length, partner = load(lengths, panel), load(partners, panel)
-            better = (offer < length) | ((offer == length) & (partner > newest))
-            store(partners, panel, where(better, newest, partner))
+            length = load(lengths, panel)
+            # On a tie both stand, and the lower row wins.
+            old = where(offer < length, np.inf, load(partners, panel))
+            store(partners, panel, smaller(where(length < offer, np.inf, newest), old))
             store(lengths, panel, smaller(offer, length))
             lowest = smaller(lowest, load(lengths, panel))
         least, best = least_of(lowest), (np.inf, np.inf)
-        for panel in range(used):
-            tied = bits(load(lengths, panel) == least)
-            while tied:
-                place = panel * WIDTH + lowest_bit(tied)
-                tied &= tied - 1
-                row, partner = float(outside[place]), partners[place]
-                ends = min(row, partner), max(row, partner)
-                if ends < best and place < last:
-                    best, taken = ends, place
+        tied = bits(lowest == least)
+        while tied:
+            for place in range(lowest_bit(tied), last, WIDTH):
+                if lengths[np.uint64(place)] == least:
+                    row, partner = float(outside[place]), partners[place]
+                    ends = min(row, partner), max(row, partner)
+                    if ends < best:
+                        best, taken = ends, place
+            tied &= tied - 1
         edges[edge, 0], edges[edge, 1], edges[edge, 2] = least, best[0], best[1]
     return edges

@@ -13,7 +13,7 @@ from service.arrays import Floats, Ints
 from service.compiled.forest import root_of
 from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH
-from service.compiled.ordering import canonical_order
+from service.compiled.ordering import first_order, settle_ties
 from service.context import Context
 from service.pairwise.index import Boxes, Index
 from service.pairwise.nearest import Neighbors
@@ -74,11 +74,12 @@ def spanning_tree(
 
 def sorted_tree(edges: Floats) -> Tree:
     """From a line per edge: its length, lower row and higher row."""
-    return Tree(*_in_order(edges, canonical_order(edges)[0] if len(edges) else np.arange(0)))
+    return Tree(*_in_order(edges, first_order(edges)))
 
 
 @compiled
 def _in_order(edges: Floats, order: Ints) -> tuple[Ints, Ints, Floats]:
+    settle_ties(edges, order)
     left, right, lengths = np.empty_like(order), np.empty_like(order), np.empty(len(order))
     for place, edge in enumerate(order):
         lengths[place], left[place], right[place] = edges[edge, 0], edges[edge, 1], edges[edge, 2]

@@ -20,7 +20,7 @@ def sample_rows(
         raise UnusableError("No column is left to measure. Name some with `columns`.")
     rows = np.flatnonzero(classes >= 0)
     values = np.column_stack([column.values[rows] for column in table.features])
-    _, positions = distinct_rows(np.sort(values, axis=1) if matrix else values)
+    _, positions, _ = distinct_rows(np.sort(values, axis=1) if matrix else values)
     ranks = rank_classes(positions, classes[rows])
     order = np.lexsort((ranks, positions))
     if size < len(rows):
