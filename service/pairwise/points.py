@@ -28,7 +28,7 @@ _TREE_NEIGHBORS = 10
 # With few columns a search is so quick that shorter lists pay.
 _NARROW_COLUMNS, _NARROW_NEIGHBORS = 3, 6
 # Measuring every pair beats a search up to the first count, or the second if that is quick.
-_FEW_ROWS, _FEW_CHEAP_ROWS, _CHEAP_SECONDS = 400, 900, 1e-8
+_FEW_ROWS, _FEW_CHEAP_ROWS, _CHEAP_SECONDS = 400, 1100, 1e-8
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,8 +54,8 @@ def prim_edges(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> 
         while tied:
             for place in range(lowest_bit(tied), last, WIDTH):
                 if lengths[np.uint64(place)] == least:
-                    row, partner = float(outside[place]), partners[place]
-                    ends = min(row, partner), max(row, partner)
+                    own, partner = float(outside[place]), partners[place]
+                    ends = min(own, partner), max(own, partner)
                     if ends < best:
                         best, taken = ends, place
             tied &= tied - 1
