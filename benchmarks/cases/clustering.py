@@ -21,7 +21,7 @@ from service.pairwise.points import distinct
 from service.scores.internal import silhouettes
 
 K = 20
-SMALL = ("iris", "digits", "blobs 8,000x2", "blobs 8,000x16")
+SMALL = ("iris", "breast_cancer", "digits", "blobs 8,000x2", "blobs 8,000x16")
 LARGE = ("iris", "digits", "photo 50,000", "blobs 100,000x2", "blobs 20,000x16")
 
 

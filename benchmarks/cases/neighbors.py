@@ -17,12 +17,14 @@ from service.pairwise.index import Index
 from service.pairwise.nearest import nearest
 
 INPUTS = (
+    "wine",
     "digits",
     "photo 100,000",
     "blobs 200,000x2",
     "blobs 30,000x16",
     "normal 20,000x16",
     "normal 10,000x128",
+    "normal 1,200x300",
     "normal 4,000x784",
 )
 HALVED = ("photo 200,000", "blobs 60,000x24", "normal 20,000x48", "normal 8,000x384")

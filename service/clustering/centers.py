@@ -62,16 +62,16 @@ def medoid(points: Points, members: Ints, context: Context, current: int | None 
 
     In a large group a sample picks the finalists, and only they and `current` are judged exactly.
     """
-    rows, weights, finalists = points.rows[members], points.weights[members], members
+    table, weights, finalists = (points.metric, points.rows), points.weights[members], members
     if len(members) > _EXACT_MEDOID_ROWS:
         mass = np.cumsum(weights)
         judges = np.searchsorted(
             mass, (np.arange(_MEDOID_JUDGES) + 0.5) * mass[-1] / _MEDOID_JUDGES
         )
-        rough = distance_sums(points.metric, rows, rows[judges], np.ones(len(judges)), context)
+        rough = distance_sums(*table, members, members[judges], np.ones(len(judges)), context)
         finalists = members[np.argpartition(rough, _MEDOID_FINALISTS)[:_MEDOID_FINALISTS]]
         finalists = np.union1d(finalists, members[members == current])
-    sums = distance_sums(points.metric, points.rows[finalists], rows, weights, context)
+    sums = distance_sums(*table, finalists, members, weights, context)
     # Sums that differ only by rounding are a tie, which the first row in canonical order wins.
     return int(finalists[np.argmax(sums <= sums.min() * (1 + 1e-12))])
 

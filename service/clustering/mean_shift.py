@@ -7,7 +7,7 @@ import numpy as np
 from schemas.algorithms import MeanShift
 from service.arrays import Flags, Floats, Ints
 from service.clustering import pilot
-from service.clustering.centers import centers
+from service.clustering.centers import centers, medoid
 from service.clustering.density import rows_holding, typical_radius
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
@@ -134,11 +134,15 @@ def _shift(
     moved, masses, held = windows.copy(), np.zeros(len(windows)), sizes > 0
     if not len(members):
         return moved, masses
-    copies = Points(points.metric, points.rows.take(members, axis=0), points.weights[members])
-    k = int(held.sum())
+    k, weights, rule = int(held.sum()), points.weights[members], points.metric.laws.center
     labels = np.repeat(np.arange(k), sizes[held])
-    masses[held] = np.bincount(labels, copies.weights)
-    moved[held] = centers(copies, labels, k, points.metric.laws.center, context)
+    masses[held] = np.bincount(labels, weights)
+    if rule == "medoid":
+        groups = np.split(members, np.cumsum(sizes[held])[:-1])
+        moved[held] = points.rows[[medoid(points, group, context) for group in groups]]
+    else:
+        copies = Points(points.metric, points.rows.take(members, axis=0), weights)
+        moved[held] = centers(copies, labels, k, rule, context)
     return moved, masses
 
 

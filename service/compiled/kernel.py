@@ -117,10 +117,14 @@ def scratch_for(kernel: Kernel) -> Floats:
 @compiled
 def pack(rows: Floats, columns: int) -> Floats:
     """The first `columns` of the rows as panels. Spare lanes repeat the last row."""
-    panels, places = np.empty((-(-len(rows) // WIDTH), columns, WIDTH)), np.arange(len(rows))
-    rows = np.ascontiguousarray(rows)
+    return pack_chosen(rows, columns, np.arange(len(rows)))
+
+
+@compiled
+def pack_chosen(rows: Floats, columns: int, chosen: Ints) -> Floats:
+    panels, rows = np.empty((-(-len(chosen) // WIDTH), columns, WIDTH)), np.ascontiguousarray(rows)
     for panel in range(len(panels)):
-        gather(rows, places[panel * WIDTH :], WIDTH, panels[panel:])
+        gather(rows, chosen[panel * WIDTH :], WIDTH, panels[panel:])
     return panels
 
 

@@ -27,7 +27,8 @@ def central_points(
     for cluster in range(count):
         span = groups.span(cluster)
         members, weights = groups.members[span], groups.weights[span]
-        rows = points.rows[members]
-        sums = distance_sums(points.metric, rows, rows, weights, context.unmetered())
+        sums = distance_sums(
+            points.metric, points.rows, members, members, weights, context.unmetered()
+        )
         chosen[cluster] = members[np.lexsort((sums, ~complete[members]))[0]]
     return chosen

@@ -7,8 +7,8 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 from schemas.metrics import Laws, MetricOptions
-from service.arrays import Flags, Floats
-from service.compiled.kernel import Kernel, Tiles, pack
+from service.arrays import Flags, Floats, Ints
+from service.compiled.kernel import Kernel, Tiles, pack, pack_chosen
 from service.context import Context
 from service.layout import Layout
 
@@ -44,9 +44,11 @@ class BaseMetric(ABC, Generic[Chosen]):
         """For the boxes of an index: never above `kernel`, and perhaps quicker."""
         return self.kernel()
 
-    def pack(self, rows: Floats) -> Floats:
-        """Prepared rows as panels."""
-        return pack(rows, rows.shape[1])
+    def pack(self, rows: Floats, chosen: Ints | None = None) -> Floats:
+        """Prepared rows, or the `chosen` ones, as panels."""
+        # Without coordinates, a row's first column is its position, which is all a panel needs.
+        columns = rows.shape[1] if self.laws.coordinates else 1
+        return pack(rows, columns) if chosen is None else pack_chosen(rows, columns, chosen)
 
     def tiles(self, queries: Floats, rows: Floats) -> Tiles:
         """For measuring every pair. A metric may switch to a form that suits these very rows."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from schemas import metrics
 from service.arrays import Flags, Floats
-from service.compiled.kernel import Kernel, bind, emit, pack
+from service.compiled.kernel import Kernel, bind, emit
 from service.compiled.lanes import WIDTH, Pointer, load
 from service.compiled.ordering import canonical_order, distinct_rows
 from service.context import Context
@@ -50,9 +50,6 @@ class Precomputed(BaseMetric[metrics.Precomputed]):
 
     def kernel(self) -> Kernel:
         return bind(look_up)
-
-    def pack(self, rows: Floats) -> Floats:
-        return pack(rows, 1)
 
     @property
     def monotone(self) -> bool:

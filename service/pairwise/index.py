@@ -45,7 +45,7 @@ class Index:
 
 
 def _build_boxes(metric: Metric, rows: Floats, order: Ints) -> Boxes:
-    panels = metric.pack(rows.take(order, axis=0))
+    panels = metric.pack(rows, order)
     low, high = _enclose(panels, panels)
     lows, highs, counts = [low], [high], [len(panels)]
     while len(low) > 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.arrays import Floats
+from service.arrays import Floats, Ints
 from service.compiled.decay import fill_gaussians
 from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import Kernel, farthest, measure, scratch_for
@@ -59,15 +59,18 @@ def condensed_matrix(metric: Metric, rows: Floats, context: Context) -> Floats:
 
 
 def distance_sums(
-    metric: Metric, queries: Floats, rows: Floats, weights: Floats, context: Context
+    metric: Metric, rows: Floats, queries: Ints, members: Ints, weights: Floats, context: Context
 ) -> Floats:
-    """For each query, the weighted sum of its distances to the rows."""
-    kernel, panels, out = metric.kernel(), metric.pack(rows), np.zeros(len(queries))
+    """For each of `rows[queries]`, the weighted sum of its distances to `rows[members]`.
+
+    No row is copied, as under `precomputed` each is as long as the table.
+    """
+    kernel, panels, out = metric.kernel(), metric.pack(rows, members), np.zeros(len(queries))
     padded = np.zeros(len(panels) * WIDTH)
-    padded[: len(rows)] = weights
+    padded[: len(members)] = weights
     context.each(
-        lambda block: _add_up(kernel, queries, panels, padded, out, block[0], block[1]),
-        blocks(len(queries), len(rows) * metric.pair_seconds),
+        lambda block: _add_up(kernel, rows, queries, panels, padded, out, block[0], block[1]),
+        blocks(len(queries), len(members) * metric.pair_seconds),
     )
     return out
 
@@ -147,7 +150,8 @@ def _fill_condensed(
 @compiled
 def _add_up(
     kernel: Kernel,
-    queries: Floats,
+    rows: Floats,
+    queries: Ints,
     panels: Floats,
     weights: Floats,
     out: Floats,
@@ -159,6 +163,6 @@ def _add_up(
         for query in range(start, stop):
             total = fill(0)
             for panel in range(first, min(first + step, len(panels))):
-                measure(kernel, queries, query, panels, panel, scratch, np.inf, distances)
+                measure(kernel, rows, queries[query], panels, panel, scratch, np.inf, distances)
                 total += load(distances, 0) * load(weights, panel)
             out[query] += total_of(total)

@@ -36,9 +36,9 @@ def test_matrix_forms_agree(name):
     np.testing.assert_array_equal(
         matrix.condensed_matrix(metric, rows, CONTEXT), squareform(square)
     )
-    np.testing.assert_allclose(
-        matrix.distance_sums(metric, rows, rows, weights, CONTEXT), square @ weights
-    )
+    queries, members = np.arange(len(rows))[::-1].copy(), np.arange(0, len(rows), 2)
+    sums = matrix.distance_sums(metric, rows, queries, members, weights[members], CONTEXT)
+    np.testing.assert_allclose(sums, square[np.ix_(queries, members)] @ weights[members])
     assert matrix.largest_distance(metric, rows, CONTEXT) == square.max()
 
 
