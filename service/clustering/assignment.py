@@ -31,7 +31,7 @@ _UNROUNDED = Coarse(
 )
 
 
-class Table(NamedTuple):
+class RowForms(NamedTuple):
     """The rows in each form that an assignment reads."""
 
     kernel: Kernel
@@ -40,7 +40,7 @@ class Table(NamedTuple):
     coarse: Coarse
 
 
-def table_of(points: Points, k: int, context: Context) -> Table:
+def forms_of(points: Points, k: int, context: Context) -> RowForms:
     def build() -> Coarse:
         if (grid := grid_for(points.rows, points.rows)) is None:
             return _UNROUNDED
@@ -49,27 +49,27 @@ def table_of(points: Points, k: int, context: Context) -> Table:
 
     worthwhile = points.is_euclidean and len(points) * k >= _FEWEST_ROUNDED
     coarse = points.shared("coarse", build) if worthwhile else _UNROUNDED
-    return Table(points.metric.kernel(), points.rows, points.panels, coarse)
+    return RowForms(points.metric.kernel(), points.rows, points.panels, coarse)
 
 
 class Assignment:
     def __init__(self, points: Points, k: int, context: Context) -> None:
-        self.points, self.table, self.context = points, table_of(points, k, context), context
+        self.points, self.forms, self.context = points, forms_of(points, k, context), context
         self.labels = np.full(len(points), -1)
         self.upper = np.empty(len(points))
         """At least the distance to the row's own centre; exactly that after an exact update."""
         self.lower: Floats = np.empty(len(points))
         """At most the distance to any other centre."""
         self.centers = points.rows[:0]
-        speed_up = 16 if len(self.table.coarse.rows) else 4
+        speed_up = 16 if len(self.forms.coarse.rows) else 4
         self.blocks = blocks(len(points), k * points.metric.pair_seconds / speed_up)
 
     def update(self, centers: Floats, exact: bool) -> int:
         """Assign the rows to these centres, and count those that moved."""
         before = self.centers if self.points.metric.laws.triangle and not exact else centers[:0]
-        shifts, self.centers = center_shifts(self.table.kernel, before, centers), centers
-        rounded = round_centers(self.table.coarse, centers)
-        state = self.table, centers, rounded, shifts, self.labels, self.upper, self.lower
+        shifts, self.centers = center_shifts(self.forms.kernel, before, centers), centers
+        rounded = round_centers(self.forms.coarse, centers)
+        state = self.forms, centers, rounded, shifts, self.labels, self.upper, self.lower
         if len(self.blocks) == 1:
             self.context.checkpoint()
             return _assign(*state, 0, len(self.points))
@@ -93,7 +93,7 @@ def center_shifts(kernel: Kernel, before: Floats, after: Floats) -> Floats:
 
 @compiled
 def _assign(
-    table: Table,
+    forms: RowForms,
     centers: Floats,
     rounded: Words,
     shifts: Floats,
@@ -108,18 +108,19 @@ def _assign(
     doubtful = np.empty(count, np.int64)
     if len(shifts):
         count = _loosen(shifts, labels, upper, lower, start, stop, doubtful)
+    # With this many in doubt, all the rounded rows are measured where they lie.
     in_place = count * (len(rounded) + _GATHERING) > len(doubtful) * len(rounded) > 0
     if in_place or not len(shifts):
         count = len(doubtful)
         for place in range(count):
             doubtful[place] = start + place
     if len(rounded):
-        count, moved = assign_clear(table.coarse, rounded, doubtful[:count], labels, upper, lower)
+        count, moved = assign_clear(forms.coarse, rounded, doubtful[:count], labels, upper, lower)
     if count:
         scattered = count < stop - start
-        moved += _measure(table, centers, doubtful[:count], scattered, labels, upper, lower)
+        moved += _measure(forms, centers, doubtful[:count], scattered, labels, upper, lower)
     if len(rounded) and not len(shifts):
-        _tighten(table.rows[start:stop], centers, labels[start:stop], upper[start:stop])
+        _tighten(forms.rows[start:stop], centers, labels[start:stop], upper[start:stop])
     return moved
 
 
@@ -152,7 +153,7 @@ def _tighten(rows: Floats, centers: Floats, labels: Ints, upper: Floats) -> None
 
 @compiled
 def _measure(
-    table: Table,
+    forms: RowForms,
     centers: Floats,
     doubtful: Ints,
     scattered: bool,
@@ -160,7 +161,7 @@ def _measure(
     upper: Floats,
     lower: Floats,
 ) -> int:
-    kernel, rows, panels, _ = table
+    kernel, rows, panels, _ = forms
     scratch, out, count, moved = scratch_for(kernel), np.empty((3, WIDTH)), len(doubtful), 0
     source = np.empty((1, panels.shape[1], WIDTH)) if scattered else panels
     for first in range(0, count, WIDTH):
@@ -222,28 +223,28 @@ def _add(
 
 @compiled
 def descend_means(
-    table: Table, weights: Floats, seeds: Ints, steps: int, few: int
+    forms: RowForms, weights: Floats, seeds: Ints, steps: int, few: int
 ) -> tuple[Floats, Ints, Floats, Ints, Flags]:
     """Both steps in turn until `few` rows move, for tables so small that Python would dominate.
 
     For each line of seeds, returns Σ d² (infinite if a cluster ran empty), the steps taken, the
     centres, the labels, and whether the last step moved no row.
     """
-    (starts, k), rows = seeds.shape, table.rows
+    (starts, k), rows = seeds.shape, forms.rows
     objectives, taken = np.empty(starts), np.empty(starts, np.int64)
     centers, labels = np.empty((starts, k, rows.shape[1])), np.full((starts, len(rows)), -1)
     converged = np.empty(starts, np.bool_)
     for at in range(starts):
-        run = _descend(table, weights, seeds[at], steps, few, labels[at])
+        run = _descend(forms, weights, seeds[at], steps, few, labels[at])
         objectives[at], taken[at], centers[at], converged[at] = run
     return objectives, taken, centers, labels, converged
 
 
 @compiled
 def _descend(
-    table: Table, weights: Floats, seeds: Ints, steps: int, few: int, labels: Ints
+    forms: RowForms, weights: Floats, seeds: Ints, steps: int, few: int, labels: Ints
 ) -> tuple[float, int, Floats, bool]:
-    kernel, rows, panels, coarse = table
+    kernel, rows, panels, coarse = forms
     count, centers, counted = len(rows), rows[seeds], np.full(len(rows), -1)
     upper, lower, unknown = np.empty(count), np.empty(count), np.empty((0, 2))
     sums, sizes, taken = np.zeros_like(centers), np.zeros(len(seeds)), 0
@@ -251,7 +252,7 @@ def _descend(
     def assign(centers: Floats, shifts: Floats) -> int:
         rounded = round_centers(coarse, centers)
         # A plain 0 would be a literal to Numba, which would then compile `_assign` once more.
-        return _assign(table, centers, rounded, shifts, labels, upper, lower, count * 0, count)
+        return _assign(forms, centers, rounded, shifts, labels, upper, lower, count * 0, count)
 
     moved = assign(centers, unknown)
     while moved > few and taken < steps:

@@ -34,7 +34,7 @@ class Elkan(Assignment):
     def update(self, centers: Floats, exact: bool) -> int:
         bounds, labels, upper = self.lower.T, self.labels, self.upper
         shifts, self.centers = (
-            center_shifts(self.table.kernel, self.centers, centers)[:, 0],
+            center_shifts(self.forms.kernel, self.centers, centers)[:, 0],
             centers,
         )
         if len(shifts):
@@ -54,7 +54,7 @@ class Elkan(Assignment):
 
     def _measure(self, clusters: Ints, chosen: Ints) -> Floats:
         """The distance of each pair of a centre and a row. The pairs come centre by centre."""
-        out, table = np.empty(len(chosen)), (self.table.kernel, self.points.rows, self.centers)
+        out, table = np.empty(len(chosen)), (self.forms.kernel, self.points.rows, self.centers)
         self.context.each(
             lambda block: _measure_pairs(*table, clusters, chosen, out, *block),
             blocks(len(chosen), self.points.metric.pair_seconds),

@@ -9,7 +9,7 @@ import numpy as np
 from schemas.algorithms import KMeans
 from schemas.metrics import CenterRule
 from service.arrays import Floats, Ints
-from service.clustering.assignment import Assignment, Table, descend_means, move_means, table_of
+from service.clustering.assignment import Assignment, RowForms, descend_means, forms_of, move_means
 from service.clustering.centers import centers, medoids, unit_length
 from service.clustering.elkan import Elkan, bounds_kept
 from service.clustering.labellers import Anchors
@@ -107,12 +107,12 @@ def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
     inner = context.single() if threaded else context.unmetered()
     size = 1 if threaded else 1 + int(_BRIEF_SECONDS / problem.restart_seconds)
     batches = [draws[first : first + size] for first in range(0, len(draws), size)]
-    table = table_of(problem.points, draws.shape[1], context)
-    start = partial(_best_of_batch, problem, table, inner)
+    forms = forms_of(problem.points, draws.shape[1], context)
+    start = partial(_best_of_batch, problem, forms, inner)
     return _best((context if threaded else context.single()).each(start, batches))
 
 
-def _best_of_batch(problem: _Problem, table: Table, context: Context, draws: Floats) -> _Run:
+def _best_of_batch(problem: _Problem, forms: RowForms, context: Context, draws: Floats) -> _Run:
     """On a large table a start stops once few rows move: only the best is worth finishing."""
     points = problem.points
     seeds = choose_seeds(
@@ -129,7 +129,7 @@ def _best_of_batch(problem: _Problem, table: Table, context: Context, draws: Flo
     if not problem.squared or problem.directional or problem.restart_seconds >= _BRIEF_SECONDS:
         return _best([stepwise(chosen) for chosen in seeds])
     objectives, taken, means, labels, converged = descend_means(
-        table, points.weights, seeds, steps, few
+        forms, points.weights, seeds, steps, few
     )
     if objectives.max() == np.inf:
         return _best([stepwise(chosen) for chosen in seeds])

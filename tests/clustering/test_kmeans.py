@@ -98,7 +98,7 @@ def test_rounded_rows_give_the_answer_of_exact_ones(monkeypatch, name, shape, co
         values = (3 * values).round()
     values[0] *= 1e5 if shape == "outlier" else 1
     points, _ = points_of(name, values + (1e7 if shape == "offset" else 0))
-    assert len(assignment.table_of(points.euclidean(), k, Context()).coarse.rows)
+    assert len(assignment.forms_of(points.euclidean(), k, Context()).coarse.rows)
     rounded = kmeans.fit(points, KMeans(restarts=2), k, Context())
     monkeypatch.setattr(assignment, "_FEWEST_ROUNDED", np.inf)
     exact = kmeans.fit(points, KMeans(restarts=2), k, Context())
