@@ -5,5 +5,5 @@ in SIMD registers (`lanes`). Searches and algorithms call a kernel through its a
 so each of them is compiled once for all metrics, and runs without the GIL.
 
 Numba notices a change only in the file of the function it cached. Compiled code may therefore call
-compiled code from its own file or from this package, whose digest names the cache folder.
+compiled code from its own file or from this package, which names the cache (see `jit`).
 """

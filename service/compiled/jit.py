@@ -1,6 +1,7 @@
 """The decorators that compile a function, and the place where compiled code is cached."""
 
 import os
+import re
 from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
@@ -11,9 +12,24 @@ from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_NAMED_TUPLE = re.compile(rb"^class \w+\(NamedTuple\):\n(?:(?: .*)?\n)*", re.MULTILINE)
+
+
+def cache_name(service: Path) -> str:
+    """Changes with what compiled code takes from other files: this package, and named tuples.
+
+    Numba can't even open a cache that mentions a named tuple which has since been renamed or moved.
+    """
+    digest = sha256()
+    for path in sorted(service.rglob("*.py")):
+        source = path.read_bytes()
+        for part in [source] if path.parent.name == "compiled" else _NAMED_TUPLE.findall(source):
+            digest.update(bytes(path.relative_to(service)) + part)
+    return digest.hexdigest()[:16]
+
+
 CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("nearkin"))
-CACHE /= sha256(_sources).hexdigest()[:16]
+CACHE /= cache_name(Path(__file__).parent.parent)
 numba.config.CACHE_DIR = str(CACHE)
 
 
