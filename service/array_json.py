@@ -4,8 +4,9 @@ Spelling distances takes far longer than computing them, so those of a symmetric
 once, and their text is copied across the diagonal.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from service.compiled.jit import compiled
 from service.compiled.text import RUN, copy_run
 from service.context import Context
 from service.messages import Buffer
+
+Pieces = Generator[memoryview, None, None]
 
 PIECE_CELLS = 200_000
 
@@ -35,23 +38,28 @@ def matrix_pieces(matrix: Floats, context: Context) -> Iterator[Buffer]:
     """What goes between the outer brackets."""
     step = max(1, len(matrix) * PIECE_CELLS // matrix.size)
     spans = [range(len(matrix))[first : first + step] for first in range(0, len(matrix), step)]
-    pieces: Iterator[memoryview]
+    pieces: Pieces
     if matrix.shape == (len(matrix),) * 2 and _fits_orjson(matrix) and issymmetric(matrix):
         pieces = _mirrored(np.ascontiguousarray(matrix), spans)
     else:
         pieces = (memoryview(array_text(matrix[span.start : span.stop]))[1:-1] for span in spans)
-    for span, piece in zip(spans, _ahead(pieces), strict=True):
-        context.checkpoint()
-        yield from (piece, b",") if span.stop < len(matrix) else (piece,)
+    # Closed here, or a cancelled reply's threads and text would wait for the garbage collector.
+    with closing(pieces), closing(_ahead(pieces)) as ahead:
+        for span, piece in zip(spans, ahead, strict=True):
+            context.checkpoint()
+            yield from (piece, b",") if span.stop < len(matrix) else (piece,)
 
 
 def _fits_orjson(array: NDArray[Any]) -> bool:
-    """orjson 3.13 reserves 24 bytes for each float of an array, and a minus sign can overrun it."""
+    """orjson 3.13 reserves 24 bytes for each float of an array, and a minus sign can overrun it.
+
+    Negative floats may pass once every orjson allowed survives the test of the longest numbers.
+    """
     kind = array.dtype.kind
     return kind in "biu" or (kind == "f" and np.fmin.reduce(array, None, initial=0) >= 0)
 
 
-def _ahead(pieces: Iterator[memoryview]) -> Iterator[memoryview]:
+def _ahead(pieces: Iterator[memoryview]) -> Pieces:
     """Another thread makes each piece while the one before it is in use."""
     with ThreadPoolExecutor(1) as helper:
         piece = next(pieces, None)
@@ -61,7 +69,7 @@ def _ahead(pieces: Iterator[memoryview]) -> Iterator[memoryview]:
             piece = following.result()
 
 
-def _mirrored(matrix: Floats, spans: list[range]) -> Iterator[memoryview]:
+def _mirrored(matrix: Floats, spans: list[range]) -> Pieces:
     def from_diagonal(span: range) -> memoryview:
         rows = [matrix[row, row:] for row in span]
         return memoryview(orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY))[1:-1]
@@ -92,11 +100,11 @@ def _whole_rows(upper: Bytes, at: int, cursors: Ints, first: int, last: int, out
             length = copy_run(out, size, upper, cursors[earlier], _COMMA) + 1
             cursors[earlier] += length
             size += length
-        cursors[row], length = at + copy_run(out, size, upper, at, _COMMA) + 1, RUN
-        while length == RUN:
+        cursors[row] = at + copy_run(out, size, upper, at, _COMMA) + 1
+        while upper[at] != _CLOSE:
             length = copy_run(out, size, upper, at, _CLOSE)
             size, at = size + length, at + length
         # The row's last number now ends in a comma, as the others do.
-        upper[at] = out[size + 1] = _COMMA
+        out[size], out[size + 1], upper[at] = _CLOSE, _COMMA, _COMMA
         size, at = size + 2, at + 2
     return size - 1

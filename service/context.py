@@ -134,8 +134,11 @@ class Context:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
-        if failures:
-            raise failures[0]
+        try:
+            if failures:
+                raise failures[0]
+        finally:
+            failures.clear()  # They refer to this frame, and that cycle would hold its arrays.
         return answers
 
     def spread(

@@ -44,7 +44,7 @@ class Reply:
     media_type: str
     headers: tuple[tuple[str, str], ...] = ()
     rest: Iterator[Buffer] | None = None
-    """What follows `content` in a large reply: made as it is read, so never all in memory."""
+    """What follows `content` in a large reply: made as it is read, to spare memory."""
 
     def whole(self) -> "Reply":
         if self.rest is None:

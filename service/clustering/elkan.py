@@ -33,10 +33,8 @@ class Elkan(Assignment):
 
     def update(self, centers: Floats, exact: bool) -> int:
         bounds, labels, upper = self.lower.T, self.labels, self.upper
-        shifts, self.centers = (
-            center_shifts(self.forms.kernel, self.centers, centers)[:, 0],
-            centers,
-        )
+        shifts = center_shifts(self.forms.kernel, self.centers, centers)[:, 0]
+        self.centers = centers
         if len(shifts):
             bounds -= shifts[:, None]
             upper += shifts[labels]

@@ -131,7 +131,7 @@ def _best_of_batch(problem: _Problem, forms: RowForms, context: Context, draws: 
     objectives, taken, means, labels, converged = descend_means(
         forms, points.weights, seeds, steps, few
     )
-    if objectives.max() == np.inf:
+    if objectives.max() == np.inf:  # A cluster ran empty, which is rare. Only `_descend` refills.
         return _best([stepwise(chosen) for chosen in seeds])
     at = _first_lowest(objectives.tolist())
     finished = converged[at] and not few

@@ -14,7 +14,7 @@ from service.clustering.result import Clustering
 from service.clustering.seeding import choose_seeds, is_sampled, seeding_draws
 from service.clustering.source import Source, source_cost, source_of
 from service.compiled.jit import compiled
-from service.compiled.kernel import measure, scratch_for
+from service.compiled.kernel import measure, pack_chosen, scratch_for
 from service.compiled.lanes import (
     WIDTH,
     bits,
@@ -137,15 +137,9 @@ def _first_swap(
 @compiled
 def _rank(source: Source, medoids: Ints, ranking: _Ranking, swapped: int) -> None:
     """Rank the medoids for the rows that a swap at this place affects; with -1, for all rows."""
-    (kernel, rows, panels, _), (places, distances) = source, ranking
+    (kernel, rows, panels, members), (places, distances) = source, ranking
     scratch, out, k = scratch_for(kernel), np.empty(WIDTH), len(medoids)
-    packed = np.empty(((k + WIDTH - 1) // WIDTH, panels.shape[1], WIDTH))
-    for place in range(len(packed) * WIDTH):
-        row = medoids[min(place, k - 1)]
-        for column in range(panels.shape[1]):
-            packed[place // WIDTH, column, place % WIDTH] = panels[
-                row // WIDTH, column, row % WIDTH
-            ]
+    packed = pack_chosen(members, panels.shape[1], medoids)
     line = np.empty(len(panels) * WIDTH)
     for panel in range(len(panels) if swapped >= 0 else 0):
         target = pointer(line, panel * WIDTH)

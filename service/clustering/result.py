@@ -1,6 +1,7 @@
 """The one shape in which every algorithm answers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,15 +28,12 @@ class Clustering:
     def by_falling_size(self, weights: Floats) -> "Clustering":
         """Renumber the clusters from 0 by falling size; equal sizes go by their first row."""
         numbers, ranked = _rank(self.labels, weights, self.labeller.labels)
-        return Clustering(
-            numbers[self.labels],
-            self.options,
-            self.labeller.renumbered(numbers),
-            self.converged,
-            self.objective,
-            None if self.medoids is None else self.medoids[ranked],
-            self.merges,
-        )
+        changed: dict[str, Any] = {
+            "labels": numbers[self.labels],
+            "labeller": self.labeller.renumbered(numbers),
+            "medoids": None if self.medoids is None else self.medoids[ranked],
+        }
+        return Clustering(**vars(self) | changed)
 
 
 @compiled

@@ -1,7 +1,8 @@
 """Distances for the algorithms that read every pair several times.
 
 A cheap distance is computed again each time, which beats fetching it from a large matrix. Costly
-ones are stored, behind a kernel that looks them up, so the algorithms see no difference.
+ones, and those of a small table, are stored behind a kernel that looks them up, so the algorithms
+see no difference.
 """
 
 from typing import NamedTuple

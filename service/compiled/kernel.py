@@ -130,7 +130,7 @@ def pack_chosen(rows: Floats, columns: int, chosen: Ints) -> Floats:
 
 @inlined
 def gather(rows: Floats, chosen: Ints, lanes: int, panel: Floats) -> None:
-    """Fill at least `lanes` of one panel with the chosen rows. Spare lanes repeat the last."""
+    """Fill at least `lanes` of a panel with chosen C-ordered rows. Spare lanes repeat the last."""
     m, last, stride = panel.shape[1], len(chosen) - 1, rows.shape[1]
     # Some columns at a time, so that a wide panel is written within the cache.
     for left in range(0, m, _GATHERED_COLUMNS):

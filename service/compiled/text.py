@@ -26,4 +26,5 @@ def _copy_run(builder: Any, target: Any, to: Any, source: Any, at: Any, stop: An
 
 
 copy_run = primitive(types.int64, _copy_run)
-"""copy_run(target, to, source, at, stop): copy 32 bytes, and count those before the byte `stop`."""
+"""copy_run(target, to, source, at, stop): copy 32 bytes, and count those before the byte `stop`.
+That is 32 if it isn't among them. Both arrays need 32 bytes to spare at their end."""

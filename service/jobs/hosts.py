@@ -1,6 +1,7 @@
 """The host of a running request: it can be stopped, and it keeps to its share of the cores."""
 
 import threading
+from copy import copy
 
 from service.context import CORES, Host
 from service.errors import NearkinError
@@ -31,7 +32,8 @@ class RunningHost(Host):
 
     def checkpoint(self, progress: float | None) -> None:
         if self.stop is not None:
-            raise self.stop
+            # A copy: kept here, its traceback would keep the stopped work's arrays alive.
+            raise copy(self.stop)
         if progress is not None and progress > self.progress:
             self.progress = progress
         if threading.get_ident() == self._thread:

@@ -95,7 +95,7 @@ class Points:
         return Neighbors(np.ascontiguousarray(indices), np.ascontiguousarray(distances))
 
     def spanning_tree(self, context: Context, floors: Floats | None = None) -> Tree:
-        """See `spanning_tree`. Only the plain tree is kept for the next caller."""
+        """See `spanning_tree`; `floors` are finite. Only the plain tree is kept."""
 
         def build() -> Tree:
             cheap = (

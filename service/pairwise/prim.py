@@ -29,7 +29,7 @@ def prim_edges(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> 
     raised, lengths, partners = np.full(places, np.inf), np.full(places, np.inf), np.zeros(places)
     for row in range(count):
         raised[row] = floors[row]
-    taken = 0
+    taken = 0  # The place of the row that joins next.
     for edge in range(count - 1):
         newest, last = outside[taken], count - 1 - edge
         outside[taken], partners[taken] = outside[last], partners[last]
@@ -44,7 +44,7 @@ def prim_edges(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> 
             measure(kernel, rows, newest, panels, panel, scratch, np.inf, out)
             offer = larger(larger(load(out, 0), load(raised, panel)), floors[newest])
             length = load(lengths, panel)
-            # On a tie both stand, and the lower row wins.
+            # The partner is the nearer of the old and the newest row, or on a tie the lower.
             old = where(offer < length, np.inf, load(partners, panel))
             store(partners, panel, smaller(where(length < offer, np.inf, newest), old))
             store(lengths, panel, smaller(offer, length))

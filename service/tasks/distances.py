@@ -13,7 +13,7 @@ from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import Space, measuring_space
 
 _WRITE_SECONDS = 3e-8
-# A number as text takes up to 25 bytes, and its buffer may be copied once.
+# A number as text takes up to 25 bytes, and at most two copies of it exist at once.
 _BYTES_PER_CELL = {"json": 58, "csv": 58}
 
 
