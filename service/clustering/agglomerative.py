@@ -4,9 +4,10 @@ from schemas.algorithms import Agglomerative
 from service.arrays import Floats
 from service.clustering import chain, ward
 from service.clustering.density import tree_cost
-from service.clustering.hierarchy import TIE, clustering_at, linkage
+from service.clustering.hierarchy import TIE, clustering_at
 from service.clustering.result import Clustering
 from service.clustering.source import is_stored
+from service.compiled.forest import linkage
 from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric

@@ -11,9 +11,10 @@ import numpy as np
 from schemas.algorithms import Birch
 from service.arrays import Floats, Ints
 from service.clustering import ward
-from service.clustering.hierarchy import TIE, cut, linkage
+from service.clustering.hierarchy import TIE, cut
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
+from service.compiled.forest import linkage
 from service.compiled.jit import compiled
 from service.compiled.lanes import WIDTH, bits, least_of, lowest_bit, pointer
 from service.compiled.norms import sum_of_squares

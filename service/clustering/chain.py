@@ -13,6 +13,7 @@ import numpy as np
 from service.arrays import Flags, Floats, Ints
 from service.clustering.hierarchy import TIE, by_rising_length, empty_tree
 from service.clustering.source import Source, source_cost, source_of
+from service.compiled.forest import Tree
 from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import measure, scratch_for
 from service.compiled.lanes import (
@@ -33,7 +34,6 @@ from service.cost import Cost
 from service.metrics.base import Metric
 from service.pairwise.blocks import blocks
 from service.pairwise.points import Points
-from service.pairwise.spanning_tree import Tree
 
 _RULES = ("complete", "average", "ward")
 _COMPLETE, _AVERAGE, _WARD = range(3)

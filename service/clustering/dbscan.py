@@ -14,9 +14,10 @@ from service.clustering.density import (
     typical_radius,
     warn_if_all_noise,
 )
-from service.clustering.hierarchy import cut, linkage
+from service.clustering.hierarchy import cut
 from service.clustering.labellers import NOISE, Anchors
 from service.clustering.result import Clustering
+from service.compiled.forest import linkage
 from service.context import Context
 from service.cost import Cost
 from service.metrics.base import Metric

@@ -6,14 +6,13 @@ import numpy as np
 
 from schemas.algorithms import Genie
 from service.arrays import Floats, Ints
-from service.clustering.hierarchy import clustering_at, linkage
+from service.clustering.hierarchy import clustering_at
 from service.clustering.result import Clustering
-from service.compiled.forest import root_of
+from service.compiled.forest import Tree, linkage, root_of
 from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH, absolute, fill, least_of, load, smaller, total_of, where
 from service.context import Context
 from service.pairwise.points import Points
-from service.pairwise.spanning_tree import Tree
 
 _GINI_THRESHOLD = 0.3
 
@@ -26,22 +25,20 @@ class _Tally(NamedTuple):
 
 
 def fit(points: Points, options: Genie, k: int, context: Context) -> Clustering:
-    merges = points.shared("genie", lambda: _hierarchy(points, context))
+    merges = points.shared(
+        "genie", lambda: _hierarchy(points.spanning_tree(context), points.weights)
+    )
     return clustering_at(points, merges, k, options)
 
 
-def _hierarchy(points: Points, context: Context) -> Floats:
-    return linkage(Tree(*_rearranged(points.spanning_tree(context), points.weights)), len(points))
-
-
 @compiled
-def _rearranged(tree: Tree, weights: Floats) -> tuple[Ints, Ints, Floats]:
+def _hierarchy(tree: Tree, weights: Floats) -> Floats:
     order = _merge_order(tree, weights.astype(np.int64))
     # Merges come out of the order of their lengths, and a dendrogram's heights must not fall.
     heights = tree.lengths[order]
     for step in range(1, len(heights)):
         heights[step] = max(heights[step], heights[step - 1])
-    return tree.left[order], tree.right[order], heights
+    return linkage(Tree(tree.left[order], tree.right[order], heights), len(weights))
 
 
 @compiled
@@ -67,7 +64,8 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
     for step in range(count - 1):
         before = head
         if inequality > _GINI_THRESHOLD * (count - step - 1) * total:
-            least = _smallest(tally, kinds)
+            # Sizes only grow, so the smallest stands while a cluster has it.
+            least = smallest if tally.places[smallest] >= 0 else _smallest(tally, kinds)
             before = passed if least == smallest else head
             while (
                 sizes[root_of(parents, tree.left[following[before]])] != least

@@ -9,9 +9,10 @@ from schemas.algorithms import HDBSCAN
 from service.arrays import Floats, Ints
 from service.clustering import pilot
 from service.clustering.density import core_distances, rows_holding, tree_cost, warn_if_all_noise
-from service.clustering.hierarchy import TIE, linkage
+from service.clustering.hierarchy import TIE
 from service.clustering.labellers import NOISE, Anchors
 from service.clustering.result import Clustering
+from service.compiled.forest import linkage
 from service.compiled.jit import compiled
 from service.context import Context
 from service.cost import Cost

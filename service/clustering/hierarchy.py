@@ -1,4 +1,4 @@
-"""Hierarchies as SciPy linkage matrices: made from edges between rows, and cut into clusters."""
+"""Hierarchies as SciPy linkage matrices, and their cuts into clusters."""
 
 import numpy as np
 
@@ -6,10 +6,9 @@ from schemas.algorithms import AlgorithmOptions
 from service.arrays import Floats, Ints
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
-from service.compiled.forest import root_of
+from service.compiled.forest import Tree
 from service.compiled.jit import compiled
 from service.pairwise.points import Points
-from service.pairwise.spanning_tree import Tree
 
 TIE = 1e-12
 """Distances that differ by less than this share are equal but for rounding."""
@@ -29,21 +28,6 @@ def empty_tree(count: int) -> Tree:
 def by_rising_length(tree: Tree) -> Tree:
     order = np.argsort(tree.lengths, kind="stable")
     return Tree(tree.left[order], tree.right[order], tree.lengths[order])
-
-
-@compiled
-def linkage(tree: Tree, count: int) -> Floats:
-    """Join `count` rows along the edges, in their order. Sizes count distinct rows."""
-    merges, parents = np.empty((len(tree.left), 4)), np.arange(count + len(tree.left))
-    sizes = np.ones(len(parents))
-    for edge in range(len(merges)):
-        one, other = root_of(parents, tree.left[edge]), root_of(parents, tree.right[edge])
-        low, high = min(one, other), max(one, other)
-        parents[low] = parents[high] = count + edge
-        sizes[count + edge] = sizes[low] + sizes[high]
-        merges[edge, 0], merges[edge, 1] = low, high
-        merges[edge, 2], merges[edge, 3] = tree.lengths[edge], sizes[count + edge]
-    return merges
 
 
 @compiled

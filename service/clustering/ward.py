@@ -10,6 +10,7 @@ import numpy as np
 
 from service.arrays import Floats, Ints
 from service.clustering.hierarchy import TIE, by_rising_length, empty_tree
+from service.compiled.forest import Tree
 from service.compiled.jit import compiled, inlined
 from service.compiled.kernel import pack
 from service.compiled.lanes import WIDTH, bits, least_of, load, lowest_bit, pointer, where
@@ -17,7 +18,6 @@ from service.compiled.norms import sum_of_squares
 from service.context import Context
 from service.cost import Cost
 from service.pairwise.blocks import blocks
-from service.pairwise.spanning_tree import Tree
 
 # In the first column, this puts a centroid out of every other's reach.
 _AWAY = 1e150

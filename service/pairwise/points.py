@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from service.arrays import Flags, Floats, Ints
+from service.compiled.forest import Tree
 from service.compiled.ordering import distinct_rows
 from service.context import Context
 from service.metrics.base import Metric
@@ -18,8 +19,8 @@ from service.metrics.registry import euclidean_metric
 from service.pairwise.index import Index
 from service.pairwise.matrix import square_matrix
 from service.pairwise.nearest import Neighbors, nearest
-from service.pairwise.prim import prim_edges
-from service.pairwise.spanning_tree import Tree, sorted_tree, spanning_tree
+from service.pairwise.prim import prim_tree
+from service.pairwise.spanning_tree import spanning_tree
 
 Structure = TypeVar("Structure")
 
@@ -103,7 +104,7 @@ class Points:
             )
             if len(self) < (_FEW_CHEAP_ROWS if cheap else _FEW_ROWS):
                 given = np.zeros(len(self)) if floors is None else floors
-                return sorted_tree(prim_edges(self.metric.kernel(), self.rows, self.panels, given))
+                return prim_tree(self.metric.kernel(), self.rows, self.panels, given)
             narrow = self.rows.shape[1] <= _NARROW_COLUMNS
             self.neighbors(_NARROW_NEIGHBORS if narrow else _TREE_NEIGHBORS, context.stage(0, 0.5))
             lists = self._structures["neighbors"]

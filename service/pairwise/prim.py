@@ -3,6 +3,7 @@
 import numpy as np
 
 from service.arrays import Floats
+from service.compiled.forest import Tree, sorted_tree
 from service.compiled.jit import compiled
 from service.compiled.kernel import Kernel, measure, scratch_for
 from service.compiled.lanes import (
@@ -20,8 +21,8 @@ from service.compiled.lanes import (
 
 
 @compiled
-def prim_edges(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> Floats:
-    """A line per edge: its length, lower row and higher row. Equal edges rank by their rows."""
+def prim_tree(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> Tree:
+    """Equal edges rank by their rows."""
     count, places = len(rows), len(panels) * WIDTH
     scratch, out, edges = scratch_for(kernel), np.empty(WIDTH), np.empty((count - 1, 3))
     # The rows outside the tree fill the first places. Past them an infinite floor bars any edge.
@@ -60,4 +61,4 @@ def prim_edges(kernel: Kernel, rows: Floats, panels: Floats, floors: Floats) -> 
                         best, taken = ends, place
             tied &= tied - 1
         edges[edge, 0], edges[edge, 1], edges[edge, 2] = least, best[0], best[1]
-    return edges
+    return sorted_tree(edges, np.argsort(edges[:, 0], kind="mergesort"))

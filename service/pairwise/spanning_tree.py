@@ -5,15 +5,13 @@ hold most of those edges; only rows that could still do better are searched. Equ
 ranked by their rows, so the tree is unique, whatever the threads do.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from service.arrays import Floats, Ints
-from service.compiled.forest import root_of
+from service.compiled.forest import Tree, root_of, sorted_tree
 from service.compiled.jit import compiled, inlined
 from service.compiled.lanes import WIDTH
-from service.compiled.ordering import first_order, settle_ties
+from service.compiled.ordering import first_order
 from service.context import Context
 from service.pairwise.index import Boxes, Index
 from service.pairwise.nearest import Neighbors
@@ -21,14 +19,6 @@ from service.pairwise.scouts import scout
 from service.pairwise.search import NO_GROUP, Scope, search
 
 _FEWEST_SCOUTED = 1000
-
-
-class Tree(NamedTuple):
-    """Edges by rising length, `left` < `right`."""
-
-    left: Ints
-    right: Ints
-    lengths: Floats
 
 
 def spanning_tree(
@@ -69,21 +59,7 @@ def spanning_tree(
         if joined == edges:
             break
         edges = joined
-    return sorted_tree(tree[:edges])
-
-
-def sorted_tree(edges: Floats) -> Tree:
-    """From a line per edge: its length, lower row and higher row."""
-    return Tree(*_in_order(edges, first_order(edges)))
-
-
-@compiled
-def _in_order(edges: Floats, order: Ints) -> tuple[Ints, Ints, Floats]:
-    settle_ties(edges, order)
-    left, right, lengths = np.empty_like(order), np.empty_like(order), np.empty(len(order))
-    for place, edge in enumerate(order):
-        lengths[place], left[place], right[place] = edges[edge, 0], edges[edge, 1], edges[edge, 2]
-    return left, right, lengths
+    return sorted_tree(tree[:edges], first_order(tree[:edges]))
 
 
 @compiled
