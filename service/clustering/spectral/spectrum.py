@@ -9,10 +9,11 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import dijkstra
-from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from service.arrays import Floats
 from service.clustering.spectral.affinity import Graph
+from service.clustering.spectral.factors import solver
 from service.clustering.spectral.subspace import Spectrum, iterate
 from service.context import Context
 from service.native import one_native_thread
@@ -77,28 +78,17 @@ def _shift_invert(
     graph: csr_array, roots: Floats, diagonal: Floats, count: int, context: Context
 ) -> Spectrum | None:
     """Inverting spreads out the near-zero eigenvalues of weakly joined parts, so none is missed."""
-    shifted = diags_array((diagonal + _SHIFT) * roots**2, format="csr") - graph
-    # It is positive definite, so it needs no pivoting, and a symmetric ordering halves the fill.
-    # Padding small supernodes with zeros (`relax`) can double the time on graphs this sparse.
-    factors = splu(
-        shifted.T,
-        "MMD_AT_PLUS_A",
-        diag_pivot_thresh=0,
-        relax=1,
-        panel_size=4,
-        options={"SymmetricMode": True},
-    )
+    invert = solver(diags_array((diagonal + _SHIFT) * roots**2, format="csr") - graph)
     trivial = roots / np.linalg.norm(roots)
 
     def solve(vector: Floats) -> Floats:
         context.checkpoint()
-        solved: Floats = roots * factors.solve(
-            roots * (vector - trivial * (trivial * vector).sum())
-        )
+        solved: Floats = roots * invert(roots * (vector - trivial * (trivial * vector).sum()))
         return solved - trivial * float((trivial * solved).sum())
 
     inverse = LinearOperator(graph.shape, solve, dtype=np.float64)
-    basis = max(2 * count + 1, 8)
+    # Convergence is checked once the basis is full, so a long one wastes solves.
+    basis = max(count + 1 + min(count, 6 + count // 4), 8)
     try:
         values, vectors = eigsh(inverse, count, ncv=basis, tol=1e-6, maxiter=100, rng=0)
     except ArpackError:
