@@ -49,10 +49,11 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
         yield "cluster", narrow, {"algorithm": name, "metric": "manhattan"}
     yield "cluster", narrow, {}
     # Three clumps, for the screened search, a spanning tree's own search and the sparse solvers.
-    clumps = np.random.default_rng(0).random((2100, 12)) + np.arange(2100)[:, None] % 3
+    clumps = np.random.default_rng(0).random((1600, 12)) + np.arange(1600)[:, None] % 3
     yield "cluster", clumps, {"algorithm": "njw", "k": 2}
     yield "cluster", clumps[:700, 1:3] % 1, {"algorithm": "njw", "k": 2}
     yield "cluster", clumps[:700], {"algorithm": "njw", "k": 2, "affinity": "gaussian"}
+    yield "neighbors", np.tile(clumps[:300], 8), {}
     costly = {"algorithm": "kmeans", "metric": "view", "k": 20, "restarts": 1, "explain": False}
     yield "cluster", np.tile(clumps[:400], 2), costly
     yield "neighbors", narrow.repeat(2, axis=1), {"metric": "view"}
