@@ -48,7 +48,7 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     for name in ("kmeans", "agglomerative", "mean_shift"):
         yield "cluster", narrow, {"algorithm": name, "metric": "manhattan"}
     yield "cluster", narrow, {}
-    # Three clumps, for the screened search, a spanning tree's own search and the sparse solvers.
+    # Three clumps, for a spanning tree's own search, the sparse solvers and, tiled, the screen.
     clumps = np.random.default_rng(0).random((1600, 12)) + np.arange(1600)[:, None] % 3
     yield "cluster", clumps, {"algorithm": "njw", "k": 2}
     yield "cluster", clumps[:700, 1:3] % 1, {"algorithm": "njw", "k": 2}

@@ -33,6 +33,7 @@ class Clustering:
             "labeller": self.labeller.renumbered(numbers),
             "medoids": None if self.medoids is None else self.medoids[ranked],
         }
+        # Here and in `renumbered`, `replace` would add several percent to a small fit.
         return Clustering(**vars(self) | changed)
 
 

@@ -60,13 +60,17 @@ def shuffle(builder: Any, vector: Any, places: Iterable[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(picked))(picked))
 
 
+def broadcast(builder: Any, scalar: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(ir.Undefined), scalar, _INT32(0))
+    return shuffle(builder, first, [0] * vector.count)
+
+
 def _spread(builder: Any, value: Any, vector: Any = _VECTOR) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
     if value.type != _DOUBLE:
         value = builder.sitofp(value, _DOUBLE)
-    first = builder.insert_element(vector(ir.Undefined), value, _INT32(0))
-    return shuffle(builder, first, [0] * vector.count)
+    return broadcast(builder, value, vector)
 
 
 def _lower(function: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from service.compiled.lanes import call_llvm, primitive, shuffle
+from service.compiled.lanes import broadcast, call_llvm, primitive
 
 RUN = 32
 
@@ -19,8 +19,7 @@ def _copy_run(builder: Any, target: Any, to: Any, source: Any, at: Any, stop: An
 
     text = builder.load(run(source, at), align=1)
     builder.store(text, run(target, to), align=1)
-    stops = builder.insert_element(_TEXT(None), builder.trunc(stop, _BYTE), _INT32(0))
-    found = builder.icmp_unsigned("==", text, shuffle(builder, stops, [0] * RUN))
+    found = builder.icmp_unsigned("==", text, broadcast(builder, builder.trunc(stop, _BYTE), _TEXT))
     place = call_llvm(builder, "cttz.i32", _INT32, builder.bitcast(found, _INT32), ir.IntType(1)(0))
     return builder.zext(place, ir.IntType(64))
 

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from service.compiled.lanes import call_llvm, primitive, run_at, shuffle
+from service.compiled.lanes import broadcast, call_llvm, primitive, run_at, shuffle
 
 TILE_ROWS, TILE_LANES = 4, 16
 
@@ -22,12 +22,8 @@ def _line(builder: Any, memory: Any, line: Any) -> Any:
     return builder.gep(builder.bitcast(memory, _WORDS.as_pointer()), [line])
 
 
-def _spread(builder: Any, word: Any) -> Any:
-    return shuffle(builder, builder.insert_element(_WORDS(None), word, _INT32(0)), [0] * TILE_LANES)
-
-
 def _repeated(builder: Any, memory: Any, offset: Any) -> Any:
-    return _spread(builder, builder.load(builder.gep(memory, [offset])))
+    return broadcast(builder, builder.load(builder.gep(memory, [offset])), _WORDS)
 
 
 def _extreme(builder: Any, symbol: str, a: Any, b: Any) -> Any:
@@ -70,7 +66,9 @@ def _two_nearest(builder: Any, rows: Any, count: Any, panel: Any, words: Any, ou
         for row, halves in enumerate(tile):
             least = builder.load(best)
             loser = _extreme(builder, ">", halves, least)
-            number = builder.add(_spread(builder, builder.trunc(first, _INT32)), _WORDS(row))
+            number = builder.add(
+                broadcast(builder, builder.trunc(first, _INT32), _WORDS), _WORDS(row)
+            )
             wins = builder.icmp_signed("<", halves, least)
             builder.store(builder.select(wins, number, builder.load(winner)), winner)
             builder.store(_extreme(builder, "<", loser, builder.load(second)), second)
