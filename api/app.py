@@ -12,8 +12,8 @@ from api import VERSION, openapi, problems
 from api.auth import Guard, keys_of
 from api.observe import Observe
 from api.routes import catalog, datasets, jobs, models, operations, page, probes
+from service.core.settings import Settings
 from service.jobs.runtime import Runtime
-from service.settings import Settings
 
 
 def create_app(settings: Settings) -> FastAPI:

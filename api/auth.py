@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.problems import problem
-from service.settings import Settings
+from service.core.settings import Settings
 
 PROTECTED = ("/v1/", "/metrics")
 """The paths that need a key. The probes, the page and the docs hold nobody's data."""

@@ -10,7 +10,7 @@ import typer
 from pydantic import ValidationError
 
 from api import VERSION, logs
-from service.settings import Settings
+from service.core.settings import Settings
 
 main = typer.Typer(
     no_args_is_help=True,

@@ -10,8 +10,8 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from schemas.registry import OPERATIONS
-from service.errors import TooLargeError, UnreadableError
-from service.messages import Upload
+from service.core.errors import TooLargeError, UnreadableError
+from service.core.messages import Upload
 
 MAX_PARTS = 10_000
 MAX_OPTION_BYTES = 8 * 2**20

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from schemas.problems import PROBLEM_MEDIA_TYPE, Problem
-from service.errors import NearkinError
+from service.core.errors import NearkinError
 
 _LONGEST_DETAIL = 1500
 _RETRY = {"Retry-After": "5"}

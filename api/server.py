@@ -13,7 +13,7 @@ import uvicorn
 
 from api.app import create_app
 from api.auth import key_file, keys_of
-from service.settings import Settings
+from service.core.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from fastapi import Request, Response
 from api.auth import owner
 from api.multipart import split
 from schemas.limits import Limits
-from service.errors import UnreadableError, UnsupportedError
+from service.core.errors import UnreadableError, UnsupportedError
+from service.core.messages import Reply, Submission, Upload
 from service.intake.documents import GZIP_MAGIC, check_body_size, essence, gunzip
-from service.messages import Reply, Submission, Upload
 
 _SPLIT_IN_PLACE_BYTES = 32_768
 

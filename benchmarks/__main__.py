@@ -8,7 +8,7 @@ from statistics import geometric_mean
 
 from benchmarks.cases import clustering, growth, http, matrices, neighbors
 from benchmarks.harness import Case, Timing, in_turns, measure
-from service.context import CORES
+from service.core.context import CORES
 
 GROUPS = {
     "matrices": matrices,

@@ -10,10 +10,10 @@ from schemas.algorithms import ALGORITHMS
 from schemas.limits import Limits
 from schemas.metrics import METRICS
 from service.clustering import registry
-from service.context import Context
-from service.layout import Layout
+from service.core.context import Context
+from service.core.layout import Layout
+from service.geometry.points import distinct
 from service.metrics.registry import fit_metric
-from service.pairwise.points import distinct
 
 LIMITS = Limits()
 """A server reads its settings once, not for each request."""

@@ -14,7 +14,7 @@ from fastapi.testclient import TestClient
 from sklearn.metrics import adjusted_rand_score
 
 from api.app import create_app
-from service.settings import Settings
+from service.core.settings import Settings
 
 
 def main(folders):

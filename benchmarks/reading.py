@@ -9,10 +9,10 @@ import polars as pl
 
 from benchmarks.harness import measure
 from schemas.options import TableOptions
-from service.context import Context
-from service.messages import Upload
-from service.tables.read import read_file
-from service.tables.roles import build_table
+from service.core.context import Context
+from service.core.messages import Upload
+from service.tables.read.files import read_file
+from service.tables.typing.roles import build_table
 
 
 def main():

@@ -10,11 +10,11 @@ import numpy as np
 from schemas.algorithms import ALGORITHMS
 from schemas.metrics import METRICS
 from schemas.registry import OPERATIONS
-from service.compiled.jit import CACHE
-from service.context import Context
-from service.formats import render
+from service.core.context import Context
 from service.metrics.view import LINEAR_FROM
-from service.tables.read import read_json
+from service.output.formats import render
+from service.simd.jit import CACHE
+from service.tables.read.files import read_json
 from service.tasks.plan import Inputs
 from service.worker import plan_task
 

@@ -19,10 +19,11 @@ from schemas.operations.predict import PredictOptions
 from schemas.operations.significance import SignificanceOptions
 from schemas.options import Options
 from schemas.results import ModelLink
-from service import formats, intake
-from service.context import Context, Host
-from service.cost import Cost
-from service.messages import Reply, Submission
+from service import intake
+from service.core.context import Context, Host
+from service.core.cost import Cost
+from service.core.messages import Reply, Submission
+from service.output import formats
 from service.storage.library import Library
 from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
 from service.tasks.compare import task as compare

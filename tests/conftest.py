@@ -41,6 +41,6 @@ def _client(**settings):
     from fastapi.testclient import TestClient
 
     from api.app import create_app
-    from service.settings import Settings
+    from service.core.settings import Settings
 
     return TestClient(create_app(Settings(workers=0, **settings)), base_url="http://localhost")

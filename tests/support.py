@@ -3,11 +3,11 @@
 import numpy as np
 
 from schemas.metrics import METRICS
-from service.context import Context, Host
-from service.layout import Layout
+from service.core.context import Context, Host
+from service.core.layout import Layout
+from service.geometry.matrix import square_matrix
+from service.geometry.points import distinct
 from service.metrics.registry import fit_metric
-from service.pairwise.matrix import square_matrix
-from service.pairwise.points import distinct
 
 
 class Threads(Host):

@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 from schemas.algorithms import ALGORITHMS
 from schemas.metrics import METRICS
 from schemas.operations.cluster import ClusterOptions
-from service.context import Context
-from service.tables.read import read_json
+from service.core.context import Context
+from service.tables.read.files import read_json
 from service.tasks.plan import Inputs
 from service.worker import plan_task
 from tests.clustering.cases import same_partition

@@ -12,8 +12,8 @@ from starlette.requests import ClientDisconnect
 from api.auth import owner
 from api.submission import to_response
 from schemas.resources import Job, Page, Paging
+from service.core.messages import Submission
 from service.jobs.jobs import Jobs
-from service.messages import Submission
 
 Answer = TypeVar("Answer")
 

@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
 from schemas.base import Schema
-from service.errors import BusyError, NearkinError
+from service.core.errors import BusyError, NearkinError
 
 router = APIRouter(tags=["service"])
 

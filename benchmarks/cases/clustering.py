@@ -15,9 +15,9 @@ from sklearnex import cluster as intelex
 from benchmarks import plain
 from benchmarks.harness import Case
 from benchmarks.inputs import clustered, prepared, table
-from service.clustering.spectral.affinity import neighbor_graph
-from service.context import Context
-from service.pairwise.points import distinct
+from service.clustering.graph.affinity import neighbor_graph
+from service.core.context import Context
+from service.geometry.points import distinct
 from service.scores.internal import silhouettes
 
 K = 20

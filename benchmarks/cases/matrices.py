@@ -13,9 +13,9 @@ from benchmarks import plain
 from benchmarks.harness import Case
 from benchmarks.inputs import prepared, table
 from schemas.metrics import METRICS
-from service.context import CORES, Context
-from service.pairwise.matrix import cross_matrix
-from service.pairwise.products import returned_matrix
+from service.core.context import CORES, Context
+from service.geometry.matrix import cross_matrix
+from service.geometry.products import returned_matrix
 
 CLASSIC = [name for name in METRICS if name not in ("view", "gower", "laflin", "precomputed")]
 INPUTS = ("breast_cancer", "normal 3,000x4", "normal 3,000x32", "normal 1,000x784")

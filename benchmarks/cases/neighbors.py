@@ -11,10 +11,10 @@ from sklearnex import neighbors as intelex
 from benchmarks import plain
 from benchmarks.harness import Case
 from benchmarks.inputs import prepared, table
-from service.context import Context
-from service.neighbors.vote import Classifier, enrol
-from service.pairwise.index import Index
-from service.pairwise.nearest import nearest
+from service.core.context import Context
+from service.geometry.search.index import Index
+from service.geometry.search.nearest import nearest
+from service.knn.vote import Classifier, enrol
 
 INPUTS = (
     "wine",

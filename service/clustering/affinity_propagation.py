@@ -11,27 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from schemas.algorithms import AffinityPropagation
-from service.arrays import Floats, Ints
-from service.clustering import pilot
+from service.clustering import default_estimates as pilot
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
-from service.compiled.jit import compiled
-from service.compiled.lanes import (
-    WIDTH,
-    fill,
-    larger,
-    least_of,
-    load,
-    smaller,
-    store,
-    total_of,
-    where,
-)
-from service.context import Context
-from service.cost import Cost
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.core.cost import Cost
+from service.geometry.blocks import blocks
+from service.geometry.points import Points
 from service.metrics.base import Metric
-from service.pairwise.blocks import blocks
-from service.pairwise.points import Points
+from service.simd.jit import compiled
+from service.simd.lanes import WIDTH, fill, larger, least_of, load, smaller, store, total_of, where
 
 _PAIR_SECONDS, _TYPICAL_STEPS = 2e-9, 200
 # The exemplars must hold while the messages forget all but e^−5 of their past.

@@ -5,12 +5,12 @@ from itertools import pairwise
 import numpy as np
 
 from schemas.metrics import CenterRule
-from service.arrays import Flags, Floats, Ints
-from service.clustering.assignment import move_means
-from service.compiled.jit import compiled
-from service.context import Context
-from service.pairwise.matrix import distance_sums
-from service.pairwise.points import Points
+from service.clustering.kmeans.assignment import move_means
+from service.core.arrays import Flags, Floats, Ints
+from service.core.context import Context
+from service.geometry.matrix import distance_sums
+from service.geometry.points import Points
+from service.simd.jit import compiled
 
 _EXACT_MEDOID_ROWS = 512
 _MEDOID_JUDGES = 64

@@ -8,14 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from schemas.algorithms import KMedoids
-from service.arrays import Floats, Ints
+from service.clustering.distance_cache import Source, source_cost, source_of
+from service.clustering.kmeans.seeding import choose_seeds, is_sampled, seeding_draws
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
-from service.clustering.seeding import choose_seeds, is_sampled, seeding_draws
-from service.clustering.source import Source, source_cost, source_of
-from service.compiled.jit import compiled
-from service.compiled.kernel import measure, pack_chosen, scratch_for
-from service.compiled.lanes import (
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.core.cost import Cost
+from service.geometry.points import Points
+from service.metrics.base import Metric
+from service.simd.jit import compiled
+from service.simd.kernel import measure, pack_chosen, scratch_for
+from service.simd.lanes import (
     WIDTH,
     bits,
     fill,
@@ -27,10 +31,6 @@ from service.compiled.lanes import (
     smaller,
     store,
 )
-from service.context import Context
-from service.cost import Cost
-from service.metrics.base import Metric
-from service.pairwise.points import Points
 
 _TYPICAL_PASSES, _MOST_PASSES = 4, 100
 # A thread looks this far ahead for a swap. Whatever it finds after another's swap is wasted.

@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from service.arrays import Floats, Ints
-from service.clustering.gaussians import Gaussians, likeliest
-from service.context import Context
+from service.clustering.mixture.gaussians import Gaussians, likeliest
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.geometry.search.index import Index
+from service.geometry.search.nearest import nearest
 from service.metrics.base import Metric
-from service.pairwise.index import Index
-from service.pairwise.nearest import nearest
 
 NOISE = -1
 

@@ -4,26 +4,19 @@ from typing import assert_never
 
 from schemas import algorithms
 from schemas.algorithms import AlgorithmOptions
-from service.clustering import (
-    affinity_propagation,
-    agglomerative,
-    birch,
-    dbscan,
-    density,
-    genie,
-    gmm,
-    hdbscan,
-    kmeans,
-    kmedoids,
-    mean_shift,
-)
+from service.clustering import affinity_propagation, kmedoids
+from service.clustering.density import crowding as density
+from service.clustering.density import dbscan, hdbscan, mean_shift
+from service.clustering.graph import affinity, ncut, njw
+from service.clustering.hierarchical import agglomerative, birch, genie
+from service.clustering.kmeans import lloyd as kmeans
+from service.clustering.mixture import gmm
 from service.clustering.result import Clustering
-from service.clustering.spectral import affinity, ncut, njw
-from service.context import Context
-from service.cost import Cost
-from service.errors import UnusableError
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import UnusableError
+from service.geometry.points import Points
 from service.metrics.base import Metric
-from service.pairwise.points import Points
 
 
 def check_k(k: int | None, points: Points) -> None:

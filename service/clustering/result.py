@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from schemas.algorithms import AlgorithmOptions
-from service.arrays import Floats, Ints
 from service.clustering.labellers import NOISE, Labeller
-from service.compiled.jit import compiled
+from service.core.arrays import Floats, Ints
+from service.simd.jit import compiled
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from service.arrays import Ints
-from service.context import Context
+from service.core.arrays import Ints
+from service.core.context import Context
 from service.explain.columns import Summary
 from service.explain.wording import percent
-from service.pairwise.points import Points
+from service.geometry.points import Points
 from service.scores.groups import Groups
 from service.scores.scatter import Scatter
 from service.tables.spellings import quoted

@@ -7,7 +7,7 @@ import numpy as np
 
 from schemas.base import Cell
 from schemas.profiles import Trait
-from service.arrays import Floats, Ints
+from service.core.arrays import Floats, Ints
 from service.scores.contingency import Contingency
 from service.scores.groups import Groups
 from service.tables.table import CATEGORIES, Column

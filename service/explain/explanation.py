@@ -4,15 +4,15 @@ import numpy as np
 
 from schemas.profiles import ClusterProfile
 from schemas.scores import Scores
-from service.arrays import Ints
 from service.clustering.auto.structure import is_clear
 from service.clustering.result import Clustering
-from service.context import Context
-from service.cost import Cost
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.core.cost import Cost
 from service.explain.cautions import warn_of_dominant_column, warn_of_tiny_clusters
 from service.explain.columns import Summary
 from service.explain.profiles import profiles
-from service.pairwise.points import Points
+from service.geometry.points import Points
 from service.scores.groups import Groups
 from service.scores.internal import BRIEF_SECONDS, internal_scores
 from service.tables.table import Table

@@ -7,13 +7,13 @@ import numpy as np
 from schemas.algorithms import KMeans
 from schemas.base import Cell
 from schemas.profiles import ClusterProfile, Trait, TypicalRow
-from service.arrays import Ints
 from service.clustering.result import Clustering
-from service.context import Context
+from service.core.arrays import Ints
+from service.core.context import Context
 from service.explain.columns import Summary
 from service.explain.typical import central_points
 from service.explain.wording import sentence
-from service.pairwise.points import Points
+from service.geometry.points import Points
 from service.tables.table import Table
 
 _FEATURE_TRAITS, _OTHER_TRAITS = 5, 3

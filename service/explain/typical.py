@@ -4,10 +4,10 @@ from math import sqrt
 
 import numpy as np
 
-from service.arrays import Flags, Ints
-from service.context import Context
-from service.pairwise.matrix import distance_sums
-from service.pairwise.points import Points
+from service.core.arrays import Flags, Ints
+from service.core.context import Context
+from service.geometry.matrix import distance_sums
+from service.geometry.points import Points
 from service.scores.groups import Groups
 
 _SECONDS = 0.03

@@ -12,11 +12,11 @@ from schemas.limits import Limits
 from schemas.options import Options
 from schemas.registry import OPERATIONS
 from schemas.tables import ReadOptions
-from service.errors import UnusableError
+from service.core.errors import UnusableError
+from service.core.messages import Submission
 from service.intake.negotiation import choose_format
 from service.intake.sources import assign, read_all, unpack
 from service.intake.validation import validate
-from service.messages import Submission
 from service.storage.library import Library
 from service.tables.sheet import Sheet
 from service.tasks.plan import Inputs

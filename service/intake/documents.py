@@ -11,9 +11,9 @@ import numpy as np
 import orjson
 
 from schemas.limits import Limits
-from service.cost import Cost
-from service.errors import TooLargeError, UnreadableError
-from service.messages import Upload
+from service.core.cost import Cost
+from service.core.errors import TooLargeError, UnreadableError
+from service.core.messages import Upload
 
 GZIP_MAGIC = b"\x1f\x8b"
 

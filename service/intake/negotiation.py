@@ -4,7 +4,7 @@ import re
 
 from schemas.catalog import MEDIA_TYPES
 from schemas.options import Format
-from service.errors import NearkinError, UnusableError
+from service.core.errors import NearkinError, UnusableError
 from service.intake.documents import essence
 
 _QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.\d+|[01])", re.IGNORECASE)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from schemas.limits import Limits
-from service.errors import UnreadableError, UnusableError
+from service.core.errors import UnreadableError, UnusableError
 from service.intake.documents import load_json
 from service.intake.fields import JsonSchema, branches
 from service.intake.validation import shown

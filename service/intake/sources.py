@@ -10,13 +10,13 @@ from urllib.parse import parse_qsl
 from schemas.base import Schema
 from schemas.limits import Limits
 from schemas.tables import ReadOptions
-from service.errors import NearkinError, UnreadableError, UnusableError
+from service.core.errors import NearkinError, UnreadableError, UnusableError
+from service.core.messages import Submission, Upload
 from service.intake.documents import essence, gunzip, is_json, load_json
 from service.intake.fields import flat_fields
 from service.intake.params import convert
 from service.intake.validation import shown
-from service.messages import Submission, Upload
-from service.tables.read import read_file, read_json
+from service.tables.read.files import read_file, read_json
 from service.tables.sheet import Sheet
 
 _FORM = re.compile(rb"(\w{1,40})=[^\r\n]{0,65536}")

@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from schemas.base import Schema
 from schemas.options import choices_of
-from service.errors import UnusableError
+from service.core.errors import UnusableError
 
 Model = TypeVar("Model", bound=Schema)
 

@@ -9,12 +9,12 @@ from importlib import import_module
 
 from distributed.comm.addressing import get_address_host_port
 
-from service.errors import NearkinError
+from service.core.errors import NearkinError
+from service.core.settings import Settings
 from service.jobs import network
 from service.jobs.background import in_background
 from service.jobs.node import keep_worker
 from service.jobs.scheduler import Scheduler
-from service.settings import Settings
 from service.storage.secret import cluster_secret
 
 logger = logging.getLogger(__name__)

@@ -3,9 +3,9 @@
 import threading
 from copy import copy
 
-from service.context import CORES, Host
-from service.errors import NearkinError
-from service.native import allow_native_threads
+from service.core.context import CORES, Host
+from service.core.errors import NearkinError
+from service.core.native import allow_native_threads
 
 
 class RunningHost(Host):

@@ -8,11 +8,11 @@ from time import monotonic
 from uuid import uuid4
 
 from schemas.resources import Job, Page, Paging
-from service.errors import BusyError, ConflictError, NearkinError
+from service.core.errors import BusyError, ConflictError, NearkinError
+from service.core.messages import Reply, Submission
+from service.core.settings import Settings
 from service.jobs.keeper import Keeper
 from service.jobs.record import Record
-from service.messages import Reply, Submission
-from service.settings import Settings
 from service.storage.library import is_id, not_found
 from service.storage.spool import Spool
 

@@ -14,12 +14,12 @@ from threading import Lock
 from time import monotonic, time
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from service.errors import BusyError, NearkinError
+from service.core.errors import BusyError, NearkinError
+from service.core.messages import Reply
+from service.core.settings import Settings
 from service.jobs.local import SMALL_BYTES
 from service.jobs.order import SHUTTING_DOWN, Order
 from service.jobs.record import Failure, Record
-from service.messages import Reply
-from service.settings import Settings
 from service.storage.spool import Spool
 
 if TYPE_CHECKING:

@@ -15,10 +15,10 @@ import sqlalchemy
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowStatus
 from dbos import error as dbos_errors
 
-from service.errors import BusyError
+from service.core.errors import BusyError
+from service.core.settings import Settings
 from service.jobs.order import SHUTTING_DOWN
 from service.jobs.record import Failure, Record
-from service.settings import Settings
 from service.storage.store import StorageFullError
 
 # DBOS resumes only workflows of its own version, so this stays the same across releases.

@@ -9,16 +9,16 @@ from typing import Self, TypeVar
 from urllib.parse import parse_qsl
 
 from schemas.limits import Limits
-from service.context import CORES
-from service.cost import Cost
-from service.errors import BusyError, CancelledError, TooLargeError
+from service.core.context import CORES
+from service.core.cost import Cost
+from service.core.errors import BusyError, CancelledError, TooLargeError
+from service.core.messages import Reply, Submission
+from service.core.settings import Settings
 from service.intake.documents import gunzip
 from service.jobs.hosts import RunningHost
 from service.jobs.order import Order, carry_out, out_of_time, plan
-from service.messages import Reply, Submission
-from service.settings import Settings
 from service.storage.library import Library
-from service.tables.read import is_columnar
+from service.tables.read.files import is_columnar
 
 Answer = TypeVar("Answer")
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from schemas.limits import Limits
 from service import intake, worker
-from service.context import Host
-from service.cost import Cost
-from service.errors import TooLargeError, UnusableError
-from service.messages import Reply, Submission
+from service.core.context import Host
+from service.core.cost import Cost
+from service.core.errors import TooLargeError, UnusableError
+from service.core.messages import Reply, Submission
 from service.storage.library import Library
 from service.storage.spool import Spool
 

@@ -14,15 +14,15 @@ from uuid import uuid4
 
 from distributed import Client, KilledWorker
 
-from service.context import CORES
-from service.errors import BusyError, NearkinError
+from service.core.context import CORES
+from service.core.errors import BusyError, NearkinError
+from service.core.messages import Reply
+from service.core.settings import Settings
 from service.jobs import network, task
 from service.jobs.background import in_background
 from service.jobs.node import keep_worker
 from service.jobs.order import INLINE_BYTES, Order, killed_its_workers, out_of_time
 from service.jobs.scheduler import Scheduler
-from service.messages import Reply
-from service.settings import Settings
 from service.storage.secret import cluster_secret
 from service.storage.spool import Spool
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Self
 from uuid import uuid4
 
 from service import warmup
-from service.cost import Cost
-from service.errors import BusyError, NearkinError
+from service.core.cost import Cost
+from service.core.errors import BusyError, NearkinError
+from service.core.messages import Reply, Submission
+from service.core.settings import Settings
 from service.jobs.background import in_background
 from service.jobs.jobs import Jobs
 from service.jobs.keeper import Keeper
 from service.jobs.local import QuickLane, ThreadPool
 from service.jobs.order import Order
-from service.messages import Reply, Submission
-from service.settings import Settings
 from service.storage.library import Library
 from service.storage.spool import Spool
 

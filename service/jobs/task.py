@@ -18,11 +18,11 @@ from distributed import Future, KilledWorker, get_client, get_worker
 from schemas.limits import Limits
 from schemas.warnings import ResultWarning
 from service import warmup
-from service.context import Answer, Context, Part, Shared
-from service.errors import BusyError, CancelledError, NearkinError, TooLargeError
+from service.core.context import Answer, Context, Part, Shared
+from service.core.errors import BusyError, CancelledError, NearkinError, TooLargeError
+from service.core.messages import Reply
 from service.jobs.hosts import RunningHost
 from service.jobs.order import INLINE_BYTES, Order, carry_out, killed_its_workers
-from service.messages import Reply
 from service.storage.library import Library
 from service.storage.spool import Spool
 

@@ -8,13 +8,13 @@ column, so it lies at 1 from every other row and at 0 from its like.
 import numpy as np
 
 from schemas import metrics
-from service.arrays import Floats
-from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, bind, emit
-from service.compiled.lanes import Pointer, smaller
-from service.compiled.norms import sum_of_squares
-from service.context import Context
+from service.core.arrays import Floats
+from service.core.context import Context
 from service.metrics.base import BaseMetric
+from service.simd.jit import compiled
+from service.simd.kernel import Kernel, bind, emit
+from service.simd.lanes import Pointer, smaller
+from service.simd.norms import sum_of_squares
 
 _NAMED_ROWS = 10
 

@@ -7,10 +7,10 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 from schemas.metrics import Laws, MetricOptions
-from service.arrays import Flags, Floats, Ints
-from service.compiled.kernel import Kernel, Tiles, pack, pack_chosen
-from service.context import Context
-from service.layout import Layout
+from service.core.arrays import Flags, Floats, Ints
+from service.core.context import Context
+from service.core.layout import Layout
+from service.simd.kernel import Kernel, Tiles, pack, pack_chosen
 
 Chosen = TypeVar("Chosen", bound=MetricOptions, covariant=True)
 Statistics = dict[str, Floats]

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from schemas import metrics
-from service.arrays import Flags, Floats, Ints
-from service.compiled.columns import ASYMMETRIC, CATEGORY, NUMBER, compare_columns, weighted_mean
-from service.compiled.kernel import Kernel, bind, emit
-from service.compiled.lanes import Pointer
-from service.context import Context
+from service.core.arrays import Flags, Floats, Ints
+from service.core.context import Context
 from service.metrics.base import BaseMetric, Statistics
+from service.simd.columns import ASYMMETRIC, CATEGORY, NUMBER, compare_columns, weighted_mean
+from service.simd.kernel import Kernel, bind, emit
+from service.simd.lanes import Pointer
 
 _KINDS = {"numeric": NUMBER, "nominal": CATEGORY, "binary": CATEGORY, "asymmetric": ASYMMETRIC}
 

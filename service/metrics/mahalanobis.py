@@ -3,15 +3,15 @@
 import numpy as np
 
 from schemas import metrics
-from service.arrays import Floats
-from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, bind
-from service.compiled.ordering import canonical_order
-from service.context import Context
-from service.cost import Cost
-from service.errors import UnusableError
+from service.core.arrays import Floats
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import UnusableError
 from service.metrics.base import BaseMetric, Statistics
 from service.metrics.minkowski import euclidean
+from service.simd.jit import compiled
+from service.simd.kernel import Kernel, bind
+from service.simd.ordering import canonical_order
 
 
 class Mahalanobis(BaseMetric[metrics.Mahalanobis]):

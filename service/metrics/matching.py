@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from schemas import metrics
-from service.arrays import Floats, Ints
-from service.compiled.columns import ASYMMETRIC, CATEGORY
-from service.compiled.kernel import Tiles, bind, emit
-from service.compiled.lanes import WIDTH, Pointer, larger, load, pointer
-from service.compiled.words import common_bits
-from service.context import Context
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
 from service.metrics.base import Statistics
 from service.metrics.gower import Gower
+from service.simd.columns import ASYMMETRIC, CATEGORY
+from service.simd.kernel import Tiles, bind, emit
+from service.simd.lanes import WIDTH, Pointer, larger, load, pointer
+from service.simd.words import common_bits
 
 
 def bitwise(

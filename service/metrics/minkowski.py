@@ -3,9 +3,10 @@
 import numpy as np
 
 from schemas import metrics
-from service.compiled.jit import inlined
-from service.compiled.kernel import Kernel, bind, emit
-from service.compiled.lanes import (
+from service.metrics.base import BaseMetric
+from service.simd.jit import inlined
+from service.simd.kernel import Kernel, bind, emit
+from service.simd.lanes import (
     Lanes,
     Pointer,
     absolute,
@@ -18,7 +19,7 @@ from service.compiled.lanes import (
     total_of,
     where,
 )
-from service.compiled.norms import (
+from service.simd.norms import (
     SAFE_SQUARES,
     SLACK,
     TINY,
@@ -26,7 +27,6 @@ from service.compiled.norms import (
     sum_of_differences,
     sum_of_squares,
 )
-from service.metrics.base import BaseMetric
 
 
 def euclidean(

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 
 from schemas import metrics
-from service.arrays import Flags, Floats
-from service.compiled.kernel import Kernel, bind, emit
-from service.compiled.lanes import WIDTH, Pointer, load
-from service.compiled.ordering import canonical_order, distinct_rows
-from service.context import Context
-from service.errors import UnusableError
+from service.core.arrays import Flags, Floats
+from service.core.context import Context
+from service.core.errors import UnusableError
 from service.metrics.base import BaseMetric
+from service.simd.kernel import Kernel, bind, emit
+from service.simd.lanes import WIDTH, Pointer, load
+from service.simd.ordering import canonical_order, distinct_rows
 
 # Matrices from other tools are often symmetric only up to rounding, single precision included.
 _TOLERANCE = 1e-6

@@ -5,10 +5,10 @@ from typing import assert_never
 import numpy as np
 
 from schemas import metrics
-from service.arrays import Floats
-from service.context import Context
-from service.errors import UnusableError
-from service.layout import Layout
+from service.core.arrays import Floats
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.core.layout import Layout
 from service.metrics.angular import Angular
 from service.metrics.base import Metric, Statistics
 from service.metrics.gower import Gower

@@ -18,10 +18,14 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from schemas import metrics
-from service.arrays import Floats, Ints
-from service.compiled.jit import inlined
-from service.compiled.kernel import Kernel, bind, emit
-from service.compiled.lanes import (
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.metrics.base import BaseMetric
+from service.metrics.minkowski import euclidean, manhattan
+from service.simd.jit import inlined
+from service.simd.kernel import Kernel, bind, emit
+from service.simd.lanes import (
     WIDTH,
     Lanes,
     Pointer,
@@ -37,11 +41,7 @@ from service.compiled.lanes import (
     total_of,
     where,
 )
-from service.compiled.norms import SAFE_SQUARES, SLACK, TINY, largest_difference, sum_of_differences
-from service.context import Context
-from service.errors import UnusableError
-from service.metrics.base import BaseMetric
-from service.metrics.minkowski import euclidean, manhattan
+from service.simd.norms import SAFE_SQUARES, SLACK, TINY, largest_difference, sum_of_differences
 
 LINEAR_FROM = 22
 """The number of columns from which the linear method is the faster one."""

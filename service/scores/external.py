@@ -11,8 +11,8 @@ import numpy as np
 
 from schemas.base import Cell
 from schemas.scores import CLASSIFICATION_SCORES, CLUSTERING_SCORES, Confusion, ScoreName, Scores
-from service.arrays import Floats, Ints
-from service.context import Context
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
 from service.scores.contingency import Contingency
 from service.scores.information import information_scores
 from service.scores.matching import most_matched

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from service.arrays import Floats, Ints
+from service.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

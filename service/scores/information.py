@@ -3,9 +3,9 @@
 import numpy as np
 
 from schemas.scores import Scores
-from service.arrays import Floats
-from service.compiled.jit import compiled
+from service.core.arrays import Floats
 from service.scores.contingency import Contingency
+from service.simd.jit import compiled
 
 # Overlaps this much less likely than the likeliest can't change a float's worth of the sum.
 _NEGLIGIBLE = 1e-18

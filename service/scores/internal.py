@@ -5,9 +5,9 @@ from math import isfinite, sqrt
 import numpy as np
 
 from schemas.scores import ScoreName, Scores
-from service.arrays import Floats, Ints
-from service.context import Context
-from service.pairwise.points import Points
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.geometry.points import Points
 from service.scores.groups import Groups, thin
 from service.scores.scatter import Scatter
 from service.scores.silhouette import widths

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.arrays import Floats
+from service.core.arrays import Floats
 from service.scores.contingency import Contingency
 
 # The solver's time grows with the classes times the clusters; this many take a few seconds.

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from service.arrays import Floats, Ints
-from service.compiled.jit import compiled
-from service.context import Context
-from service.pairwise.blocks import blocks
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.geometry.blocks import blocks
 from service.scores.groups import Groups
+from service.simd.jit import compiled
 
 # Means this close, next to their clusters' radii, differ only by rounding.
 _COINCIDENT = 1e-12

@@ -10,7 +10,7 @@ from math import sqrt
 import numpy as np
 
 from schemas.operations.significance import Friedman, Pair, Rank
-from service.arrays import Flags, Floats
+from service.core.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ So a row needs only three running numbers, however many clusters there are.
 
 import numpy as np
 
-from service.arrays import Floats, Ints
-from service.compiled.jit import compiled
-from service.compiled.kernel import Kernel, measure, scratch_for
-from service.compiled.lanes import WIDTH, fill, larger, load, smaller, store, where
-from service.context import Context
-from service.pairwise.blocks import blocks
-from service.pairwise.points import Points
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.geometry.blocks import blocks
+from service.geometry.points import Points
 from service.scores.groups import Groups
+from service.simd.jit import compiled
+from service.simd.kernel import Kernel, measure, scratch_for
+from service.simd.lanes import WIDTH, fill, larger, load, smaller, store, where
 
 
 def widths(points: Points, scored: Ints, owners: Ints, groups: Groups, context: Context) -> Floats:

@@ -15,7 +15,7 @@ from uuid import uuid4
 import numpy as np
 
 from schemas.resources import DatasetInfo, ModelInfo, Page, Paging
-from service.errors import ConflictError, NotFoundError, TooLargeError
+from service.core.errors import ConflictError, NotFoundError, TooLargeError
 from service.storage.store import Store
 from service.tables.sheet import Sheet
 from service.tasks.model import Model, ModelSpec

@@ -2,8 +2,8 @@
 
 import secrets
 
-from service.errors import BusyError
-from service.settings import Settings
+from service.core.errors import BusyError
+from service.core.settings import Settings
 from service.storage.store import Store
 
 _KEY = "cluster-secret"

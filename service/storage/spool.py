@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from service.messages import Reply, Submission, Upload
+from service.core.messages import Reply, Submission, Upload
 from service.storage.store import Store
 
 

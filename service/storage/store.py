@@ -15,8 +15,8 @@ import orjson
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
-from service.errors import BusyError, ConflictError, NearkinError
-from service.messages import Buffer
+from service.core.errors import BusyError, ConflictError, NearkinError
+from service.core.messages import Buffer
 
 FORMAT = 1
 _SPARE_DIGITS = 16

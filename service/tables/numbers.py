@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from service.arrays import Flags, Floats
+from service.core.arrays import Flags, Floats
 from service.tables.spellings import NUMERIC_GAPS
 
 Mark = Literal[".", ","]

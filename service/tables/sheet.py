@@ -13,8 +13,8 @@ import polars as pl
 
 from schemas.base import Cell
 from schemas.tables import Reading
-from service.arrays import Flags, Floats, Ints
-from service.errors import UnusableError
+from service.core.arrays import Flags, Floats, Ints
+from service.core.errors import UnusableError
 from service.tables.numbers import Mark, plain_numbers
 from service.tables.spellings import NUMERIC_GAPS, fold, listed, quoted
 

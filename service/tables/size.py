@@ -1,7 +1,7 @@
 """The limits on a table's size. Readers check them from headers, before they allocate."""
 
 from schemas.limits import Limits
-from service.errors import TooLargeError
+from service.core.errors import TooLargeError
 
 
 def check_shape(rows: int, columns: int, limits: Limits) -> None:

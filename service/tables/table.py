@@ -9,10 +9,10 @@ import numpy as np
 
 from schemas.base import Cell
 from schemas.tables import ColumnReport, ColumnType, Role
-from service.arrays import Floats, Ints
-from service.tables.dates import Order, date_text
+from service.core.arrays import Floats, Ints
 from service.tables.sheet import Sheet
 from service.tables.spellings import whole
+from service.tables.typing.dates import Order, date_text
 
 CATEGORIES: tuple[Literal["nominal", "binary", "asymmetric"], ...] = (
     "nominal",

@@ -8,17 +8,17 @@ import numpy as np
 
 from schemas.base import Cell
 from schemas.operations.classify import ClassifyOptions, ClassifyResult
-from service.arrays import Ints
-from service.compiled.ordering import distinct_rows
-from service.context import Context
-from service.cost import Cost, check_result_size
-from service.errors import UnusableError
-from service.neighbors.folds import draw_copies, split_folds
-from service.neighbors.vote import Classifier, Votes, enrol
-from service.pairwise.nearest import search_cost
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.core.cost import Cost, check_result_size
+from service.core.errors import UnusableError
+from service.geometry.search.nearest import search_cost
+from service.knn.folds import draw_copies, split_folds
+from service.knn.vote import Classifier, Votes, enrol
 from service.scores.external import classification_scores, confusion
-from service.tables.roles import merge_classes
+from service.simd.ordering import distinct_rows
 from service.tables.table import Classes, Table
+from service.tables.typing.roles import merge_classes
 from service.tables.write import table_with_answer
 from service.tasks.model import Model
 from service.tasks.neighbors import neighbor_count

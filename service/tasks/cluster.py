@@ -6,8 +6,8 @@ from schemas.operations.cluster import ClusterOptions, ClusterResult
 from schemas.profiles import ClusterProfile
 from schemas.scores import Scores
 from service.clustering.labellers import LABELLERS, NOISE
-from service.context import Context
-from service.cost import Cost
+from service.core.context import Context
+from service.core.cost import Cost
 from service.explain.explanation import explain, explanation_cost
 from service.scores.external import clustering_scores
 from service.tables.write import table_with_answer

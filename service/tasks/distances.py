@@ -1,13 +1,13 @@
 """The distance matrix."""
 
 from schemas.operations.distances import DistancesOptions, DistancesResult
-from service.compiled.ordering import canonical_sample
-from service.context import Context
-from service.cost import Cost, check_result_size
-from service.errors import UnusableError
+from service.core.context import Context
+from service.core.cost import Cost, check_result_size
+from service.core.errors import UnusableError
+from service.geometry.matrix import condensed_matrix, largest_distance, to_similarities
+from service.geometry.products import returned_matrix
 from service.metrics.laflin import SIGMA_SAMPLE, SIGMA_SHARE
-from service.pairwise.matrix import condensed_matrix, largest_distance, to_similarities
-from service.pairwise.products import returned_matrix
+from service.simd.ordering import canonical_sample
 from service.tables.write import csv_of_matrix
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import Space, measuring_space

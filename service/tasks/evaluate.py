@@ -7,17 +7,17 @@ import numpy as np
 from schemas.base import Cell
 from schemas.operations.evaluate import EvaluateOptions, EvaluateResult
 from schemas.scores import Confusion, Scores
-from service.arrays import Ints
 from service.clustering.labellers import NOISE
-from service.context import Context
-from service.cost import Cost
-from service.errors import UnusableError
-from service.pairwise.points import Points
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import UnusableError
+from service.geometry.points import Points
 from service.scores.external import classification_scores, clustering_scores, confusion
 from service.scores.internal import internal_scores
-from service.tables.roles import classes_of, merge_classes
 from service.tables.sheet import Sheet, sheet_of
 from service.tables.table import Classes
+from service.tables.typing.roles import classes_of, merge_classes
 from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import Space, metric_for_learning, read_table

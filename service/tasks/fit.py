@@ -11,18 +11,18 @@ from schemas.metrics import AutoMetric, Gower, MetricOptions
 from schemas.operations.cluster import ClusterOptions
 from schemas.tables import EncodeOptions
 from schemas.warnings import ResultWarning
-from service.arrays import Ints
 from service.clustering import registry
 from service.clustering.auto.algorithms import contenders
 from service.clustering.auto.count import rank, ranking_cost
+from service.clustering.auto.metric_choice import Rival, best_rival
 from service.clustering.auto.report import candidates_of
-from service.clustering.auto.rivals import Rival, best_rival
 from service.clustering.auto.sample import SAMPLE_ROWS, sample_of
+from service.clustering.graph.affinity import distance_range
 from service.clustering.result import Clustering
-from service.clustering.spectral.affinity import distance_range
-from service.context import Context
-from service.cost import Cost
-from service.errors import UnusableError
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import UnusableError
 from service.scores.external import f_measure
 from service.tables.table import Table
 from service.tasks.space import Space, metric_for_learning

@@ -9,7 +9,7 @@ from pydantic import Field
 from schemas.base import Cell, Schema
 from schemas.metrics import MetricOptions
 from schemas.options import Options
-from service.tables.encoder import Encoder
+from service.tables.features.encoder import Encoder
 from service.tasks.space import Space
 
 

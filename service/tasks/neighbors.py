@@ -4,11 +4,11 @@ import numpy as np
 
 from schemas.operations.neighbors import NeighborsOptions, NeighborsResult
 from schemas.options import Options
-from service.context import Context
-from service.cost import Cost, check_result_size
-from service.errors import UnusableError
-from service.pairwise.index import Index
-from service.pairwise.nearest import Neighbors, nearest, search_cost
+from service.core.context import Context
+from service.core.cost import Cost, check_result_size
+from service.core.errors import UnusableError
+from service.geometry.search.index import Index
+from service.geometry.search.nearest import Neighbors, nearest, search_cost
 from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import measuring_space

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from schemas.options import Format, Options
 from schemas.results import Result
 from schemas.tables import Reading
-from service.context import Context
-from service.cost import Cost
-from service.errors import UnusableError
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import UnusableError
 from service.tables.sheet import Sheet
 from service.tables.table import Table
 from service.tasks.model import Model

@@ -5,12 +5,12 @@ from weakref import WeakKeyDictionary
 
 from schemas.operations.predict import PredictOptions, PredictResult
 from service.clustering.labellers import LABELLERS, Label
-from service.context import Context
-from service.cost import check_result_size
+from service.core.context import Context
+from service.core.cost import check_result_size
+from service.geometry.search.nearest import search_cost
+from service.knn.vote import Classifier, Voters
 from service.metrics.base import Metric
 from service.metrics.registry import build_metric
-from service.neighbors.vote import Classifier, Voters
-from service.pairwise.nearest import search_cost
 from service.tables.write import table_with_answer
 from service.tasks.classify import voted
 from service.tasks.model import Model

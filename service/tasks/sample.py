@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from service.arrays import Ints
-from service.compiled.ordering import distinct_rows
-from service.errors import UnusableError
-from service.neighbors.vote import rank_classes
+from service.core.arrays import Ints
+from service.core.errors import UnusableError
+from service.knn.vote import rank_classes
+from service.simd.ordering import distinct_rows
 from service.tables.table import Table
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from schemas.operations.significance import SignificanceOptions, SignificanceResult
 from schemas.options import TableOptions
-from service.context import Context
-from service.cost import Cost
-from service.errors import TooLargeError, UnusableError
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import TooLargeError, UnusableError
 from service.scores.significance import analyse
 from service.tables.numbers import match_number
-from service.tables.roles import build_table
 from service.tables.spellings import quoted
 from service.tables.table import Table
+from service.tables.typing.roles import build_table
 from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 

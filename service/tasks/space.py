@@ -9,16 +9,16 @@ import numpy as np
 from schemas.metrics import AutoMetric, Euclidean, Gower, MetricOptions, Precomputed
 from schemas.options import MeasureOptions, TableOptions
 from schemas.tables import EncodeOptions
-from service.arrays import Floats, Ints
-from service.context import Context
-from service.errors import UnusableError
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.geometry.points import Points, distinct
 from service.metrics.base import Metric
 from service.metrics.registry import fit_metric
-from service.pairwise.points import Points, distinct
-from service.tables.encoder import Encoder
-from service.tables.roles import build_table
+from service.tables.features.encoder import Encoder
 from service.tables.sheet import Sheet
 from service.tables.table import Table
+from service.tables.typing.roles import build_table
 
 Measured = TypeVar("Measured", bound=MeasureOptions)
 

@@ -3,7 +3,7 @@ import stat
 import pytest
 
 from api.auth import keys_of
-from service.settings import Settings
+from service.core.settings import Settings
 
 BODY = {"data": [1, 2]}
 

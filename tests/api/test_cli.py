@@ -43,7 +43,7 @@ def test_only_the_first_start_speaks_of_compiling(invoke, monkeypatch, compiled)
 
 def test_a_new_key_is_printed_once(tmp_path, monkeypatch, capsys):
     from api.server import run_server
-    from service.settings import Settings
+    from service.core.settings import Settings
 
     monkeypatch.setattr("uvicorn.Server.run", lambda server: setattr(server, "started", True))
     settings = Settings(host="0.0.0.0", data_dir=tmp_path)

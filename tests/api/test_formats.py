@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from schemas.operations.distances import DistancesOptions, DistancesResult
-from service import formats
-from service.array_json import matrix_pieces
-from service.context import Context
-from service.errors import CancelledError
+from service.core.context import Context
+from service.core.errors import CancelledError
 from service.jobs.hosts import RunningHost
+from service.output import formats
+from service.output.array_json import matrix_pieces
 from service.tasks.plan import Outcome
 
 GRID = np.arange(6.0).reshape(2, 3)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from service.errors import BusyError
+from service.core.errors import BusyError
 from service.storage.store import Store
 
 pytestmark = pytest.mark.cluster

@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.clustering import registry
-from service.context import Context
+from service.core.context import Context
 from tests.support import points_of
 
 

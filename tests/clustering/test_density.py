@@ -8,8 +8,8 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
 from schemas.algorithms import DBSCAN, HDBSCAN, MeanShift
-from service.clustering import density
-from service.context import Context
+from service.clustering.density import crowding as density
+from service.core.context import Context
 from tests.clustering.cases import clustered, lumpy, same_partition
 from tests.support import points_of
 

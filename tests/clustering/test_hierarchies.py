@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from schemas.algorithms import Agglomerative, Genie
 from service.clustering import registry
-from service.context import Context
+from service.core.context import Context
 from tests.clustering.cases import clustered, lumpy, same_partition
 from tests.support import matrix_of, points_of
 

@@ -4,10 +4,11 @@ from sklearn import cluster, datasets
 
 from schemas.algorithms import KMeans
 from schemas.metrics import METRICS
-from service.clustering import assignment, kmeans
 from service.clustering.centers import centers, medoid
-from service.context import Context
-from service.pairwise.matrix import cross_matrix
+from service.clustering.kmeans import assignment
+from service.clustering.kmeans import lloyd as kmeans
+from service.core.context import Context
+from service.geometry.matrix import cross_matrix
 from tests.support import Threads, points_of, suited
 
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
-from service.clustering import pilot
-from service.context import Context
+from service.clustering import default_estimates as pilot
+from service.core.context import Context
 from tests.support import points_of
 
 UNCOUNTED = ["mean_shift", "affinity_propagation", "dbscan", "hdbscan"]

@@ -6,8 +6,8 @@ import pytest
 from schemas.algorithms import ALGORITHMS, Agglomerative
 from schemas.metrics import METRICS
 from service.clustering import registry
-from service.context import Context, Host
-from service.errors import CancelledError
+from service.core.context import Context, Host
+from service.core.errors import CancelledError
 from tests.clustering.cases import clustered, lumpy
 from tests.support import points_of
 

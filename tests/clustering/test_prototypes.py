@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from schemas.algorithms import GMM, AffinityPropagation, Birch, KMedoids
 from service.clustering import registry
-from service.context import Context
+from service.core.context import Context
 from tests.clustering.cases import clustered, lumpy, same_partition
 from tests.support import Threads, matrix_of, points_of
 

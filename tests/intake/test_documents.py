@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schemas.limits import Limits
-from service.errors import TooLargeError, UnreadableError
+from service.core.errors import TooLargeError, UnreadableError
+from service.core.messages import Upload
 from service.intake import documents
 from service.intake.documents import gunzip, is_json, load_json
-from service.messages import Upload
 
 FORM = "application/x-www-form-urlencoded"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from service.errors import UnusableError
+from service.core.errors import UnusableError
 from service.intake.negotiation import NotAcceptableError, choose_format
 
 OFFERED = ("json", "csv", "npy", "svg", "png")

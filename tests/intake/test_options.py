@@ -5,7 +5,7 @@ import pytest
 from schemas.limits import Limits
 from schemas.operations.classify import ClassifyOptions
 from schemas.operations.cluster import ClusterOptions
-from service.errors import UnusableError
+from service.core.errors import UnusableError
 from service.intake.fields import flat_fields
 from service.intake.params import convert
 from service.intake.validation import validate

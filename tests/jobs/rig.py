@@ -12,9 +12,9 @@ from pathlib import Path
 
 from api.cli import main
 from service import warmup, worker
-from service.context import Context
-from service.cost import Cost
-from service.errors import UnusableError
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import UnusableError
 
 real_plan, real_compile = worker.plan, warmup.compile_kernels
 

@@ -13,12 +13,12 @@ from dbos._dbos import _get_dbos_instance
 
 from benchmarks.processes import wait_for
 from service import worker
-from service.errors import BusyError
+from service.core.errors import BusyError
+from service.core.messages import Reply
+from service.core.settings import Settings
 from service.jobs.jobs import _key
 from service.jobs.ledger import Ledger
 from service.jobs.local import ThreadPool
-from service.messages import Reply
-from service.settings import Settings
 from service.storage.spool import Spool
 from service.storage.store import Store
 from tests.jobs import rig

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from service.context import Context
-from service.errors import UnusableError
-from service.pairwise.matrix import cross_matrix
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.geometry.matrix import cross_matrix
 from tests.support import fitted, matrix_of
 
 SCIPY_NAMES = {"manhattan": "cityblock"}

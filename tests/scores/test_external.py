@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from sklearn import metrics
 
-from service.context import Context
+from service.core.context import Context
 from service.scores import matching
 from service.scores.external import (
     adjusted_rand,

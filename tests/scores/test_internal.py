@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 
 from schemas.metrics import METRICS
-from service.context import Context
+from service.core.context import Context
 from service.scores.internal import internal_scores, silhouettes
 from tests.support import Threads, matrix_of, points_of, suited
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from schemas.limits import Limits
-from service.context import Host
+from service.core.context import Host
 from service.jobs.order import Order, carry_out
 from service.storage.library import Library
 from service.storage.spool import Spool

@@ -3,7 +3,7 @@
 import pytest
 
 from schemas.resources import ModelInfo
-from service.errors import NotFoundError
+from service.core.errors import NotFoundError
 from service.storage.library import Library
 
 RECORDS = [

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import BusyError, ConflictError
-from service.messages import Reply, Submission, Upload
+from service.core.errors import BusyError, ConflictError
+from service.core.messages import Reply, Submission, Upload
 from service.storage.spool import Spool
 from service.storage.store import StorageFullError, Store
 

@@ -5,11 +5,11 @@ import xlsxwriter
 
 from schemas.limits import Limits
 from schemas.options import TableOptions
-from service.context import Context
-from service.messages import Upload
-from service.tables import delimited
-from service.tables.read import read_file, read_json
-from service.tables.roles import build_table
+from service.core.context import Context
+from service.core.messages import Upload
+from service.tables.read import delimited
+from service.tables.read.files import read_file, read_json
+from service.tables.typing.roles import build_table
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import pytest
 
-from service.errors import UnreadableError, UnsupportedError, UnusableError
-from service.messages import Upload
+from service.core.errors import UnreadableError, UnsupportedError, UnusableError
+from service.core.messages import Upload
 
 pytestmark = pytest.mark.usefixtures("either_size")
 

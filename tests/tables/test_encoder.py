@@ -4,9 +4,9 @@ from sklearn import preprocessing
 from sklearn.impute import SimpleImputer
 
 from schemas.options import TableOptions
-from service.context import Context
-from service.errors import UnusableError
-from service.tables.encoder import Encoder
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.tables.features.encoder import Encoder
 
 SCALERS = {
     "none": preprocessing.FunctionTransformer,

@@ -11,10 +11,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from schemas.options import TableOptions
-from service.context import Context
-from service.errors import NearkinError
-from service.tables import delimited
-from service.tables.encoder import Encoder
+from service.core.context import Context
+from service.core.errors import NearkinError
+from service.tables.features.encoder import Encoder
+from service.tables.read import delimited
 from service.tables.sheet import Sheet
 from service.tables.write import table_with_answer
 

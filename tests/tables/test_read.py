@@ -5,8 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from service.errors import UnreadableError, UnusableError
-from service.messages import Upload
+from service.core.errors import UnreadableError, UnusableError
+from service.core.messages import Upload
 from service.tables.sheet import Sheet
 
 FRAME = pl.DataFrame(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from service.errors import UnusableError
+from service.core.errors import UnusableError
 
 
 def export(rows=30):

@@ -10,11 +10,11 @@ import pytest
 
 from schemas.limits import Limits
 from schemas.options import TableOptions
-from service.context import Context
-from service.errors import TooLargeError, UnreadableError
-from service.tables.binary import damaged
-from service.tables.encoder import Encoder
-from service.tables.packed import check_arrow, check_parquet, check_workbook
+from service.core.context import Context
+from service.core.errors import TooLargeError, UnreadableError
+from service.tables.features.encoder import Encoder
+from service.tables.read.binary import damaged
+from service.tables.read.packed import check_arrow, check_parquet, check_workbook
 
 WRITERS = {
     "csv": {},

@@ -6,8 +6,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from service.context import Context
-from service.neighbors.folds import draw_copies, split_folds
+from service.core.context import Context
+from service.knn.folds import draw_copies, split_folds
 from service.tasks import classify
 from tests.support import points_of
 

@@ -8,9 +8,9 @@ from sklearn.datasets import load_iris, make_moons
 from schemas.algorithms import ALGORITHMS
 from schemas.operations.compare import CompareOptions
 from service.clustering import registry
-from service.context import Context, Host
-from service.errors import CancelledError
-from service.tables.read import read_json
+from service.core.context import Context, Host
+from service.core.errors import CancelledError
+from service.tables.read.files import read_json
 from service.tasks.compare import task
 from service.tasks.plan import Inputs
 

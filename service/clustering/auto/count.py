@@ -9,10 +9,10 @@ from service.clustering import registry
 from service.clustering.auto.algorithms import contenders
 from service.clustering.auto.sample import SAMPLE_ROWS, sample_of
 from service.clustering.auto.trials import Trial, eigenvalues, run_trials
-from service.context import Context
-from service.cost import Cost
+from service.core.context import Context
+from service.core.cost import Cost
+from service.geometry.points import Points
 from service.metrics.base import Metric
-from service.pairwise.points import Points
 
 _ZERO_EIGENVALUE = 1e-4
 _FROM_HIERARCHIES = 2

@@ -5,13 +5,13 @@ from math import log
 
 import numpy as np
 
-from service.arrays import Ints
 from service.clustering.auto.sample import sample_of
+from service.clustering.graph.affinity import neighbor_graph
 from service.clustering.labellers import NOISE
 from service.clustering.result import Clustering
-from service.clustering.spectral.affinity import neighbor_graph
-from service.context import Context
-from service.pairwise.points import Points
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.geometry.points import Points
 from service.scores.internal import silhouettes
 
 # Cuts below this are all as good as none.

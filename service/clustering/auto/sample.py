@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from service.arrays import Ints
-from service.context import Context
-from service.pairwise.points import Points
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.geometry.points import Points
 
 SAMPLE_ROWS = 2000
 

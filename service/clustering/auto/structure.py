@@ -7,12 +7,12 @@ The two formulas for noise are fitted to NJW, k-means and Genie on cubes of 2 to
 
 import numpy as np
 
-from service.arrays import Ints
 from service.clustering.auto.evidence import evidence_for, mean_silhouette
 from service.clustering.auto.sample import sample_of
 from service.clustering.labellers import NOISE
-from service.context import Context
-from service.pairwise.points import Points
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.geometry.points import Points
 
 
 def is_clear(points: Points, labels: Ints, context: Context) -> bool:

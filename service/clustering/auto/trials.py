@@ -6,12 +6,12 @@ from functools import cached_property
 from math import log
 
 from schemas.algorithms import GMM, NJW, AlgorithmOptions, KMeans
-from service.arrays import Floats, Ints
 from service.clustering import registry
 from service.clustering.auto.evidence import Evidence, evidence_for, mean_silhouette
-from service.clustering.spectral.njw import spectrum_of
-from service.context import Context
-from service.pairwise.points import Points
+from service.clustering.graph.njw import spectrum_of
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.geometry.points import Points
 
 _MOST_CLUSTERS = 50
 _ROWS_PER_CLUSTER = 8

@@ -3,10 +3,10 @@
 import numpy as np
 
 from schemas.operations.compare import Boundary, CellResult, MetricOnBoundary
-from service.arrays import Floats, Ints
-from service.context import Context
-from service.pairwise.index import Index
-from service.pairwise.nearest import nearest
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.geometry.search.index import Index
+from service.geometry.search.nearest import nearest
 from service.tasks.compare.cells import Cell, best_of
 from service.tasks.compare.study import Study
 from service.tasks.space import Space

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from schemas.operations.compare import CellResult, CompareOptions
-from service.arrays import Flags, Floats, Ints
+from service.core.arrays import Flags, Floats, Ints
 from service.tasks.compare.study import Study
 from service.tasks.compare.trials import Trial, Trials, Unit
 

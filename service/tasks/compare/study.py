@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from schemas.operations.compare import CompareOptions
-from service.arrays import Ints
-from service.context import Context
-from service.errors import UnusableError
-from service.neighbors.folds import split_folds
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.knn.folds import split_folds
 from service.tables.table import Table
 from service.tasks.fit import clustering_space
 from service.tasks.sample import sample_rows

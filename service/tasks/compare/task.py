@@ -10,14 +10,14 @@ import numpy as np
 from schemas.operations.compare import CellResult, ComparedDataset, CompareOptions, CompareResult
 from service.clustering.auto.count import choose_k
 from service.clustering.auto.structure import is_clear
-from service.context import Context
-from service.cost import Cost
-from service.errors import TooLargeError, UnusableError
-from service.pairwise.nearest import search_cost
-from service.tables.roles import build_table
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import TooLargeError, UnusableError
+from service.geometry.search.nearest import search_cost
 from service.tables.sheet import Sheet
 from service.tables.spellings import quoted
 from service.tables.table import Table
+from service.tables.typing.roles import build_table
 from service.tables.write import csv_of
 from service.tasks.compare.boundary import NEIGHBORS, examine
 from service.tasks.compare.cells import Cell, best_of, cells_of, imbalance

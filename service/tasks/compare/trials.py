@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from schemas.operations.compare import CompareOptions
-from service.arrays import Floats, Ints
 from service.clustering.auto.evidence import weigh
 from service.clustering.labellers import NOISE
-from service.context import Context
-from service.cost import Cost
-from service.errors import CancelledError, NearkinError
-from service.neighbors.vote import Classifier, enrol
-from service.pairwise.nearest import search_cost
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import CancelledError, NearkinError
+from service.geometry.search.nearest import search_cost
+from service.knn.vote import Classifier, enrol
 from service.scores.contingency import Contingency
 from service.scores.external import classification_scores, clustering_scores
 from service.scores.internal import internal_scores

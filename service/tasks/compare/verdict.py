@@ -8,8 +8,8 @@ import numpy as np
 from schemas.algorithms import AutoAlgorithm
 from schemas.operations.compare import CompareOptions, Standing
 from schemas.options import TableOptions
-from service.context import Context
-from service.errors import UnusableError
+from service.core.context import Context
+from service.core.errors import UnusableError
 from service.scores.significance import Analysis, analyse, ranks, within_noise_of
 from service.tasks.compare.cells import Cell
 from service.tasks.compare.study import Study

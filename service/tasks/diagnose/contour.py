@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from schemas.operations.diagnose import Contour, DiagnoseOptions
-from service.context import Context
-from service.cost import Cost
-from service.errors import UnusableError
-from service.pairwise.matrix import cross_matrix
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import UnusableError
+from service.geometry.matrix import cross_matrix
 from service.tables.spellings import quoted
 from service.tables.table import CATEGORIES, Column, Table
 from service.tasks.space import Space

@@ -6,13 +6,13 @@ import numpy as np
 
 from schemas.metrics import View
 from schemas.operations.diagnose import Gain
-from service.arrays import Floats, Ints
-from service.context import Context
-from service.cost import Cost
-from service.layout import Layout
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.layout import Layout
+from service.geometry.matrix import cross_matrix
 from service.metrics.base import Metric
 from service.metrics.registry import fit_metric
-from service.pairwise.matrix import cross_matrix
 from service.tasks.space import Space
 
 _MOST_PAIRS, _FEWEST_PAIRS = 20_000, 200

@@ -3,12 +3,12 @@
 import numpy as np
 
 from schemas.operations.diagnose import DiagnoseOptions, DiagnoseResult, Diagnosis
-from service.arrays import Floats
-from service.context import Context
-from service.cost import Cost
+from service.core.arrays import Floats
+from service.core.context import Context
+from service.core.cost import Cost
+from service.geometry.points import distinct
 from service.metrics.base import Metric
-from service.pairwise.points import distinct
-from service.tables.roles import build_table
+from service.tables.typing.roles import build_table
 from service.tables.write import csv_of
 from service.tasks.diagnose.contour import Grid, grid_cost
 from service.tasks.diagnose.gains import gains, gains_cost

@@ -11,7 +11,7 @@ from service.clustering import registry
 from service.clustering.auto import sample
 from service.clustering.auto.algorithms import contenders
 from service.clustering.auto.count import choose_k
-from service.context import Context
+from service.core.context import Context
 from tests.support import fitted, matrix_of, points_of
 
 

@@ -6,8 +6,8 @@ from schemas.algorithms import DBSCAN, GMM, HDBSCAN, NJW, Genie, KMeans
 from service.clustering import registry
 from service.clustering.auto.evidence import evidence_for, weigh
 from service.clustering.auto.structure import is_clear
-from service.clustering.spectral.affinity import neighbor_graph
-from service.context import Context
+from service.clustering.graph.affinity import neighbor_graph
+from service.core.context import Context
 from tests.support import points_of
 
 

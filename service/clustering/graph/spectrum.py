@@ -1,0 +1,97 @@
+"""The lowest eigenpairs of the normalised Laplacian I − D^−½ W D^−½, by the solver that suits.
+
+Small graphs are solved outright. Thin ones, as from two-column shapes, have tiny gaps between
+eigenvalues but factorise with little fill, so they get shift-invert Lanczos. The rest would fill
+in, but have wide gaps, so they get subspace iteration.
+"""
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+from service.clustering.graph.affinity import Graph
+from service.clustering.graph.factors import solver
+from service.clustering.graph.subspace import Spectrum, iterate
+from service.core.arrays import Floats
+from service.core.context import Context
+from service.core.native import one_native_thread
+
+_OUTRIGHT_SPARSE_ROWS, _OUTRIGHT_DENSE_ROWS = 200, 600
+# A row reaches about 75 others in three hops on a surface, 160 in a solid and 1,000 in ten columns.
+_THIN_REACH = 100
+_THIN_FRONT = 12
+_SHIFT = 1e-9
+_JITTER = 1e-11
+
+
+def lowest_eigenpairs(graph: Graph, count: int, context: Context) -> Spectrum:
+    """Of a connected graph, from the trivial pair up. The seed plays no part."""
+    with one_native_thread():
+        return _solve(graph, count, context)
+
+
+def _solve(graph: Graph, count: int, context: Context) -> Spectrum:
+    rows, rng = graph.shape[0], np.random.default_rng(0)
+    if count == 1 and rows == 1:
+        return Spectrum(np.zeros(1), np.ones((1, 1)))
+    roots = np.sqrt(graph.sum(axis=1))
+    trivial = roots / np.linalg.norm(roots)
+    # Symmetric data repeats eigenvalues exactly. Jitter parts them, so that it picks their vectors
+    # and not rounding, which varies with the number of threads.
+    diagonal = np.add(1, _JITTER * rng.random(rows))
+    dense = isinstance(graph, np.ndarray)
+    found: Spectrum | None = None
+    if count == 1:
+        found = Spectrum(np.empty(0), np.empty((rows, 0)))
+    elif rows <= max(_OUTRIGHT_DENSE_ROWS if dense else _OUTRIGHT_SPARSE_ROWS, 6 * count):
+        found = _outright(graph, roots, diagonal, count - 1)
+    elif not isinstance(graph, np.ndarray) and _is_thin(graph):
+        found = _shift_invert(graph, roots, diagonal, count - 1, context)
+    values, vectors, converged = found or iterate(graph, roots, diagonal, count - 1, context)
+    vectors = vectors * np.where(rng.random(rows) @ vectors < 0, -1, 1)
+    return Spectrum(np.append(0, values.clip(0)), np.column_stack([trivial, vectors]), converged)
+
+
+def _outright(graph: Graph, roots: Floats, diagonal: Floats, count: int) -> Spectrum:
+    # Lifting the trivial eigenvalue above all others keeps its vector from mixing with theirs.
+    laplacian = np.outer(roots, roots * (3 / (roots @ roots)))
+    laplacian -= (graph if isinstance(graph, np.ndarray) else graph.toarray()) / np.outer(
+        roots, roots
+    )
+    laplacian[np.diag_indices(len(roots))] += diagonal
+    return Spectrum(*linalg.eigh(laplacian, subset_by_index=(0, count - 1), driver="evx"))
+
+
+def _is_thin(graph: csr_array) -> bool:
+    """Whether few rows lie within a few hops of a row, and on any front spreading from one."""
+    rows = graph.shape[0]
+    probes = graph[np.linspace(0, rows - 1, 64).astype(np.int64)]
+    if (probes @ graph @ graph).nnz > 64 * _THIN_REACH:
+        return False
+    hops = dijkstra(graph, indices=[0], unweighted=True)[0].astype(np.int64)
+    return bool(np.bincount(hops).max() <= _THIN_FRONT * np.sqrt(rows))
+
+
+def _shift_invert(
+    graph: csr_array, roots: Floats, diagonal: Floats, count: int, context: Context
+) -> Spectrum | None:
+    """Inverting spreads out the near-zero eigenvalues of weakly joined parts, so none is missed."""
+    invert = solver(diags_array((diagonal + _SHIFT) * roots**2, format="csr") - graph)
+    trivial = roots / np.linalg.norm(roots)
+
+    def solve(vector: Floats) -> Floats:
+        context.checkpoint()
+        solved: Floats = roots * invert(roots * (vector - trivial * (trivial * vector).sum()))
+        return solved - trivial * float((trivial * solved).sum())
+
+    inverse = LinearOperator(graph.shape, solve, dtype=np.float64)
+    # Convergence is checked once the basis is full, so a long one wastes solves.
+    basis = max(count + 1 + min(count, 6 + count // 4), 8)
+    try:
+        values, vectors = eigsh(inverse, count, ncv=basis, tol=1e-6, maxiter=100, rng=0)
+    except ArpackError:
+        return None
+    order = np.argsort(-values)
+    return Spectrum(1 / values[order] - _SHIFT, vectors[:, order])

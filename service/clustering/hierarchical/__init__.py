@@ -1,0 +1,1 @@
+"""The algorithms that merge clusters step by step."""

@@ -1,0 +1,1 @@
+"""k-means: seeding, Lloyd's loop, and the ways to assign rows to centres."""

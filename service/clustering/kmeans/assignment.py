@@ -1,0 +1,274 @@
+"""The two steps of k-means: rows go to their nearest centre, and means follow the rows.
+
+Rows that Hamerly's bounds show cannot move are skipped. Under Euclidean distance the others
+are tried as rounded rows, which settles all but near ties. Only rows that moved are summed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from service.core.arrays import Flags, Floats, Ints, Unsigned, Words
+from service.core.context import Context
+from service.geometry.blocks import blocks
+from service.geometry.points import Points
+from service.geometry.search.rounded import grid_for, round_rows
+from service.simd.jit import compiled, inlined
+from service.simd.kernel import Kernel, gather, measure, pack, scratch_for
+from service.simd.lanes import WIDTH, fill, larger, load, lowest_bit, smaller, store, where
+from service.simd.nearest_center import Coarse, assign_clear, round_centers
+from service.simd.norms import SLACK
+from service.simd.rounding import Grid, squared_distance
+
+# This many calls of a kernel take less time than keeping bounds.
+_MEASURED_OUTRIGHT = 24
+# Fewer pairs of a row and a centre than this don't repay rounding the rows.
+_FEWEST_ROUNDED = 2000
+# Gathering a rounded row takes as long as measuring it against this many centres.
+_GATHERING = 16
+_UNROUNDED = Coarse(
+    Grid(np.empty(0), 0.0, 0.0), np.empty((0, 1), np.int32), np.empty((0, 1, 1), np.int32)
+)
+
+
+class RowForms(NamedTuple):
+    """The rows in each form that an assignment reads."""
+
+    kernel: Kernel
+    rows: Floats
+    panels: Floats
+    coarse: Coarse
+
+
+def forms_of(points: Points, k: int, context: Context) -> RowForms:
+    def build() -> Coarse:
+        if (grid := grid_for(points.rows, points.rows)) is None:
+            return _UNROUNDED
+        rounded = round_rows(points.rows, np.arange(len(points)), grid, context.unmetered())
+        return Coarse(grid, rounded.rows, rounded.panels)
+
+    worthwhile = points.is_euclidean and len(points) * k >= _FEWEST_ROUNDED
+    coarse = points.shared("coarse", build) if worthwhile else _UNROUNDED
+    return RowForms(points.metric.kernel(), points.rows, points.panels, coarse)
+
+
+class Assignment:
+    def __init__(self, points: Points, k: int, context: Context) -> None:
+        self.points, self.forms, self.context = points, forms_of(points, k, context), context
+        self.labels = np.full(len(points), -1)
+        self.upper = np.empty(len(points))
+        """At least the distance to the row's own centre; exactly that after an exact update."""
+        self.lower: Floats = np.empty(len(points))
+        """At most the distance to any other centre."""
+        self.centers = points.rows[:0]
+        speed_up = 16 if len(self.forms.coarse.rows) else 4
+        self.blocks = blocks(len(points), k * points.metric.pair_seconds / speed_up)
+
+    def update(self, centers: Floats, exact: bool) -> int:
+        """Assign the rows to these centres, and count those that moved."""
+        before = self.centers if self.points.metric.laws.triangle and not exact else centers[:0]
+        shifts, self.centers = center_shifts(self.forms.kernel, before, centers), centers
+        rounded = round_centers(self.forms.coarse, centers)
+        state = self.forms, centers, rounded, shifts, self.labels, self.upper, self.lower
+        if len(self.blocks) == 1:
+            self.context.checkpoint()
+            return _assign(*state, 0, len(self.points))
+        return sum(self.context.each(lambda block: _assign(*state, *block), self.blocks))
+
+
+@compiled
+def center_shifts(kernel: Kernel, before: Floats, after: Floats) -> Floats:
+    """Per centre: how far it moved, and the farthest that any other did."""
+    shifts, panels = np.zeros((len(before), 2)), pack(before, before.shape[1])
+    scratch, out = scratch_for(kernel), np.empty(WIDTH)
+    most, second = 0.0, 0.0
+    for center in range(len(before)):
+        measure(kernel, after, center, panels, center // WIDTH, scratch, np.inf, out)
+        shift = shifts[center, 0] = out[center % WIDTH]
+        most, second = max(most, shift), max(second, min(most, shift))
+    for center in range(len(before)):
+        shifts[center, 1] = second if shifts[center, 0] == most else most
+    return shifts
+
+
+@compiled
+def _assign(
+    forms: RowForms,
+    centers: Floats,
+    rounded: Words,
+    shifts: Floats,
+    labels: Ints,
+    upper: Floats,
+    lower: Floats,
+    start: int,
+    stop: int,
+) -> int:
+    """With no `shifts` every row is measured, and `upper` is exact; otherwise the doubtful ones."""
+    count, moved = stop - start, 0
+    doubtful = np.empty(count, np.int64)
+    if len(shifts):
+        count = _loosen(shifts, labels, upper, lower, start, stop, doubtful)
+    # With this many in doubt, all the rounded rows are measured where they lie.
+    in_place = count * (len(rounded) + _GATHERING) > len(doubtful) * len(rounded) > 0
+    if in_place or not len(shifts):
+        count = len(doubtful)
+        for place in range(count):
+            doubtful[place] = start + place
+    if len(rounded):
+        count, moved = assign_clear(forms.coarse, rounded, doubtful[:count], labels, upper, lower)
+    if count:
+        scattered = count < stop - start
+        moved += _measure(forms, centers, doubtful[:count], scattered, labels, upper, lower)
+    if len(rounded) and not len(shifts):
+        _tighten(forms.rows[start:stop], centers, labels[start:stop], upper[start:stop])
+    return moved
+
+
+@inlined
+def _loosen(
+    shifts: Floats, labels: Ints, upper: Floats, lower: Floats, start: int, stop: int, out: Ints
+) -> int:
+    """Widen the bounds by the centres' moves. Lists the rows where they cross, and counts them."""
+    count = 0
+    for first in range(start, stop, WIDTH):
+        crossed = 0
+        for lane in range(min(WIDTH, stop - first)):
+            at = np.uint64(first + lane)
+            label = np.uint64(labels[at])
+            near, far = upper[at] + shifts[label, 0], lower[at] - shifts[label, 1]
+            upper[at], lower[at] = near, far
+            crossed |= (near * SLACK >= far) << lane
+        while crossed:
+            out[np.uint64(count)] = first + lowest_bit(crossed)
+            crossed &= crossed - 1
+            count += 1
+    return count
+
+
+@inlined
+def _tighten(rows: Floats, centers: Floats, labels: Ints, upper: Floats) -> None:
+    for row in range(len(rows)):
+        upper[row] = np.sqrt(squared_distance(rows[row], centers[labels[row]]))
+
+
+@compiled
+def _measure(
+    forms: RowForms,
+    centers: Floats,
+    doubtful: Ints,
+    scattered: bool,
+    labels: Ints,
+    upper: Floats,
+    lower: Floats,
+) -> int:
+    kernel, rows, panels, _ = forms
+    scratch, out, count, moved = scratch_for(kernel), np.empty((3, WIDTH)), len(doubtful), 0
+    source = np.empty((1, panels.shape[1], WIDTH)) if scattered else panels
+    for first in range(0, count, WIDTH):
+        panel = 0 if scattered else doubtful[first] // WIDTH
+        if scattered:
+            gather(rows, doubtful[first:], WIDTH, source)
+        best, second, winner = fill(np.inf), fill(np.inf), fill(0)
+        for center in range(len(centers)):
+            measure(kernel, centers, center, source, panel, scratch, np.inf, out)
+            distance = load(out, 0)
+            second = smaller(second, larger(best, distance))
+            winner = where(distance < best, center, winner)
+            best = smaller(distance, best)
+        store(out, 0, winner)
+        store(out, 1, best)
+        store(out, 2, second)
+        for lane in range(min(WIDTH, count - first)):
+            at, chosen = np.uint64(doubtful[first + lane]), int(out[0, lane])
+            moved += labels[at] != chosen
+            labels[at], upper[at], lower[at] = chosen, out[1, lane], out[2, lane]
+    return moved
+
+
+@compiled
+def move_means(
+    rows: Floats, weights: Floats, before: Ints, after: Ints, sums: Floats, sizes: Floats
+) -> Floats:
+    """Update running sums for the rows whose label changed, and `before` too. Returns the means.
+
+    Sums are taken relative to a middle row, so that a large offset costs no digits.
+    """
+    origin = rows[len(rows) // 2]
+    for first in range(0, len(rows), WIDTH):
+        changed = 0
+        for lane in range(min(WIDTH, len(rows) - first)):
+            changed |= (before[np.uint64(first + lane)] != after[np.uint64(first + lane)]) << lane
+        while changed:
+            row = np.uint64(first + lowest_bit(changed))
+            changed &= changed - 1
+            if before[row] >= 0:
+                _add(rows[row], origin, -weights[row], np.uint64(before[row]), sums, sizes)
+            _add(rows[row], origin, weights[row], np.uint64(after[row]), sums, sizes)
+            before[row] = after[row]
+    means = np.empty_like(sums)
+    for cluster in range(len(sizes)):
+        for column in range(len(origin)):
+            means[cluster, column] = origin[column] + sums[cluster, column] / max(sizes[cluster], 1)
+    return means
+
+
+@inlined
+def _add(
+    row: Floats, origin: Floats, weight: float, cluster: Unsigned, sums: Floats, sizes: Floats
+) -> None:
+    sizes[cluster] += weight
+    for column in range(len(origin)):
+        sums[cluster, column] += weight * (row[column] - origin[column])
+
+
+@compiled
+def descend_means(
+    forms: RowForms, weights: Floats, seeds: Ints, steps: int, few: int
+) -> tuple[Floats, Ints, Floats, Ints, Flags]:
+    """Both steps in turn until `few` rows move, for tables so small that Python would dominate.
+
+    For each line of seeds, returns Σ d² (infinite if a cluster ran empty), the steps taken, the
+    centres, the labels, and whether the last step moved no row.
+    """
+    (starts, k), rows = seeds.shape, forms.rows
+    objectives, taken = np.empty(starts), np.empty(starts, np.int64)
+    centers, labels = np.empty((starts, k, rows.shape[1])), np.full((starts, len(rows)), -1)
+    converged = np.empty(starts, np.bool_)
+    for at in range(starts):
+        run = _descend(forms, weights, seeds[at], steps, few, labels[at])
+        objectives[at], taken[at], centers[at], converged[at] = run
+    return objectives, taken, centers, labels, converged
+
+
+@compiled
+def _descend(
+    forms: RowForms, weights: Floats, seeds: Ints, steps: int, few: int, labels: Ints
+) -> tuple[float, int, Floats, bool]:
+    kernel, rows, panels, coarse = forms
+    count, centers, counted = len(rows), rows[seeds], np.full(len(rows), -1)
+    upper, lower, unknown = np.empty(count), np.empty(count), np.empty((0, 2))
+    sums, sizes, taken = np.zeros_like(centers), np.zeros(len(seeds)), 0
+
+    def assign(centers: Floats, shifts: Floats) -> int:
+        rounded = round_centers(coarse, centers)
+        # A plain 0 would be a literal to Numba, which would then compile `_assign` once more.
+        return _assign(forms, centers, rounded, shifts, labels, upper, lower, count * 0, count)
+
+    moved = assign(centers, unknown)
+    while moved > few and taken < steps:
+        before, centers = centers, move_means(rows, weights, counted, labels, sums, sizes)
+        if sizes.min() == 0:
+            return np.inf, taken, centers, False
+        bounded = len(panels) * len(seeds) > _MEASURED_OUTRIGHT
+        shifts, taken = center_shifts(kernel, before, centers) if bounded else unknown, taken + 1
+        moved = assign(centers, shifts)
+    converged = moved == 0
+    if converged:
+        # Sum afresh, to drop the rounding of the running sums.
+        counted[:], sums[:], sizes[:] = -1, 0, 0
+        centers = move_means(rows, weights, counted, labels, sums, sizes)
+    moved = assign(centers, unknown)
+    objective = 0.0
+    for row in range(count):
+        objective += weights[row] * upper[row] * upper[row]
+    return objective, taken, centers, converged and moved == 0

@@ -1,0 +1,216 @@
+"""k-means under any metric, with that metric's own kind of centre."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from schemas.algorithms import KMeans
+from schemas.metrics import CenterRule
+from service.clustering.centers import centers, medoids, unit_length
+from service.clustering.distance_cache import measured_source
+from service.clustering.kmeans.assignment import (
+    Assignment,
+    RowForms,
+    descend_means,
+    forms_of,
+    move_means,
+)
+from service.clustering.kmeans.elkan import Elkan, bounds_kept
+from service.clustering.kmeans.seeding import choose_seeds, is_sampled, seeding_draws
+from service.clustering.labellers import Anchors
+from service.clustering.result import Clustering
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.core.cost import Cost
+from service.geometry.blocks import spread_rows
+from service.geometry.points import Points
+from service.metrics.base import Metric
+
+_TYPICAL_STEPS = 20
+# Restarts shorter than this spend their time in Python, where threads only get in the way.
+_THREADED_SECONDS = 1e-3
+# Shorter restarts run with no checkpoint, in batches of about this long.
+_BRIEF_SECONDS = 0.02
+# Stopping at 1% already picks starts that finish over 1% worse, on pixels of a photograph.
+_LARGE_ROWS, _FEW_MOVED = 2500, 0.004
+
+
+@dataclass(frozen=True)
+class _Problem:
+    points: Points
+    rule: CenterRule
+    directional: bool
+    """Centres are kept at unit length."""
+    squared: bool
+    """The objective is Σ d², which means minimise; other centres minimise Σ d."""
+    max_iter: int
+    restart_seconds: float
+
+
+class _Run(NamedTuple):
+    objective: float
+    steps: int
+    centers: Floats
+    medoids: Ints | None = None
+    labels: Ints | None = None
+    """Only of a run that has converged, and so needs no finishing."""
+
+
+def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
+    k, width = options.k or 8, len(metric.layout.names)
+    pairs = k + (100 if _rule(options, metric) == "medoid" else 0)
+    seconds = options.restarts * _TYPICAL_STEPS * rows * (pairs * metric.pair_seconds + 5e-9)
+    floats = rows * (4 * width + 32) + options.restarts * k * (width + 16)
+    return Cost(seconds, 8 * (floats + 10 * bounds_kept(metric, rows, k)))
+
+
+def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering:
+    rule, directional = _rule(options, points.metric), points.metric.laws.center == "direction"
+    options = options.model_copy(update={"k": k})
+    seconds = cost(options, points.metric, len(points)).seconds
+    means = rule in ("mean", "direction")
+    # Between unit rows the Euclidean kernel ranks alike, with d² twice the angular distance,
+    # and it has the triangle inequality that lets most rows be skipped.
+    space = points.euclidean() if directional and means else points
+    problem = _Problem(
+        space, rule, directional, means, options.max_iter, seconds / options.restarts
+    )
+    draws = seeding_draws(context.rng(), options.restarts, k)
+    rough = _best(spread_rows(_best_of_starts, problem, draws, seconds, context.stage(0, 0.9)))
+    if rough.labels is None:
+        best, labels, converged = _descend(problem, rough, 0, context.unmetered())
+    else:
+        best, labels, converged = rough, rough.labels, True
+    return Clustering(
+        labels,
+        options,
+        Anchors(np.arange(k), best.centers),
+        converged,
+        best.objective / 2 if space is not points else best.objective,
+        best.medoids,
+    )
+
+
+def _rule(options: KMeans, metric: Metric) -> CenterRule:
+    return metric.laws.center if options.center == "auto" else options.center
+
+
+def _best(runs: list[_Run]) -> _Run:
+    return runs[_first_lowest([run.objective for run in runs])]
+
+
+def _first_lowest(objectives: list[float]) -> int:
+    """Compares 12 digits, so that rounding doesn't decide."""
+    rounded = [float(f"{objective:.11e}") for objective in objectives]
+    return rounded.index(min(rounded))
+
+
+def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
+    """Threads take a start each while there are enough of them, and otherwise share its rows."""
+    threaded = problem.restart_seconds > _THREADED_SECONDS and len(draws) >= context.threads
+    inner = context.single() if threaded else context.unmetered()
+    size = 1 if threaded else 1 + int(_BRIEF_SECONDS / problem.restart_seconds)
+    batches = [draws[first : first + size] for first in range(0, len(draws), size)]
+    forms = forms_of(problem.points, draws.shape[1], context)
+    start = partial(_best_of_batch, problem, forms, inner)
+    return _best((context if threaded else context.single()).each(start, batches))
+
+
+def _best_of_batch(problem: _Problem, forms: RowForms, context: Context, draws: Floats) -> _Run:
+    """On a large table a start stops once few rows move: only the best is worth finishing."""
+    points = problem.points
+    seeds = choose_seeds(
+        measured_source(points), points.weights, problem.squared, is_sampled(points), draws
+    )
+    few = int(len(points) * _FEW_MOVED) if len(points) > _LARGE_ROWS else 0
+    steps = problem.max_iter - 1  # The last is kept for finishing.
+
+    def stepwise(chosen: Ints) -> _Run:
+        first = _Run(np.inf, 0, points.rows[chosen], chosen if problem.rule == "medoid" else None)
+        run, labels, converged = _descend(replace(problem, max_iter=steps), first, few, context)
+        return run._replace(labels=labels) if converged and not few else run
+
+    if not problem.squared or problem.directional or problem.restart_seconds >= _BRIEF_SECONDS:
+        return _best([stepwise(chosen) for chosen in seeds])
+    objectives, taken, means, labels, converged = descend_means(
+        forms, points.weights, seeds, steps, few
+    )
+    if objectives.max() == np.inf:  # A cluster ran empty, which is rare. Only `_descend` refills.
+        return _best([stepwise(chosen) for chosen in seeds])
+    at = _first_lowest(objectives.tolist())
+    finished = converged[at] and not few
+    return _Run(
+        float(objectives[at]), int(taken[at]), means[at], None, labels[at] if finished else None
+    )
+
+
+def _descend(problem: _Problem, run: _Run, few: int, context: Context) -> tuple[_Run, Ints, bool]:
+    """Carry on until at most `few` rows move. Also returns the labels, and whether that came."""
+    points, k, step = problem.points, len(run.centers), run.steps
+    kind = Elkan if bounds_kept(points.metric, len(points), k) else Assignment
+    state, mover = kind(points, k, context), _Mover(problem, run, context)
+    state.update(run.centers, exact=True)
+    # The view objective can rise between steps, so only unchanged labels mean convergence.
+    # The last step is exact: it sums afresh, and measures each row against its centre.
+    converged, exact = False, True
+    while step < problem.max_iter:
+        step += 1
+        exact = exact or step == problem.max_iter
+        converged = state.update(mover.centers(state, exact), exact) <= few
+        if converged and (exact or not problem.squared):
+            break
+        exact = converged
+    if not exact:
+        state.update(state.centers, exact=True)
+    # Gaps can put different rows at distance 0, so that one centre takes another's only row.
+    for cluster, row in _refill(state, k):
+        state.centers[cluster], state.upper[row] = points.rows[row], 0
+        if mover.medoids is not None:
+            mover.medoids[cluster] = row
+    distances = state.upper * state.upper if problem.squared else state.upper
+    objective = float((distances * points.weights).sum())
+    return _Run(objective, step, state.centers, mover.medoids), state.labels, converged
+
+
+class _Mover:
+    """Finds the centres for the current labels, reusing what it knew a step ago."""
+
+    def __init__(self, problem: _Problem, run: _Run, context: Context) -> None:
+        self.problem, self.context = problem, context
+        self.k, self.medoids = len(run.centers), run.medoids
+        self._forget()
+
+    def _forget(self) -> None:
+        points = self.problem.points
+        self.counted = np.full(len(points), -1)
+        self.sums, self.sizes = np.zeros((self.k, points.rows.shape[1])), np.zeros(self.k)
+
+    def centers(self, state: Assignment, afresh: bool) -> Floats:
+        points, labels = self.problem.points, state.labels
+        if self.problem.squared:
+            if afresh:
+                self._forget()
+            running = (points.rows, points.weights, self.counted, labels, self.sums, self.sizes)
+            means = move_means(*running)
+            if not self.sizes.all():
+                _refill(state, self.k)
+                means = move_means(*running)
+            return unit_length(means) if self.problem.directional else means
+        _refill(state, self.k)
+        if self.medoids is None:
+            return centers(points, labels, self.k, self.problem.rule, self.context)
+        self.medoids = medoids(points, labels, self.k, self.context, self.medoids)
+        return points.rows[self.medoids]
+
+
+def _refill(state: Assignment, k: int) -> list[tuple[int, int]]:
+    """Give each empty cluster the row that fits its own cluster worst. Returns those pairs."""
+    sizes, moves = np.bincount(state.labels, minlength=k), []
+    for cluster in (sizes == 0).nonzero()[0].tolist():
+        row = int(np.where(sizes[state.labels] > 1, state.upper, -1).argmax())
+        sizes[state.labels[row]] -= 1
+        state.labels[row], state.upper[row], state.lower[row] = cluster, np.inf, 0
+        moves.append((cluster, row))
+    return moves

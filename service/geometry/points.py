@@ -1,0 +1,125 @@
+"""A table's distinct rows under a metric: what every clustering algorithm is given.
+
+The rows are in canonical order and weighted by how often they occur. So row order decides
+nothing, and identical rows share a label, with no effort from any algorithm.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from service.core.arrays import Flags, Floats, Ints
+from service.core.context import Context
+from service.geometry.matrix import square_matrix
+from service.geometry.prim import prim_tree
+from service.geometry.search.index import Index
+from service.geometry.search.nearest import Neighbors, nearest
+from service.geometry.spanning_tree import spanning_tree
+from service.metrics.base import Metric
+from service.metrics.registry import euclidean_metric
+from service.simd.forest import Tree
+from service.simd.ordering import distinct_rows
+
+Structure = TypeVar("Structure")
+
+# Neighbour lists this long hold nearly all of a spanning tree's edges.
+_TREE_NEIGHBORS = 10
+# With few columns a search is so quick that shorter lists pay.
+_NARROW_COLUMNS, _NARROW_NEIGHBORS = 3, 6
+# Measuring every pair beats a search up to the first count, or the second if that is quick.
+_FEW_ROWS, _FEW_CHEAP_ROWS, _CHEAP_SECONDS = 400, 1100, 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    metric: Metric
+    rows: Floats
+    weights: Floats
+    _structures: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to another worker without the structures, which it may not need."""
+        return Points, (self.metric, self.rows, self.weights)
+
+    def take(self, chosen: Ints | Flags) -> "Points":
+        """Some of the rows. Keep `chosen` rising, to keep the canonical order."""
+        return Points(self.metric, self.rows[chosen], self.weights[chosen])
+
+    def sample(self, size: int, rng: np.random.Generator) -> Ints:
+        """The positions of at most `size` rows, rising."""
+        if size >= len(self):
+            return np.arange(len(self))
+        return np.sort(rng.choice(len(self), size, replace=False))
+
+    def shared(self, key: Hashable, build: Callable[[], Structure]) -> Structure:
+        """Build a costly structure once, however many algorithms ask. Don't modify it."""
+        if key not in self._structures:
+            self._structures[key] = build()
+        return cast(Structure, self._structures[key])
+
+    @property
+    def is_euclidean(self) -> bool:
+        return self.metric.laws.center == "mean" and self.metric.laws.euclidean_space
+
+    def euclidean(self) -> "Points":
+        """The same rows under Euclidean distance, for a metric that has a Euclidean space."""
+        if self.is_euclidean:
+            return self
+        return self.shared("euclidean", lambda: euclidean_points(self.rows, self.weights))
+
+    @property
+    def index(self) -> Index:
+        return self.shared("index", lambda: Index(self.metric, self.rows))
+
+    @property
+    def panels(self) -> Floats:
+        return self.shared("panels", lambda: self.metric.pack(self.rows))
+
+    def matrix(self, context: Context) -> Floats:
+        return self.shared("matrix", lambda: square_matrix(self.metric, self.rows, context))
+
+    def neighbors(self, k: int, context: Context) -> Neighbors:
+        """Each row's k nearest other rows, or all the others when there are fewer."""
+        k = min(k, len(self) - 1)
+        if k == 0:
+            return Neighbors(np.empty((len(self), 0), np.int64), np.empty((len(self), 0)))
+        known: Neighbors | None = self._structures.get("neighbors")
+        if known is None or known.indices.shape[1] < k:
+            known = nearest(self.index, self.rows, k, context, own=True)
+            self._structures["neighbors"] = known
+        indices, distances = known.indices[:, :k], known.distances[:, :k]
+        return Neighbors(np.ascontiguousarray(indices), np.ascontiguousarray(distances))
+
+    def spanning_tree(self, context: Context, floors: Floats | None = None) -> Tree:
+        """See `spanning_tree`; `floors` are finite. Only the plain tree is kept."""
+
+        def build() -> Tree:
+            cheap = (
+                self.metric.pair_seconds < _CHEAP_SECONDS and "neighbors" not in self._structures
+            )
+            if len(self) < (_FEW_CHEAP_ROWS if cheap else _FEW_ROWS):
+                given = np.zeros(len(self)) if floors is None else floors
+                return prim_tree(self.metric.kernel(), self.rows, self.panels, given)
+            narrow = self.rows.shape[1] <= _NARROW_COLUMNS
+            self.neighbors(_NARROW_NEIGHBORS if narrow else _TREE_NEIGHBORS, context.stage(0, 0.5))
+            lists = self._structures["neighbors"]
+            rest = context.stage(0.5, 1)
+            return spanning_tree(self.index, lists, rest, floors)
+
+        return self.shared("tree", build) if floors is None else build()
+
+
+def distinct(metric: Metric, rows: Floats) -> tuple[Points, Ints]:
+    """The distinct rows, and for each of `rows` its position among them."""
+    representatives, positions, counts = distinct_rows(rows)
+    return Points(metric, rows.take(representatives, axis=0), counts), positions
+
+
+def euclidean_points(rows: Floats, weights: Floats) -> Points:
+    """Bare coordinates, such as an embedding, as they stand: not sorted and not collapsed."""
+    return Points(euclidean_metric(rows.shape[1]), np.ascontiguousarray(rows), weights)

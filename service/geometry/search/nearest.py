@@ -1,0 +1,127 @@
+"""Exact nearest neighbours."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.core.cost import Cost
+from service.geometry.blocks import spread_rows
+from service.geometry.search.index import Index, spatial_order
+from service.geometry.search.screen import screen, worth_screening
+from service.geometry.search.shortlist import Shortlist, settle
+from service.geometry.search.tree_search import NO_GROUP, Scope, search
+from service.metrics.base import Metric
+from service.simd.kernel import Kernel
+from service.simd.lanes import WIDTH
+from service.simd.norms import SLACK
+
+_THREADED_CELLS = 100_000
+_ROWS_PER_LISTED = 6
+
+
+class Neighbors(NamedTuple):
+    """A row per query, nearest first. A place with no row holds -1 at distance infinity."""
+
+    indices: Ints
+    distances: Floats
+
+
+@dataclass(frozen=True)
+class _Request:
+    index: Index
+    queries: Floats
+    k: int
+    radius: float
+    own: bool
+
+
+def nearest(
+    index: Index,
+    queries: Floats,
+    k: int,
+    context: Context,
+    *,
+    radius: float = np.inf,
+    own: bool = False,
+) -> Neighbors:
+    """The k indexed rows nearest to each query, up to `radius`; ties go to the lower row.
+
+    With `own`, the queries are the indexed rows themselves, and none is its own neighbour.
+    """
+    metric = index.metric
+    order = index.order if own else spatial_order(metric, queries)
+    seconds = search_cost(metric, len(queries), len(index.order), k).seconds
+    request = _Request(index, queries, k, radius, own)
+    if own and worth_screening(index, len(order), k):
+        # The sweep shares out pairs of rows instead, and so measures each pair once.
+        parts = [_search_part(request, order, context)]
+    else:
+        parts = spread_rows(_search_part, request, order, seconds, context, WIDTH)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+
+    def in_row_order(pieces: tuple[Any, ...]) -> Any:
+        return (np.vstack(pieces) if len(pieces) > 1 else pieces[0]).take(places, axis=0)
+
+    last = context.unmetered() if len(order) * k > _THREADED_CELLS else context.single()
+    return Neighbors(*last.each(in_row_order, zip(*parts, strict=True)))
+
+
+def search_cost(metric: Metric, queries: int, rows: int, k: int, *, indexed: bool = False) -> Cost:
+    """Of indexing the rows and searching them, should the index prune little."""
+    seconds = queries * (rows * metric.pair_seconds / 2 + 1e-7 * k) + (
+        0 if indexed else 2e-7 * rows
+    )
+    memory = 32 * queries * k + 24 * (rows + queries) * (len(metric.layout.names) + 2)
+    return Cost(seconds, memory, "Send fewer rows or ask for fewer neighbours")
+
+
+def _search_part(request: _Request, order: Ints, context: Context) -> tuple[Ints, Floats]:
+    index, queries, k, radius = request.index, request.queries, request.k, request.radius
+    shortlist = _shortlist(request, order, context.stage(0, 0.7))
+    if shortlist is None:
+        return _search(request, order, radius, context)
+    settling = context.stage(0.7, 0.9)
+    found, distances, doubtful = settle(index, queries, order, shortlist, k, radius, settling)
+    if doubtful.any():
+        ceilings, rest = np.minimum(distances[doubtful, -1] * SLACK, radius), context.stage(0.9, 1)
+        found[doubtful], distances[doubtful] = _search(request, order[doubtful], ceilings, rest)
+    return found, distances
+
+
+def _shortlist(request: _Request, order: Ints, context: Context) -> Shortlist | None:
+    """None where measuring exactly is as quick."""
+    index, k = request.index, request.k
+    if worth_screening(index, len(order), k):
+        return screen(index, request.queries, order, k, request.radius, request.own, context)
+    # Distances crowd together in many columns. A whole panel costs the same to measure as one row.
+    listed = WIDTH * -(-(k + 8 + k // 2) * (1 + index.rows.shape[1] // 100) // WIDTH)
+    if not index.metric.tightly_bounded or len(index.order) < _ROWS_PER_LISTED * listed:
+        return None
+    wider, radius = replace(request, k=listed), request.radius * SLACK
+    rows, bounds = _search(wider, order, radius, context, index.metric.bounding_kernel())
+    return Shortlist(rows, bounds[:, -1])
+
+
+def _search(
+    request: _Request,
+    order: Ints,
+    radii: Floats | float,
+    context: Context,
+    kernel: Kernel | None = None,
+) -> tuple[Ints, Floats]:
+    index, count = request.index, len(request.queries)
+    row_groups = np.full(len(index.boxes.panels) * WIDTH, NO_GROUP)
+    if request.own:
+        row_groups[:count] = np.arange(count)
+    # Numbering the groups in search order keeps each thread's ceilings in its own cache lines.
+    groups = np.empty(count, np.int64)
+    groups[index.order if request.own else order] = np.arange(count if request.own else len(order))
+    box_groups, no_floors = np.full(len(index.boxes.low) * WIDTH, NO_GROUP), np.empty(0)
+    ceilings = np.empty(count)
+    ceilings[groups[order]] = radii
+    scope = Scope(groups, groups, ceilings, row_groups, box_groups, no_floors, no_floors)
+    return search(index, request.queries, order, request.k, scope, context, kernel)

@@ -1,0 +1,255 @@
+"""Each query's nearest rounded rows, from tiles of every pair of leaves whose balls are near.
+
+A list is a max-heap of keys: d²/2 in the upper 32 bits, and the row in the lower. When rows are
+their own queries, a tile serves the lists on both its sides. Blocks of rows then meet in rounds,
+each block in at most one pair, so that no two threads write to one list.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from service.core.arrays import Floats, Ints, Words
+from service.core.context import Context
+from service.geometry.blocks import blocks, worth_spreading
+from service.geometry.search.rounded import Rounded
+from service.simd.jit import compiled, inlined
+from service.simd.lanes import WIDTH, lowest_bit
+from service.simd.tiles import TILE_LANES, TILE_ROWS, half_squares, within
+
+NO_ROW = 2**32 - 1
+
+_NEVER, _ALWAYS = -(2**31), 2**31 - 1
+_FIRST_LANES = sum(1 << row * TILE_LANES for row in range(TILE_ROWS))
+_QUADS = WIDTH // TILE_ROWS
+# The leaves whose centres share a panel are a *group*.
+_GROUP_ROWS = TILE_LANES * WIDTH
+_SORTED_UP_TO = 48
+_BLOCKS_WANTED, _LONGEST_SECONDS = 16, 0.002
+
+Span = tuple[int, int]
+Rounds = list[list[tuple[Span, Span]]]
+
+
+class _Job(NamedTuple):
+    queries: Rounded
+    rows: Rounded
+    k: int
+    empty: int
+    """The key of an empty place, just above all that are within the radius."""
+
+
+class _Lists(NamedTuple):
+    keys: Ints
+    ceilings: Words
+    """The d²/2 of each list's worst entry."""
+    own: bool
+    """The rows are the queries: a leaf meets only earlier ones and itself, and serves both."""
+
+
+def sweep(queries: Rounded, rows: Rounded, k: int, radius: float, context: Context) -> Ints:
+    """The sorted keys for each place of `queries`, up to `radius` steps away.
+
+    When `queries` is `rows`, none is its own neighbour.
+    """
+    ceiling, count = int(min(min(radius, _ALWAYS) ** 2 / 2, _ALWAYS)), len(rows.ids)
+    job = _Job(queries, rows, k, ceiling << 32 | NO_ROW)
+    pair_seconds = 1e-10 + 1e-11 * rows.rows.shape[1]
+    if queries is not rows:
+        packets = blocks(len(queries.ids), count * pair_seconds)
+        return _run(job, [[(packet, (0, count)) for packet in packets]], context)
+    rounds = _rounds(count, pair_seconds)
+    if not worth_spreading(count**2 * pair_seconds, context):
+        return _run(job, rounds, context)
+    # Every worker starts with the first round, for its ceilings, so some keys come twice.
+    shares = min(context.workers, len(rounds))
+    parts = [[rounds[0], *rounds[1 + share :: shares]] for share in range(shares)]
+    keys = np.sort(np.hstack(context.spread(_run, job, parts)))
+    keys[:, 1:][keys[:, 1:] == keys[:, :-1]] = job.empty
+    return np.sort(keys)[:, :k].copy()
+
+
+def _run(job: _Job, rounds: Rounds, context: Context) -> Ints:
+    queries, rows = job.queries, job.rows
+    ceilings = np.where(queries.ids < 0, _NEVER, job.empty >> 32).astype(np.int32)
+    lists = _Lists(np.full((len(ceilings), job.k), job.empty), ceilings, queries is rows)
+
+    def meet(pair: tuple[Span, Span]) -> None:
+        _meet(queries, rows, lists, *pair[0], *pair[1])
+
+    for done, pairs in enumerate(rounds):
+        context.stage(done / len(rounds), (done + 1) / len(rounds)).each(meet, pairs)
+    lists.keys.sort()
+    return lists.keys
+
+
+def _rounds(count: int, pair_seconds: float) -> Rounds:
+    """Block i meets block i xor the round's number, which in k-d order puts near ones first."""
+    size = min(count / _BLOCKS_WANTED, (_LONGEST_SECONDS / pair_seconds) ** 0.5)
+    size = _GROUP_ROWS * int(np.ceil(size / _GROUP_ROWS))
+    spans = [(start, min(start + size, count)) for start in range(0, count, size)]
+    return [
+        [(spans[i ^ turn], span) for i, span in enumerate(spans) if i <= i ^ turn < len(spans)]
+        for turn in range(_power_of_two(len(spans)))
+    ]
+
+
+@compiled
+def _power_of_two(least: int) -> int:
+    power = 1
+    while power < least:
+        power *= 2
+    return power
+
+
+class _Space(NamedTuple):
+    """One thread's working space."""
+
+    tile: Words
+    limits: Words
+    never: Words
+    wanted: Ints
+    """Per four queries, the bits of the group's leaves that they may need."""
+    gaps: Words
+    """d²/2 from the centre of the queries' leaf to that of each leaf of rows."""
+    reaches: Floats
+    """How far the lists of each leaf of rows look, when they are served too."""
+
+
+@compiled
+def _meet(
+    queries: Rounded, rows: Rounded, lists: _Lists, start: int, stop: int, first: int, last: int
+) -> None:
+    """Offer the places from `first` to `last` to the queries from `start` to `stop`."""
+    base, groups, words = first // _GROUP_ROWS, -((first - last) // _GROUP_ROWS), rows.rows.shape[1]
+    space = _Space(
+        np.empty((TILE_ROWS, TILE_LANES), np.int32),
+        np.empty(TILE_LANES, np.int32),
+        np.full(TILE_LANES, _NEVER, np.int32),
+        np.empty(_QUADS, np.int64),
+        np.empty((groups, TILE_LANES), np.int32),
+        np.zeros((groups, TILE_LANES)),
+    )
+    for leaf in range(first // WIDTH, last // WIDTH if lists.own else 0):
+        space.reaches[leaf // TILE_LANES - base, leaf % TILE_LANES] = _reach(lists, leaf)
+    for packet in range(start // WIDTH, stop // WIDTH):
+        for group in range(groups):
+            half_squares(queries.centers[packet], rows.center_panels[base + group], words, space[0])
+            for lane in range(TILE_LANES):
+                space.gaps[group, lane] = space.tile[0, lane]
+        # Starting from the nearest leaf lowers the ceilings soonest.
+        nearest = int(space.gaps.ravel()[: (last - first) // WIDTH].argmin())
+        for turn in range(_power_of_two(groups)):
+            group = nearest // TILE_LANES ^ turn
+            if group < groups and not (lists.own and base + group > packet // TILE_LANES):
+                _visit(queries, rows, lists, space, packet, base, group, nearest % TILE_LANES)
+        if lists.own and start == first:
+            space.reaches[packet // TILE_LANES - base, packet % TILE_LANES] = _reach(lists, packet)
+
+
+@inlined
+def _reach(lists: _Lists, leaf: int) -> float:
+    ceiling = np.int32(0)
+    for place in range(leaf * WIDTH, (leaf + 1) * WIDTH):
+        ceiling = max(ceiling, lists.ceilings[np.uint64(place)])
+    return float(np.sqrt(2.0 * ceiling + 2))
+
+
+@inlined
+def _visit(
+    queries: Rounded,
+    rows: Rounded,
+    lists: _Lists,
+    space: _Space,
+    packet: int,
+    base: int,
+    group: int,
+    first_lane: int,
+) -> None:
+    """Measure a leaf of queries against those leaves of a group that the triangle law allows."""
+    tile, limits, never, wanted, gaps, reaches = space
+    words, reach, near = rows.rows.shape[1], _reach(lists, packet), False
+    first_leaf = (base + group) * TILE_LANES
+    for lane in range(TILE_LANES):
+        far = rows.radii[np.uint64(first_leaf + lane)] + max(reach, reaches[group, lane])
+        limits[lane] = min(far * far / 2 + 1, _ALWAYS)
+        near |= gaps[group, lane] <= (far + queries.radii[packet]) ** 2 / 2 + 1
+    if not near:
+        return
+    needed, last_leaf = 0, packet if lists.own else len(rows.ids) // WIDTH - 1
+    for quad in range(_QUADS):
+        place = np.uint64(packet * WIDTH + quad * TILE_ROWS)
+        half_squares(queries.rows[place], rows.center_panels[base + group], words, tile)
+        wanted[quad] = within(tile, never, limits)
+        needed |= wanted[quad]
+    for turn in range(TILE_LANES):
+        lane = first_lane ^ turn
+        leaf = first_leaf + lane
+        if not needed >> lane & _FIRST_LANES or leaf > last_leaf:
+            continue
+        both = lists.own and leaf != packet
+        for left in range(leaf * WIDTH, (leaf + 1) * WIDTH, TILE_LANES):
+            panel = rows.panels[np.uint64(left // TILE_LANES)]
+            theirs = lists.ceilings[left:] if both else never
+            for quad in range(_QUADS):
+                if wanted[quad] >> lane & _FIRST_LANES:
+                    top = packet * WIDTH + quad * TILE_ROWS
+                    half_squares(queries.rows[np.uint64(top)], panel, words, tile)
+                    pairs = within(tile, lists.ceilings[top:], theirs)
+                    if pairs:
+                        _keep(queries.ids, rows.ids, lists, tile, pairs, top, left, both)
+
+
+@inlined
+def _keep(
+    query_ids: Ints,
+    row_ids: Ints,
+    lists: _Lists,
+    tile: Words,
+    pairs: int,
+    top: int,
+    left: int,
+    both: bool,
+) -> None:
+    while pairs:
+        pair = lowest_bit(pairs)
+        pairs &= pairs - 1
+        down, across = np.uint64(pair // TILE_LANES), np.uint64(pair % TILE_LANES)
+        one, other = np.uint64(top) + down, np.uint64(left) + across
+        query, row, half = query_ids[one], row_ids[other], np.int64(tile[down, across]) << 32
+        if min(query, row) >= 0 and not (lists.own and query == row):
+            _offer(lists, one, half | row)
+            if both:
+                _offer(lists, other, half | query)
+
+
+@inlined
+def _offer(lists: _Lists, place: np.uint64, key: int) -> None:
+    heap = lists.keys[place]
+    if key >= heap[0]:
+        return
+    if len(heap) <= _SORTED_UP_TO:
+        _insert(heap, key)
+    else:
+        _sift_down(heap, key)
+    lists.ceilings[place] = heap[0] >> 32
+
+
+@inlined
+def _insert(falling: Ints, key: int) -> None:
+    """A sorted list is a heap too, and a short one is quicker to pass over without a branch."""
+    last = len(falling) - 1
+    for at in range(last):
+        falling[at] = max(falling[at + 1], min(falling[at], key))
+    falling[last] = min(falling[last], key)
+
+
+@inlined
+def _sift_down(heap: Ints, key: int) -> None:
+    at, child, one, size = np.uint64(0), np.uint64(1), np.uint64(1), np.uint64(len(heap))
+    while child < size:
+        child += np.uint64(heap[min(child + one, size - one)] > heap[child])
+        if heap[child] < key:
+            break
+        heap[at], at, child = heap[child], child, child + child + one
+    heap[at] = key

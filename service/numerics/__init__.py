@@ -1,0 +1,1 @@
+"""Compiled routines on plain arrays, which several layers share."""

@@ -1,0 +1,1 @@
+"""An outcome as bytes: JSON, CSV, .npy, pictures and reports."""

@@ -1,0 +1,77 @@
+"""Which picture an outcome gets."""
+
+from matplotlib.figure import Figure
+
+from schemas.operations.classify import ClassifyResult
+from schemas.operations.compare import CompareResult
+from schemas.operations.diagnose import DiagnoseResult
+from schemas.operations.distances import DistancesResult
+from schemas.operations.evaluate import EvaluateResult
+from schemas.operations.significance import SignificanceResult
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.output.plots import (
+    bars,
+    confusion,
+    contours,
+    dendrogram,
+    heatmap,
+    ranks,
+    scatter,
+    silhouette,
+)
+from service.tasks.evaluate import Labelled
+from service.tasks.fit import Fitted
+from service.tasks.plan import Outcome
+from service.tasks.space import Space
+
+
+def draw(outcome: Outcome, plot: str | None, context: Context) -> Figure:
+    """Raises UnusableError, with the fix, when this outcome can't give that picture."""
+    result, subject = outcome.result, outcome.subject
+    if isinstance(subject, Fitted):
+        return _of_clusters(subject, plot, context)
+    match result:
+        case DistancesResult() if isinstance(subject, Space):
+            return heatmap.of_matrix(result, subject, context)
+        case ClassifyResult():
+            if result.confusion is None:
+                raise UnusableError(
+                    "The picture is a confusion matrix, which needs known classes. Add the "
+                    "`target` column to `query`, or leave `query` out to cross-validate."
+                )
+            return confusion.draw(result.confusion, clusters=False)
+        case EvaluateResult():
+            return _of_evaluation(result, subject, plot, context)
+        case CompareResult():
+            return ranks.draw(result) if plot == "critical_difference" else bars.draw(result)
+        case SignificanceResult():
+            return ranks.draw(result)
+        case DiagnoseResult():
+            return contours.draw(result)
+    raise TypeError(f"No picture shows a {type(result).__name__}")
+
+
+def _of_clusters(fitted: Fitted, plot: str | None, context: Context) -> Figure:
+    match plot:
+        case "dendrogram":
+            return dendrogram.draw(fitted)
+        case "silhouette":
+            return silhouette.of_clusters(fitted, context)
+        case "heatmap":
+            return heatmap.of_clusters(fitted, context)
+        case "confusion":
+            return confusion.of_clusters(fitted, context)
+    return scatter.draw(fitted, context)
+
+
+def _of_evaluation(
+    result: EvaluateResult, subject: object, plot: str | None, context: Context
+) -> Figure:
+    if result.confusion is not None and plot != "silhouette":
+        return confusion.draw(result.confusion, clusters=result.used["kind"] == "clustering")
+    if plot == "confusion":
+        raise UnusableError(confusion.NO_TARGET)
+    if not isinstance(subject, Labelled):
+        raise UnusableError("plot=silhouette needs kind=clustering, and features in `data`.")
+    return silhouette.draw(subject, context)

@@ -1,0 +1,54 @@
+"""How clusters are told apart: by colour, by marker and by number."""
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from service.clustering.labellers import NOISE
+from service.core.arrays import Ints
+from service.output.plots.canvas import MUTED
+
+# Okabe and Ito's colours for colour-blind readers, with two of Paul Tol's in place of black and
+# yellow. The page's results.css repeats them.
+COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#882255")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+STYLES = len(COLORS) * len(MARKERS)
+"""The two lengths share no factor, so this many clusters each get a pair of their own."""
+GREY = "#a9b0b9"
+
+_LEGEND_ENTRIES = 14
+
+
+def color(cluster: int) -> str:
+    return GREY if cluster == NOISE else COLORS[cluster % len(COLORS)]
+
+
+def marker(cluster: int) -> str:
+    return "." if cluster == NOISE else MARKERS[cluster % len(MARKERS)]
+
+
+def name(cluster: int) -> str:
+    return "noise" if cluster == NOISE else str(cluster)
+
+
+def add_legend(axes: Axes, labels: Ints) -> None:
+    """The largest clusters and the noise, each with its share of `labels`."""
+
+    def entry(cluster: int) -> Line2D:
+        text = f"{name(cluster)}  ({(labels == cluster).sum():,})"
+        return Line2D([], [], ls="", marker=marker(cluster), color=color(cluster), label=text)
+
+    count = int(labels.max()) + 1
+    entries = [entry(cluster) for cluster in range(min(count, _LEGEND_ENTRIES))]
+    if count > _LEGEND_ENTRIES:
+        entries.append(Line2D([], [], ls="", label=f"{count - _LEGEND_ENTRIES:,} more"))
+    if labels.min() == NOISE:
+        entries.append(entry(NOISE))
+    legend = axes.legend(
+        handles=entries,
+        title="Cluster (rows)",
+        loc="upper left",
+        bbox_to_anchor=(1.1 if axes.name == "3d" else 1.01, 1),
+        alignment="left",
+        handletextpad=0.3,
+    )
+    legend.get_title().set_color(MUTED)

@@ -1,0 +1,40 @@
+"""Which rows a picture shows, and what it calls them."""
+
+import numpy as np
+
+from schemas.base import Cell
+from service.core.arrays import Ints
+from service.core.context import Context
+from service.output.plots.canvas import label
+from service.tables.spellings import counted
+from service.tasks.fit import Fitted
+
+
+def sample_rows(fitted: Fitted, size: int, context: Context) -> Ints:
+    """Rows in the canonical order of their values, so shuffling the table changes no picture."""
+    rows = np.argsort(fitted.space.positions, kind="stable")
+    return rows[stratified(fitted.labels[rows], size, context)]
+
+
+def stratified(labels: Ints, size: int, context: Context) -> Ints:
+    """At most `size` positions, rising: one of each cluster first, then all in proportion."""
+    groups, shuffled = labels + 1, context.rng().permutation(len(labels))
+    grouped = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    sizes = np.bincount(groups)
+    turns = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    chosen = np.argsort(turns / np.repeat(sizes, sizes), kind="stable")[:size]
+    return np.sort(grouped[chosen])
+
+
+def sample_note(shown: int, total: int) -> str:
+    return f"Drawn from a sample of {shown:,} of the {total:,} rows." if shown < total else ""
+
+
+def row_names(ids: list[Cell] | None, rows: Ints) -> list[str]:
+    """Each row's id, or else its position from 0, as in the JSON result."""
+    return [f"row {row}" if ids is None or ids[row] is None else label(ids[row]) for row in rows]
+
+
+def method_note(fitted: Fitted) -> str:
+    algorithm, metric = fitted.clustering.options.algorithm, fitted.space.metric.options.metric
+    return f"{algorithm} under the {metric} metric, {counted(len(fitted.space.rows), 'row')}."

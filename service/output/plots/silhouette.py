@@ -1,0 +1,64 @@
+"""Each row's silhouette, cluster by cluster."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from service.clustering.labellers import NOISE
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.geometry.points import Points
+from service.output.plots import palette
+from service.output.plots.canvas import INK, label, new_figure
+from service.output.plots.sample import method_note, sample_note, stratified
+from service.scores.internal import silhouettes
+from service.tasks.evaluate import Labelled
+from service.tasks.fit import Fitted
+
+_MOST_ROWS = 3000
+_MOST_CLUSTERS = 30
+
+
+def of_clusters(fitted: Fitted, context: Context) -> Figure:
+    labels = fitted.clustering.labels
+    labelled = Labelled(fitted.space.points, labels, list(range(labels.max() + 1)))
+    return draw(labelled, context, method_note(fitted))
+
+
+def draw(labelled: Labelled, context: Context, note: str = "") -> Figure:
+    points, labels, names = labelled.points, labelled.labels, labelled.names
+    rows = np.repeat(np.arange(len(points)), points.weights.astype(np.int64))
+    rows = rows[labels[rows] != NOISE]
+    if len(names) < 2:
+        raise UnusableError(
+            f"plot=silhouette needs two clusters or more, and there are {len(names)}. "
+            "Choose another `plot`."
+        )
+    chosen = rows[stratified(labels[rows], _MOST_ROWS, context)]
+    distinct, places, repeats = np.unique(chosen, return_inverse=True, return_counts=True)
+    sample = Points(points.metric, points.rows[distinct], repeats.astype(np.float64))
+    values, owners = silhouettes(sample, labels[distinct], context)[places], labels[chosen]
+    sizes = np.bincount(owners)
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS])
+    figure = new_figure(
+        f"Silhouettes: {values.mean():.2f} on average",
+        note,
+        "A row near 1 sits well inside its cluster; one below 0 is closer to another.",
+        "Noise is left out." if labels.min() == NOISE else "",
+        f"The {len(shown)} largest of {len(names):,} clusters." if len(shown) < len(names) else "",
+        sample_note(len(chosen), len(rows)),
+    )
+    axes, top, middles = figure.add_subplot(), 0.0, []
+    gap = sizes[shown].sum() * min(0.03, 0.5 / len(shown))
+    for cluster in shown.tolist():
+        own = np.sort(values[owners == cluster])[::-1]
+        edges, color = top + np.arange(len(own) + 1), palette.color(cluster)
+        axes.stairs(own, edges, orientation="horizontal", fill=True, color=color, lw=0)
+        middles.append(top + len(own) / 2)
+        top += len(own) + gap
+    axes.axvline(values.mean(), color=INK, lw=1, ls="--")
+    ticks = [label(names[cluster]) for cluster in shown]
+    axes.set_yticks(middles, ticks, size=9.5 if len(shown) < 16 else 7)
+    axes.set(xlim=(min(0, values.min() - 0.02), 1), ylim=(top, -gap), ylabel="Cluster")
+    axes.set_xlabel("Silhouette (the dashed line is the average)")
+    axes.grid(axis="x")
+    return figure

@@ -1,0 +1,1 @@
+"""Typed columns become the matrix that a metric measures."""

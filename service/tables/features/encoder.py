@@ -1,0 +1,244 @@
+"""From a typed table to the matrix that a metric measures, with statistics from `data` alone."""
+
+from typing import Self
+
+import numpy as np
+
+from schemas.base import Cell, Schema
+from schemas.metrics import Encoding
+from schemas.tables import ColumnType, EncodeOptions, ReadOptions, Scale
+from service.core.arrays import Flags, Floats
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.core.layout import FeatureKind, Layout
+from service.numerics.scaling import fit_columns, mode, to_unit_length
+from service.tables.sheet import Sheet
+from service.tables.size import check_one_hot
+from service.tables.spellings import listed, quoted, truths
+from service.tables.table import CATEGORIES, Column, Table
+from service.tables.typing.categories import match_levels, recode
+from service.tables.typing.query import Template
+
+_KINDS: dict[ColumnType, FeatureKind] = {kind: kind for kind in CATEGORIES}
+
+
+class Encoder(Schema):
+    """Every list has an entry for each feature column of the table."""
+
+    template: Template
+    encoding: Encoding
+    scale: Scale
+    missing: str
+    fills: list[float]
+    """What stands in for a gap: the mean, or the commonest code."""
+    offsets: list[float]
+    divisors: list[float]
+    """0 for a constant column, which is mapped to 0."""
+    weights: list[float]
+
+    @classmethod
+    def fit(
+        cls, table: Table, options: EncodeOptions, encoding: Encoding, context: Context
+    ) -> Self:
+        features = table.features
+        _refuse_unfit(table, options, encoding)
+        scale = options.scale or "none"
+        if scale != "none" and encoding not in ("numeric", "mixed"):
+            context.warn(
+                "option_adjusted", f"This metric takes no scaling: {scale} was not applied."
+            )
+            scale = "none"
+        template = Template.of(table)
+        values, _ = _gather(template, table)
+        fills, offsets, divisors = fit_columns(values, scale)
+        for at, column in enumerate(features):
+            if column.type in CATEGORIES or encoding in ("categories", "flags"):
+                fills[at], offsets[at], divisors[at] = mode(values[:, at]), 0, 1
+        encoder = cls(
+            template=template,
+            encoding=encoding,
+            scale=scale,
+            missing=options.missing,
+            fills=fills.tolist(),
+            offsets=offsets.tolist(),
+            divisors=divisors.tolist(),
+            weights=_weights(table, options),
+        )
+        encoder._check_size(len(table), context)
+        coded = [column.name for column in features if column.type in CATEGORIES]
+        if coded and encoding == "numeric":
+            context.warn(
+                "one_hot",
+                f"Categories were one-hot encoded as 0/1 columns: {listed(coded)}. "
+                "metric=gower compares them directly.",
+            )
+        return encoder
+
+    def read(self, sheet: Sheet, options: ReadOptions, context: Context) -> Table:
+        """Another table, typed as `data` was."""
+        return self.template.read(sheet, options, context, self.encoding == "distances")
+
+    @property
+    def layout(self) -> Layout:
+        names, types = self.template.features, self.template.types
+        kinds = [_KINDS.get(kind, "numeric") for kind in types]
+        if self.encoding == "flags":
+            kinds = ["asymmetric"] * len(kinds)
+        if self.encoding != "numeric":
+            return Layout(tuple(names), tuple(kinds), np.array(self.weights))
+        sources = np.repeat(np.arange(len(names)), self._widths()).tolist()
+        return Layout(
+            tuple(names[at] for at in sources),
+            tuple(kinds[at] for at in sources),
+            np.ones(len(sources)),
+        )
+
+    def encode(self, table: Table, context: Context) -> Floats:
+        self._check_size(len(table), context)
+        template = self.template
+        values, unseen = _gather(template, table)
+        values = np.array(values, order="C")
+        if unseen:
+            context.warn(
+                "unseen_category",
+                "Categories that `data` lacks differ equally from all the others: "
+                + "; ".join(f"{listed(new, 3)} in {quoted(name)}" for name, new in unseen[:4])
+                + ".",
+            )
+        if (gaps := np.isnan(values)).any():
+            self._fill(values, gaps, context)
+        if self.encoding == "flags" and (odd := (values != 0) & (values != 1)).any():
+            row, at = np.argwhere(odd)[0].tolist()
+            raise _not_flags(table.column(template.features[at]), row)
+        try:
+            with np.errstate(over="raise"):
+                self._scale(values)
+                return self._expand(values) if self.encoding == "numeric" else values
+        except FloatingPointError as error:
+            raise UnusableError(
+                "Some values are too large to measure once they are scaled and weighted. Use "
+                "smaller `weights` or another `scale`, or remove the extreme rows."
+            ) from error
+
+    def _widths(self) -> list[int]:
+        template = self.template
+        if self.encoding != "numeric":
+            return [1] * len(template.features)
+        return [
+            max(1, len(template.levels[name])) if kind == "nominal" else 1
+            for name, kind in zip(template.features, template.types, strict=True)
+        ]
+
+    def _check_size(self, rows: int, context: Context) -> None:
+        widths = self._widths()
+        if (widest := max(widths)) > 1:
+            name = self.template.features[widths.index(widest)]
+            check_one_hot(rows, sum(widths), quoted(name), widest, context.limits)
+
+    def _fill(self, values: Floats, gaps: Flags, context: Context) -> None:
+        names = self.template.features
+        if self.missing == "error" or self.encoding == "distances":
+            row, at = divmod(int(gaps.argmax()), len(names))
+            fix = "Fill it in, or send missing=impute"
+            if self.encoding == "distances":
+                fix = "A distance matrix needs a number in every cell"
+            raise UnusableError(f"Row {row + 1:,}, column {quoted(names[at])} is missing. {fix}.")
+        if self.missing == "impute" or self.encoding != "mixed":
+            np.copyto(values, np.array(self.fills), where=gaps)
+            where = [names[at] for at in np.flatnonzero(gaps.any(axis=0))]
+            count = int(gaps.sum())
+            context.warn(
+                "imputed",
+                f"{count:,} missing {'cell was' if count == 1 else 'cells were'} filled with the "
+                f"column's mean or commonest value, in {listed(where)}.",
+            )
+
+    def _scale(self, values: Floats) -> None:
+        if self.scale == "l2":
+            numeric = [kind not in CATEGORIES for kind in self.template.types]
+            rows = values if all(numeric) else np.ascontiguousarray(values[:, numeric])
+            to_unit_length(rows)
+            if rows is not values:
+                values[:, numeric] = rows
+        elif self.scale != "none":
+            values -= np.array(self.offsets)
+            values /= np.array([divisor or np.inf for divisor in self.divisors])
+
+    def _expand(self, values: Floats) -> Floats:
+        """One-hot encode the categories, and apply the weights."""
+        types, widths = self.template.types, self._widths()
+        expanded = np.repeat(values, widths, axis=1) if max(widths) > 1 else values
+        start = 0
+        for at, (kind, width) in enumerate(zip(types, widths, strict=True)):
+            if kind == "nominal":
+                expanded[:, start : start + width] = values[:, at, None] == np.arange(width)
+            elif kind in CATEGORIES:
+                # Halfway is as far from one known value as from the other.
+                expanded[values[:, at] < 0, start] = 0.5
+            start += width
+        if set(self.weights) != {1}:
+            expanded *= np.repeat(self.weights, widths)
+        return expanded
+
+
+def _gather(template: Template, table: Table) -> tuple[Floats, list[tuple[str, list[Cell]]]]:
+    """The features, perhaps uncopied, in the template's codes; and the categories it lacks."""
+    positions = [table.positions[name] for name in template.features]
+    values, unseen = table.values, []
+    first, count = positions[0], len(positions)
+    if positions == list(range(first, first + count)):
+        values = values[:, first : first + count]
+    else:
+        values = values[:, positions]
+    copied = False
+    for at, name in enumerate(template.features if template.levels else ()):
+        column = table.columns[positions[at]]
+        if name not in template.levels or list(column.levels) == template.levels[name]:
+            continue
+        codes = recode(column.values, match_levels(column.levels, template.levels[name]))
+        values, copied = values if copied else values.copy(), True
+        values[:, at] = codes
+        if len(new := np.unique(column.values[codes < 0])):
+            unseen.append((name, [column.display(code) for code in new.tolist()]))
+    return values, unseen
+
+
+def _weights(table: Table, options: EncodeOptions) -> list[float]:
+    given = {table.column(name).name: weight for name, weight in (options.weights or {}).items()}
+    weights = [given.get(column.name, 1.0) for column in table.features]
+    if not any(weights):
+        raise UnusableError("All `weights` are 0. Give at least one column a positive weight.")
+    return weights
+
+
+def _refuse_unfit(table: Table, options: EncodeOptions, encoding: Encoding) -> None:
+    if not table.features:
+        reasons = "; ".join(f"{quoted(c.name)}: {c.reason}" for c in table.columns[:6])
+        raise UnusableError(
+            f"No column is left to measure ({reasons}). Name the features in `columns`."
+        )
+    if encoding == "flags":
+        for column in table.features:
+            if (
+                column.type != "numeric"
+                and not (len(column.levels) == 2 and truths(column.levels) == [False, True])
+                and column.type != "asymmetric"
+            ):
+                raise _not_flags(column, int(np.isnan(column.values).argmin()))
+    if encoding == "distances":
+        if options.weights:
+            raise UnusableError("A distance matrix has no columns to weigh. Drop `weights`.")
+        for column in table.columns:
+            if column.role == "feature" and column.type != "numeric":
+                raise UnusableError(
+                    f"Column {quoted(column.name)} is {column.type}, but metric=precomputed needs "
+                    "a matrix of numbers. Name it in `id` or `ignore`, or choose another metric."
+                )
+
+
+def _not_flags(column: Column, row: int) -> UnusableError:
+    return UnusableError(
+        f"metric=jaccard needs yes/no or 0/1 columns, but row {row + 1:,}, column "
+        f"{quoted(column.name)} is {quoted(column.display(column.values[row]))}. Leave it out with "
+        "`ignore`, or use metric=hamming or metric=gower."
+    )

@@ -1,0 +1,136 @@
+"""CSV and its relatives. The first rows decide the dialect, the layout and the decimal mark."""
+
+import csv
+import re
+from itertools import chain, islice
+
+from schemas.limits import Limits
+from schemas.tables import Reading, ReadOptions
+from service.core.errors import UnusableError
+from service.core.messages import Upload
+from service.tables.numbers import Mark, marks_shown, match_number
+from service.tables.read import header_detection as grid
+from service.tables.read.dialect import Dialect, find_dialect, to_utf8
+from service.tables.read.header_detection import Row
+from service.tables.read.lines import Lines
+from service.tables.sheet import Sheet, sheet_of
+from service.tables.size import check_shape
+from service.tables.spellings import quoted
+
+_SMALL_BYTES = 1 << 14
+_SAMPLE_CELLS = 50_000
+_MARKED_CELLS = 5000
+
+
+def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Sheet:
+    content, encoding = to_utf8(upload, options.encoding)
+    dialect = find_dialect(content, options)
+    ends, sample, cells = [dialect.skip], [], 0
+    for line, row in islice(dialect.rows(content, dialect.skip, limits), grid.SAMPLE_ROWS):
+        ends.append(line)
+        sample.append(row)
+        if (cells := cells + len(row)) > _SAMPLE_CELLS and len(sample) > 8:
+            break
+    shape = grid.find_shape(sample, options)
+    top, body = sample[shape.start], sample[shape.start + shape.header :]
+    _refuse_ambiguous(upload, content, options, shape, sample)
+    headers = _headers(top, body) if shape.header else None
+    width = len(headers or top)
+    check_shape(0, width, limits)
+    above = ends[shape.start + shape.header]
+    if len(content) * width > limits.max_cells:
+        check_shape(_count_lines(content) - above, width, limits)
+    detected = {
+        "format": "csv",
+        "delimiter": "tab" if dialect.delimiter == "\t" else dialect.delimiter,
+        "decimal": options.decimal or _decimal_mark(content, above, headers, body, dialect),
+        "header": shape.header,
+        "skip": ends[shape.start],
+        "encoding": encoding,
+    }
+    reading = Reading(
+        **{name: getattr(options, name) for name in ReadOptions.model_fields} | detected
+    )
+    text = Lines(content, dialect, above, width, reading, limits)
+    sheet = text.read_regular(headers, body) if len(content) > _SMALL_BYTES else None
+    return grid.finish(sheet or sheet_of(headers, text.read_carefully(), reading), reading)
+
+
+def _count_lines(content: bytes) -> int:
+    ends = max(content.count(b"\n"), content.count(b"\r"))
+    return ends + (not content.endswith((b"\n", b"\r")))
+
+
+def _refuse_ambiguous(
+    upload: Upload, content: bytes, options: ReadOptions, shape: grid.Shape, sample: list[Row]
+) -> None:
+    from_curl = upload.media_type.startswith("application/x-www-form-urlencoded")
+    one_line = len(sample) == 1 and _count_lines(content + b" ") == 1
+    if one_line and (shape.header or (from_curl and options.header is None)):
+        raise UnusableError(
+            f"The file is a single line, starting {quoted(content[:200].decode(errors='ignore'))}. "
+            "`curl -d` removes line ends: use `--data-binary @file` or `-F data=@file`. "
+            "If it is one row of data, send header=false."
+        )
+    above = sample[shape.start - 1] if shape.start else []
+    undecided = options.delimiter is None and options.header is None and not shape.header
+    if undecided and len(above) == 1 and len(sample[shape.start]) == 2:
+        body = [row for row in sample[shape.start :] if row]
+        if above[0].strip() and all(row[-1].isdigit() and "." not in row[0] for row in body):
+            raise UnusableError(
+                f"{quoted(above[0])} is either the name of one column with decimal commas (send "
+                "delimiter=tab) or a title above two columns (send header=false)."
+            )
+
+
+def _headers(top: Row, body: list[Row]) -> Row:
+    rows = [row for row in body if not grid.is_blank(row)]
+    # R's write.table gives no name to its column of row names.
+    if len(rows) > 1 and all(len(row) == len(top) + 1 for row in rows):
+        names = [row[0].strip() for row in rows]
+        labelled = names == [str(at + 1) for at in range(len(rows))] or not any(
+            match_number(name) for name in names
+        )
+        if labelled and len(set(names)) == len(rows) and any(row[-1].strip() for row in rows):
+            return ["", *top]
+    # A separator after the last name, which the rows lack.
+    width = grid.usual_width(rows)
+    return top[:width] if width and grid.is_blank(top[width:]) else top
+
+
+def _decimal_mark(
+    content: bytes, above: int, headers: Row | None, body: list[Row], dialect: Dialect
+) -> Mark | None:
+    """The file's mark; None leaves it to each column."""
+    if marks := marks_shown(list(chain.from_iterable(body))):
+        return marks.pop() if len(marks) == 1 else None
+    if dialect.delimiter == ",":
+        return "."
+    # Whole numbers may fill the first rows, so the proof, or the doubt, can come far below them.
+    later = _marked_cells(content, above, dialect.delimiter)
+    if marks := marks_shown([cell[1].decode() for cell in later]):
+        return marks.pop() if len(marks) == 1 else None
+    if dialect.delimiter != ";":
+        return None
+    for cell in later:
+        if re.fullmatch(rb"-?[1-9][0-9]{0,2}\.[0-9]{3}", cell[1]):
+            lines = content[: cell.end(1)].splitlines()
+            at = len(next(csv.reader([lines[-1].decode()], delimiter=";"))) - 1
+            name = headers[at] if headers and at < len(headers) else at
+            raise UnusableError(
+                f"Line {len(lines):,}, column {quoted(name)}: {quoted(cell[1].decode())} has "
+                "either a decimal point (send decimal=.) or a thousands mark (decimal=,)."
+            )
+    return None
+
+
+def _marked_cells(content: bytes, above: int, delimiter: str) -> list[re.Match[bytes]]:
+    """The first cells below `above` lines that are digits with a point or a comma among them."""
+    top = re.match(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % above, content)
+    start = max(top.end() - 1, 0) if top else len(content)
+    if content.find(b".", start) < 0 and content.find(b",", start) < 0:
+        return []
+    edge = re.escape(delimiter.encode()) + rb"\r\n"
+    number = rb"-?[0-9]++(?:[.,][0-9]{3}(?=[.,]))*+[.,][0-9]++"
+    cell = rb'(?:^|[%b]) ?"?(%b)"? ?(?![^%b])' % (edge, number, edge)
+    return list(islice(re.compile(cell).finditer(content, start), _MARKED_CELLS))

@@ -1,0 +1,171 @@
+"""A text file's encoding and delimiter, and its rows under them."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from schemas.limits import Limits
+from schemas.tables import ReadOptions
+from service.core.errors import TooLargeError, UnreadableError, UnsupportedError, UnusableError
+from service.core.messages import Upload
+from service.tables.numbers import match_number
+from service.tables.read.header_detection import SAMPLE_ROWS, Row
+from service.tables.spellings import quoted
+
+_DELIMITERS = ("\t", ";", "|", ",")
+_NAMED = {"tab": "\t", "\\t": "\t"}
+_SAMPLE_CHARACTERS = 1 << 18
+_CHARSET = re.compile(r'charset="?([\w.:-]{1,40})', re.IGNORECASE)
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+
+# The body limit bounds a cell; the module's own limit is 128 KiB.
+csv.field_size_limit(2**31 - 1)
+
+
+def to_utf8(upload: Upload, encoding: str | None) -> tuple[bytes, str]:
+    """The text as UTF-8 without a byte-order mark, and the encoding that it came in."""
+    content = upload.content
+    encoding = encoding or next(iter(_CHARSET.findall(upload.media_type)), None)
+    if encoding in (None, "utf-8") and content.isascii() and b"\0" not in content:
+        encoding = "utf-8"
+    else:
+        if encoding is None:
+            import chardet
+
+            usual = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+            found = chardet.detect(content, max_bytes=len(content), include_encodings=usual)
+            encoding = (found["encoding"] or "utf-8").lower()
+        content = _recode(content, encoding)
+    if len(_CONTROL.findall(content, 0, 1000)) > 4 + min(len(content), 1000) // 20:
+        raise UnsupportedError(
+            "The file is not a table in a known format. Send CSV, JSON Lines, xlsx, Parquet, "
+            "Arrow or .npy; if it is text, set `encoding`."
+        )
+    return content, encoding
+
+
+def _recode(content: bytes, encoding: str) -> bytes:
+    try:
+        # These two are no file encodings, and take quadratic time.
+        if codecs.lookup(encoding).name in ("punycode", "idna"):
+            raise LookupError
+        return content.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError as error:
+        where = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
+        raise UnreadableError(
+            f"The file is not valid {encoding} text{where}. Set `encoding`, or send CSV, "
+            "JSON Lines, xlsx, Parquet, Arrow or .npy."
+        ) from error
+    except (LookupError, ValueError) as error:
+        raise UnusableError(
+            f"Unknown `encoding` {quoted(encoding)}: use a name such as utf-8 or cp1252."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    skip: int
+    """The lines that are known to stand above the table."""
+    padded: bool
+    """Spaces stand between a delimiter and a quote, or align the columns."""
+
+    @property
+    def simple(self) -> bool:
+        return not self.padded and self.delimiter.isascii()
+
+    def rows(self, content: bytes, skip: int, limits: Limits) -> Iterator[tuple[int, Row]]:
+        """Each row after `skip` lines, with the number of its last line."""
+        finished = False
+
+        def lines() -> Iterator[str]:
+            nonlocal finished
+            for line in _lines(content, skip):
+                # Twice the limit leaves room for delimiters inside quotes and for padding.
+                if len(line) > 2 * limits.max_columns:
+                    self._check_line(line, limits)
+                yield line.strip(" \r\n") + "\n" if self.delimiter == " " else line
+            finished = True
+
+        reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=self.padded)
+        start = skip + 1
+        for row in reader:
+            if finished:
+                raise UnusableError(
+                    f"Line {start:,} opens a quote that never closes, at {quoted(row[-1])}. Close "
+                    'it, and double any quote inside a quoted cell ("5"" nail").'
+                )
+            yield skip + reader.line_num, row
+            start = skip + reader.line_num + 1
+
+    def _check_line(self, line: str, limits: Limits) -> None:
+        cells = line.count(self.delimiter) - (line.count("  ") * 2 if self.delimiter == " " else 0)
+        if cells > 2 * limits.max_columns:
+            hint = " `curl -d` removes line ends: use `--data-binary`." * (line[-1] not in "\r\n")
+            raise TooLargeError(
+                f"A line has about {cells:,} columns, and the limit is {limits.max_columns:,} "
+                f"(NEARKIN_MAX_COLUMNS).{hint or ' Send fewer columns.'}"
+            )
+
+
+def _lines(content: bytes, skip: int) -> Iterator[str]:
+    return islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), skip, None)
+
+
+def find_dialect(content: bytes, options: ReadOptions) -> Dialect:
+    declared = re.match(rb'"?sep=([\t -~])"?[,;\t]*[\r\n]', content, re.IGNORECASE)
+    skip = max(options.skip or 0, bool(declared))
+    if options.skip is None and (blank := re.match(rb"[ \t,;\r\n]*[\r\n]", content[:100_000])):
+        skip = len(blank[0].splitlines())
+    lines, size = [], 0
+    for line in islice(_lines(content, skip), SAMPLE_ROWS):
+        lines.append(line[:_SAMPLE_CHARACTERS])
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(lines) > 4:
+            break
+    text = "".join(lines)
+    delimiter = options.delimiter or (declared[1].decode() if declared else _detect(lines, text))
+    delimiter = _NAMED.get(delimiter, delimiter)
+    if len(delimiter) > 1 or delimiter in '"\r\n\0':
+        raise UnusableError("`delimiter` is one character other than a quote, or `tab`.")
+    return Dialect(delimiter, skip, delimiter == " " or f'{delimiter} "' in text)
+
+
+def _detect(lines: list[str], text: str) -> str:
+    """The delimiter that splits most lines alike, and of several the one that leaves numbers."""
+    present = [delimiter for delimiter in _DELIMITERS if delimiter in text]
+    if len(present) == 1 and " " not in text:
+        return present[0]
+    fits = {delimiter: _fit(lines, delimiter) for delimiter in present}
+    best = max(fits, key=lambda delimiter: fits[delimiter], default=",")
+    evenness = fits[best][0] if fits else 0
+    if evenness <= 0.5 and _is_spaced(lines):
+        return " "
+    return best if evenness else ","
+
+
+def _fit(lines: list[str], delimiter: str) -> tuple[float, float]:
+    """The share of rows with the usual number of cells, and of numbers in the last row."""
+    stripped = (line.rstrip("\r\n") for line in lines)
+    rows = [row for row in csv.reader(stripped, delimiter=delimiter, skipinitialspace=True) if row]
+    counts = Counter(len(row) for row in rows if len(row) > 1)
+    if not counts:
+        return 0, 0
+    last = rows[-1][:20]
+    numbers = sum(bool(match_number(cell.strip())) for cell in last)
+    return max(counts.values()) / len(rows), numbers / len(last)
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether these are numbers between spaces, as NumPy and MATLAB write them."""
+    rows = [words for line in lines if (words := line.split())]
+    rows = (rows[1:] or rows)[-10:]
+    if len({len(words) for words in rows}) != 1:
+        return False
+    # `12 kg` and `1 234` are single cells.
+    values = sum(bool(match_number(word)) for word in rows[-1])
+    return values > 1 and not all(match_number(" ".join(words)) for words in rows)

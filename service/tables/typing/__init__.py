@@ -1,0 +1,1 @@
+"""Each column gets a type and a role."""

@@ -1,0 +1,142 @@
+"""Typing one column: numbers, dates or categories, whether detected or declared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from schemas.base import Cell
+from schemas.tables import ColumnType, ReadOptions
+from service.core.errors import UnusableError
+from service.tables.numbers import Mark
+from service.tables.sheet import Sheet, mark_of
+from service.tables.spellings import NUMERIC_GAPS, key_of, listed, quoted, truths
+from service.tables.table import Classes, Column, Table
+from service.tables.typing.categories import (
+    Words,
+    categories_of,
+    category_gaps,
+    match_levels,
+    recode,
+    words_of,
+)
+from service.tables.typing.dates import Order
+from service.tables.typing.quantities import LARGEST, Quantities
+
+
+@dataclass(frozen=True, eq=False)
+class Typist:
+    """Types the columns of one sheet."""
+
+    sheet: Sheet
+    decimal: Mark | None
+    date_order: Order | None
+    missing_values: frozenset[str]
+
+    @staticmethod
+    def of(sheet: Sheet, options: ReadOptions) -> "Typist":
+        """What the request leaves open is taken from how the sheet was read, perhaps long ago."""
+        read = sheet.reading or options
+        spellings = options.missing_values or read.missing_values or ()
+        return Typist(
+            sheet,
+            options.decimal or read.decimal,
+            options.date_order or read.date_order,
+            frozenset(spelling.strip().lower() for spelling in spellings),
+        )
+
+    @cached_property
+    def ready(self) -> list[bool]:
+        """The columns whose values are the sheet's numbers as they stand."""
+        sheet = self.sheet
+        is_text = sheet.reading is not None and sheet.reading.format in ("csv", "parquet", "arrow")
+        if is_text and (self.decimal or ".") != mark_of(sheet.reading):
+            return [False] * len(sheet.plain)
+        with np.errstate(invalid="ignore"):
+            low, high = np.fmin.reduce(sheet.numbers, axis=0), np.fmax.reduce(sheet.numbers, axis=0)
+            ready = sheet.plain & (low >= -LARGEST) & (high <= LARGEST)
+        if self._gap_codes:
+            ready &= ~np.isin(sheet.numbers, self._gap_codes).any(axis=0)
+        return list(ready.tolist())
+
+    @cached_property
+    def _gap_codes(self) -> list[float]:
+        """Numbers such as -999 that stand for a gap."""
+        return [key for key in map(key_of, self.missing_values) if not isinstance(key, str)]
+
+    def column(
+        self, at: int, kind: ColumnType | None = None, levels: Sequence[Cell] = ()
+    ) -> Column:
+        """The column as `kind`, or as what its cells show. Raises if they are ambiguous."""
+        name = self.sheet.names[at]
+        if kind in (None, "numeric") and self.ready[at]:
+            return Column(name, "numeric", self.sheet.numbers[:, at])
+        words = words_of(self.sheet.cells[at])
+        if kind in (None, "numeric", "date"):
+            column = self._quantity(name, words, kind)
+            return column or self._categories(name, words, None, ())
+        return self._categories(name, words, kind, levels)
+
+    def labels(self, name: str, words: Words, known: Sequence[Cell] = ()) -> Column:
+        """The cells as plain categories, which never fails."""
+        gaps = category_gaps(words, self.missing_values, known)
+        values, levels = categories_of(words, gaps)
+        return Column(name, "binary" if len(levels) == 2 else "nominal", values, levels)
+
+    def _categories(
+        self, name: str, words: Words, kind: ColumnType | None, levels: Sequence[Cell]
+    ) -> Column:
+        column = self.labels(name, words, levels)
+        found, said = column.levels, truths(column.levels)
+        if levels:
+            if len(set(map(key_of, levels))) < len(levels):
+                raise UnusableError(f"The `levels` of {quoted(name)} repeat. List each once.")
+            values = recode(column.values, match_levels(found, levels))
+            if (values < 0).any():
+                problem = f"is not among its `levels` ({listed(levels)}). Add it, or mend the cell."
+                raise words.error(name, values < 0, problem)
+            column = replace(column, values=values, levels=tuple(levels))
+        elif said and len(said) == 1 and kind != "nominal":
+            # Yes is code 1 even where no row says no.
+            other: Cell = "no" if said[0] else "yes"
+            if not isinstance(found[0], str):
+                other = not said[0] if isinstance(found[0], bool) else int(not said[0])
+            pair = (other, found[0]) if said[0] else (found[0], other)
+            column = Column(name, "binary", column.values + said[0], pair)
+        elif kind == "asymmetric" and found and not said:
+            raise UnusableError(
+                f"Column {quoted(name)} holds {listed(found)}, but an asymmetric column is yes/no "
+                "or 0/1. Give its `levels` as [absent, present], or another type in `types`."
+            )
+        elif kind == "ordinal" and not said and any(isinstance(level, str) for level in found):
+            raise UnusableError(
+                f"Ordinal column {quoted(name)} needs `levels`: its values ({listed(found)}) from "
+                "lowest to highest."
+            )
+        if kind in ("binary", "asymmetric") and len(column.levels) > 2:
+            raise UnusableError(
+                f"Column {quoted(name)} holds {listed(column.levels)}, but a column of type "
+                f"{kind} has two values. Make it nominal in `types`."
+            )
+        return replace(column, type=kind) if kind else column
+
+    def _quantity(self, name: str, words: Words, kind: ColumnType | None) -> Column | None:
+        gaps = words.among(NUMERIC_GAPS | self.missing_values)
+        if gaps.all():
+            if kind is None and not category_gaps(words, self.missing_values).all():
+                return None
+            return Column(name, kind or "numeric", np.full(len(words.codes), np.nan))
+        cells = Quantities(name, words, gaps, declared=kind is not None)
+        column = None if kind == "date" else cells.as_numbers(self.decimal, self._gap_codes)
+        return column or cells.as_dates(self.date_order)
+
+    def table(self, columns: list[Column], target: Classes | None, id_at: int | None) -> Table:
+        """`columns` are in the sheet's order. If all are its own numbers, nothing is copied."""
+        values = numbers = self.sheet.numbers
+        base = numbers[:, 0].base
+        for at, column in enumerate(columns):
+            if column.values.base is not base:
+                values = values.copy(order="K") if values is numbers else values
+                values[:, at] = column.values
+        return Table(self.sheet, columns, values, target, id_at, self.missing_values)

@@ -1,0 +1,161 @@
+"""Reading a second table, a query or rows to predict, the way `data` was read."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from schemas.base import Cell, Schema
+from schemas.tables import ColumnType, ReadOptions, Role
+from service.core.context import Context
+from service.core.errors import UnusableError
+from service.tables.numbers import Mark
+from service.tables.sheet import Sheet, distinct_names
+from service.tables.spellings import counted, key_of, listed, quoted
+from service.tables.table import Classes, Column, Table
+from service.tables.typing.categories import match_levels, recode, words_of
+from service.tables.typing.columns import Typist
+from service.tables.typing.dates import Order
+from service.tables.typing.roles import unused_column
+
+
+class Template(Schema):
+    """The columns of `data`, as far as another table must match them."""
+
+    names: list[str]
+    named: bool
+    """Whether `data` came with names, or was given its positions as names."""
+    features: list[str]
+    types: list[ColumnType]
+    """For each feature."""
+    levels: dict[str, list[Cell]]
+    target: str | None
+    gap_like_classes: list[Cell]
+    """Classes such as NA, which only the other classes showed not to be gaps."""
+    id: str | None
+    decimal: Mark | None
+    date_orders: dict[str, Order]
+    missing_values: list[str]
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        sheet, features = table.sheet, table.features
+        classes = table.target.names if table.target else []
+        return cls(
+            names=[column.name for column in table.columns],
+            named=sheet.headers is not None,
+            features=[column.name for column in features],
+            types=[column.type for column in features],
+            levels={column.name: _seen_levels(column) for column in features if column.levels},
+            target=next((c.name for c in table.columns if c.role == "target"), None),
+            gap_like_classes=[name for name in classes if name in ("NA", "-")],
+            id=None if table.id_position is None else sheet.names[table.id_position],
+            missing_values=sorted(table.missing_values),
+            decimal=sheet.reading and sheet.reading.decimal,
+            date_orders={
+                column.name: column.date_order for column in features if column.date_order
+            },
+        )
+
+    def read(self, sheet: Sheet, options: ReadOptions, context: Context, matrix: bool) -> Table:
+        positions = self._match(sheet, matrix)
+        names = {at: name for name, at in positions.items()}
+        types = dict(zip(self.features, self.types, strict=True))
+        typist = Typist.of(sheet, options)
+        typist = replace(typist, missing_values=typist.missing_values | {*self.missing_values})
+        if typist.decimal is None and sheet.reading and sheet.reading.format == "csv":
+            typist = replace(typist, decimal=self.decimal)
+        columns = []
+        for at in range(len(sheet.names)):
+            name = names.get(at)
+            if name in types:
+                column = self._feature(typist, at, name, types[name], context)
+            elif name is not None and name in (self.target, self.id):
+                role: Role = "id" if name == self.id else "target"
+                column = unused_column(typist, at, (role, "as in `data`"))
+            else:
+                column = unused_column(typist, at, ("ignored", "not a feature of `data`"))
+            columns.append(column)
+        # Columns take the names that they have in `data`, and the others make way.
+        rest = [at for at in range(len(columns)) if at not in names]
+        unique = distinct_names([*names.values(), *(sheet.names[at] for at in rest)])
+        for at, name in zip([*names, *rest], unique, strict=True):
+            if columns[at].name != name:
+                columns[at] = replace(columns[at], name=name)
+        target = None
+        if self.target in positions:
+            words = words_of(sheet.cells[positions[self.target]])
+            target = Classes.of(typist.labels(self.target, words, self.gap_like_classes))
+        id_at = None if self.id is None else positions.get(self.id)
+        return typist.table(columns, target if target and target.names else None, id_at)
+
+    def _match(self, sheet: Sheet, matrix: bool) -> dict[str, int]:
+        """Where in the sheet each column of `data` is."""
+        if self.named and sheet.headers is not None:
+            found = {name: sheet.positions[name] for name in self.names if name in sheet.positions}
+            taken = set(found.values())
+            for name in self.names:
+                if name not in found and (at := sheet.find(name)) is not None and at not in taken:
+                    found[name] = at
+                    taken.add(at)
+            absent = [name for name in self.features if name not in found]
+            if not absent:
+                return found
+            if not matrix:
+                raise UnusableError(
+                    f"The new rows lack {listed(absent)}, which `data` has as features. Their "
+                    f"columns are {listed(sheet.names, 12)}. Add what is absent, even if empty."
+                )
+        features = set(self.features)
+        for names in (
+            self.names,
+            self.features,
+            [name for name in self.names if name != self.target],
+            [name for name in self.names if name in features or name == self.target],
+        ):
+            if len(names) == len(sheet.names):
+                return {name: at for at, name in enumerate(names)}
+        raise UnusableError(
+            f"The new rows have {counted(len(sheet.names), 'column')}, but `data` has "
+            f"{counted(len(self.features), 'feature')} ({listed(self.features)}). Send these "
+            "in this order, or name the columns of both tables."
+        )
+
+    def _feature(
+        self, typist: Typist, at: int, name: str, kind: ColumnType, context: Context
+    ) -> Column:
+        if kind in ("numeric", "date"):
+            if typist.date_order is None and name in self.date_orders:
+                try:
+                    return typist.column(at, kind)
+                except UnusableError:
+                    typist = replace(typist, date_order=self.date_orders[name])
+            return typist.column(at, kind)
+        known = self.levels.get(name, [])
+        column = typist.labels(name, words_of(typist.sheet.cells[at]), known)
+        if kind != "ordinal":
+            return replace(column, type=kind)
+        ranks = match_levels(column.levels, known)
+        if unseen := [level for level, rank in zip(column.levels, ranks, strict=True) if rank < 0]:
+            ranks[ranks < 0] = [_rank_between(level, known) for level in unseen]
+            context.warn(
+                "unseen_category",
+                f"{listed(unseen, 3)} in {quoted(name)} is not among its levels. A number ranks "
+                "between its neighbours, and a word counts as missing.",
+            )
+        return Column(name, kind, recode(column.values, ranks), tuple(known))
+
+
+def _seen_levels(column: Column) -> list[Cell]:
+    """In a part of a table, such as a training fold, some categories may not occur."""
+    if column.type != "nominal":
+        return list(column.levels)
+    codes = np.unique(column.values[~np.isnan(column.values)]).astype(np.int64)
+    return [column.levels[code] for code in codes.tolist()]
+
+
+def _rank_between(level: Cell, known: list[Cell]) -> float:
+    keys = [key for key in map(key_of, [level, *known]) if not isinstance(key, str)]
+    if len(keys) <= len(known) or not known or keys[1:] != sorted(keys[1:]):
+        return np.nan
+    return float(np.interp(keys[0], keys[1:], range(len(known))))

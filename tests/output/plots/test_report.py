@@ -1,0 +1,85 @@
+"""The HTML report, and the files of the page."""
+
+import re
+from base64 import b64decode
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+from service.output.plots.palette import COLORS
+
+MARKUP = '<script>alert("x")</script><img src=x onerror=alert(1)>{{ 7 * 7 }}'
+
+
+class Report(HTMLParser):
+    """Reads a report, and checks that it runs nothing and fetches nothing."""
+
+    def __init__(self, response):
+        super().__init__()
+        assert response.status_code == 200, response.text
+        assert response.headers["content-type"] == "text/html; charset=utf-8"
+        self.text, self.pictures = "", []
+        self.feed(response.text)
+
+    def handle_starttag(self, tag, attributes):
+        assert tag not in ("script", "link", "a", "iframe")
+        assert not any(name.startswith("on") for name, _ in attributes)
+        if tag == "img":
+            kind, _, content = dict(attributes)["src"].partition(",")
+            assert kind == "data:image/svg+xml;base64"
+            self.pictures.append(ElementTree.fromstring(b64decode(content)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_a_cluster_report_has_the_profiles_the_scores_and_every_picture(client, post, blobs):
+    body = blobs | {"algorithm": "agglomerative", "k": 3}
+    result = post("cluster", **body)
+    report = Report(client.post("/v1/cluster", json=body, headers={"Accept": "text/html"}))
+    assert len(report.pictures) == 5
+    assert f"silhouette{result['scores']['silhouette']:.3f}" in report.text
+    assert all(cluster["summary"] in report.text for cluster in result["clusters"])
+
+
+def test_a_report_leaves_out_what_the_result_cannot_give(client, blobs):
+    body = {"data": blobs["data"], "algorithm": "kmeans", "k": 1, "explain": False}
+    report = Report(client.post("/v1/cluster?format=html", json=body))
+    assert len(report.pictures) == 2
+    assert "1 cluster in 60 rows" in report.text
+
+
+def test_markup_in_names_and_cells_stays_text(client):
+    rows = [[f"<b>{n}</b>", n // 6, [MARKUP, "</td><script>"][n // 6]] for n in range(12)]
+    table = {"columns": ["id", MARKUP, "</title><script>"], "rows": rows}
+    body = {"data": table, "weights": {MARKUP: 2}, "algorithm": "kmeans", "k": 2}
+    report = Report(client.post("/v1/cluster?format=html", json=body))
+    assert all(text in report.text for text in (MARKUP, "</td><script>", "<b>", "</title><script>"))
+
+
+def test_a_comparison_report_has_both_pictures_and_every_dataset(client, blobs):
+    rows = [[*row, kind] for row, kind in zip(blobs["data"], blobs["target"], strict=True)]
+    body = {
+        "datasets": {MARKUP: rows, "second": rows[::2]},
+        "target": "4",
+        "metrics": ["euclidean", "manhattan"],
+        "algorithms": ["kmeans", "gmm"],
+        "folds": 2,
+    }
+    report = Report(client.post("/v1/compare?format=html", json=body))
+    assert len(report.pictures) == 2
+    assert all(text in report.text for text in (MARKUP, "second", "impossible"))
+
+
+def test_the_page_is_served_under_a_strict_policy_with_all_its_files(client):
+    page = client.get("/")
+    assert "default-src 'none'" in page.headers["content-security-policy"]
+    assert "unsafe" not in page.headers["content-security-policy"]
+    paths = re.findall(r'"(page/[^"]+)"', page.text)
+    paths += [f"page/examples/{name}" for name in re.findall(r'data-file="([^"]+)"', page.text)]
+    assert {client.get(f"/{path}").status_code for path in paths} == {200}
+    assert client.get("/page/%2e%2e/app.py").status_code == 404
+
+
+def test_the_page_colours_clusters_as_the_pictures_do(client):
+    styles = client.get("/page/styles/results.css").text
+    assert tuple(re.findall(r"--cluster: (#\w+)", styles)) == COLORS
