@@ -4,12 +4,12 @@ import numpy as np
 
 from service.core.arrays import Ints
 from service.core.context import Context
+from service.core.phrases import quoted
 from service.explain.columns import Summary
 from service.explain.wording import percent
 from service.geometry.points import Points
 from service.scores.groups import Groups
 from service.scores.scatter import Scatter
-from service.tables.spellings import quoted
 
 # Of the separation between clusters.
 _DOMINANT_SHARE = 0.9

@@ -18,7 +18,7 @@ from service.intake.negotiation import choose_format
 from service.intake.sources import assign, read_all, unpack
 from service.intake.validation import validate
 from service.storage.library import Library
-from service.tables.sheet import Sheet
+from service.tables.raw_table import RawTable
 from service.tasks.plan import Inputs
 
 
@@ -28,21 +28,21 @@ def parse(submission: Submission, library: Library, limits: Limits) -> tuple[Opt
     given, sources = unpack(submission, kind, kind.tables, limits)
     options = validate(kind, given)
     inputs = Inputs(
-        sheets={},
+        raw_tables={},
         format=choose_format(options.format, submission.accept, operation.formats),
         model=library.load_model(owner, submission.model_id) if submission.model_id else None,
     )
-    sheets, datasets = (
+    raw_tables, datasets = (
         read_all(group, options, limits, lambda id: library.load_dataset(owner, id))
         for group in assign(sources, kind.tables)
     )
-    return options, replace(inputs, sheets=sheets, datasets=datasets)
+    return options, replace(inputs, raw_tables=raw_tables, datasets=datasets)
 
 
-def parse_dataset(submission: Submission, limits: Limits) -> Sheet:
+def parse_dataset(submission: Submission, limits: Limits) -> RawTable:
     """The one table of a request to store it."""
 
-    def refuse_stored(_: str) -> Sheet:
+    def refuse_stored(_: str) -> RawTable:
         raise UnusableError("That dataset is stored already. Send a table, not a dataset's id.")
 
     given, sources = unpack(submission, ReadOptions, ("data",), limits)

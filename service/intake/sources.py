@@ -16,15 +16,15 @@ from service.intake.documents import essence, gunzip, is_json, load_json
 from service.intake.fields import flat_fields
 from service.intake.params import convert
 from service.intake.validation import shown
+from service.tables.raw_table import RawTable
 from service.tables.read.files import read_file, read_json
-from service.tables.sheet import Sheet
 
 _FORM = re.compile(rb"(\w{1,40})=[^\r\n]{0,65536}")
 _FILE_NAME = re.compile(rb"[^\r\n,;\t]{1,255}\.(csv|tsv|txt|jsonl?|xlsx|parquet|arrow|npy|gz)")
 
 
 @dataclass(frozen=True)
-class Source:
+class UnreadTable:
     """A table that has not been read yet."""
 
     field: str
@@ -36,7 +36,7 @@ class Source:
 
 def unpack(
     submission: Submission, model: type[Schema], tables: tuple[str, ...], limits: Limits
-) -> tuple[dict[str, Any], list[Source]]:
+) -> tuple[dict[str, Any], list[UnreadTable]]:
     """The options as JSON values, and the tables."""
     fields, params = flat_fields(model), list(submission.params)
     document: dict[str, Any] = {}
@@ -51,19 +51,19 @@ def unpack(
         if content is not upload.content and "gzip" in upload.media_type:
             plain = replace(plain, media_type="")
         if upload is not submission.body:
-            sources.append(Source(upload.field, plain, PurePosixPath(name).stem))
+            sources.append(UnreadTable(upload.field, plain, PurePosixPath(name).stem))
         elif is_json(plain):
             document = _as_request(load_json(content, limits))
         elif _is_form(plain, {*fields, *tables, "dataset"}):
             params += parse_qsl(content.decode(errors="replace"))
         else:
-            sources.append(Source("data", plain))
+            sources.append(UnreadTable("data", plain))
 
     for name, text in params:
         if name == "dataset" and text:
-            sources.append(Source("data", {"dataset": text}, text))
+            sources.append(UnreadTable("data", {"dataset": text}, text))
         elif name in tables and text:
-            sources.append(Source(name, Upload(text.encode(), field=name)))
+            sources.append(UnreadTable(name, Upload(text.encode(), field=name)))
     sources += _take_tables(document, tables)
     options = {
         name: value for name, value in document.items() if value is not None or name not in fields
@@ -79,7 +79,7 @@ def unpack(
 
 
 def assign(
-    sources: list[Source], tables: tuple[str, ...]
+    sources: list[UnreadTable], tables: tuple[str, ...]
 ) -> tuple[dict[str, object], dict[str, object]]:
     """The tables that go by their field's name, and those that are a comparison's datasets."""
     several = "datasets" in tables and [source.field for source in sources] != ["data"]
@@ -101,22 +101,22 @@ def assign(
 
 
 def read_all(
-    named: dict[str, object], options: ReadOptions, limits: Limits, load: Callable[[str], Sheet]
-) -> dict[str, Sheet]:
-    sheets = {}
+    named: dict[str, object], options: ReadOptions, limits: Limits, load: Callable[[str], RawTable]
+) -> dict[str, RawTable]:
+    raw_tables = {}
     for name, content in named.items():
         try:
-            sheets[name] = _read(content, options, limits, load)
+            raw_tables[name] = _read(content, options, limits, load)
         except NearkinError as error:
             if list(named) == ["data"]:
                 raise
             raise type(error)(f"In `{name[:60]}`: {error}") from None
-    return sheets
+    return raw_tables
 
 
 def _read(
-    content: object, options: ReadOptions, limits: Limits, load: Callable[[str], Sheet]
-) -> Sheet:
+    content: object, options: ReadOptions, limits: Limits, load: Callable[[str], RawTable]
+) -> RawTable:
     if isinstance(content, Upload):
         if not content.filename and _FILE_NAME.fullmatch(content.content):
             raise UnreadableError(
@@ -152,18 +152,18 @@ def _as_request(document: object) -> dict[str, Any]:
     return document
 
 
-def _take_tables(document: dict[str, Any], tables: tuple[str, ...]) -> list[Source]:
+def _take_tables(document: dict[str, Any], tables: tuple[str, ...]) -> list[UnreadTable]:
     """Remove the tables from a JSON body, leaving the options."""
     sources = []
     if (stored := document.pop("dataset", None)) is not None:
-        sources.append(Source("data", {"dataset": stored}))
+        sources.append(UnreadTable("data", {"dataset": stored}))
     for field in tables:
         if (content := document.pop(field, None)) is None:
             continue
         if field != "datasets":
-            sources.append(Source(field, content))
+            sources.append(UnreadTable(field, content))
         elif isinstance(content, dict):
-            sources += [Source(field, table, name) for name, table in content.items()]
+            sources += [UnreadTable(field, table, name) for name, table in content.items()]
         else:
             raise UnusableError('`datasets` maps names to tables: {"iris": TABLE, "wine": TABLE}.')
     return sources

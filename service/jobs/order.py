@@ -31,10 +31,10 @@ class Order:
 def plan(submission: Submission, library: Library, limits: Limits, host: Host) -> worker.Work:
     if submission.operation != STORE_DATASET:
         return worker.plan(submission, library, limits, host)
-    sheet = intake.parse_dataset(submission, limits)
+    raw = intake.parse_dataset(submission, limits)
 
     def store() -> Reply:
-        info = library.save_dataset(submission.owner, sheet)
+        info = library.save_dataset(submission.owner, raw)
         location = ("Location", f"/v1/datasets/{info.id}")
         return Reply(info.model_dump_json().encode(), "application/json", (location,))
 

@@ -17,7 +17,7 @@ import numpy as np
 from schemas.resources import DatasetInfo, ModelInfo, Page, Paging
 from service.core.errors import ConflictError, NotFoundError, TooLargeError
 from service.storage.store import Store
-from service.tables.sheet import Sheet
+from service.tables.raw_table import RawTable
 from service.tasks.model import Model, ModelSpec
 
 Info = TypeVar("Info", DatasetInfo, ModelInfo)
@@ -45,23 +45,23 @@ class Library:
         view._new_id, view._max_cells = new_id, max_cells
         return view
 
-    def save_dataset(self, owner: str, sheet: Sheet) -> DatasetInfo:
+    def save_dataset(self, owner: str, raw: RawTable) -> DatasetInfo:
         info = DatasetInfo(
             id=self._new_id or uuid4().hex,
             created=datetime.now(UTC),
-            rows=len(sheet),
-            columns=list(sheet.names),
+            rows=len(raw),
+            columns=list(raw.names),
         )
-        self._save(owner, info, [sheet.to_parquet()])
+        self._save(owner, info, [raw.to_parquet()])
         return info
 
-    def load_dataset(self, owner: str, id: str) -> Sheet:
+    def load_dataset(self, owner: str, id: str) -> RawTable:
         info = self.describe(DatasetInfo, owner, id)
         if info.rows * len(info.columns) > self._max_cells:
             raise TooLargeError(f"Dataset {id} has more than {self._max_cells:,} cells.")
         with _located(DatasetInfo, owner, id) as key:
             _, (parquet,) = self.store.read(key)
-        return Sheet.from_parquet(parquet)
+        return RawTable.from_parquet(parquet)
 
     def save_model(self, owner: str, model: Model) -> str:
         spec, arrays = model.spec, io.BytesIO()

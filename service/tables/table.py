@@ -10,9 +10,9 @@ import numpy as np
 from schemas.base import Cell
 from schemas.tables import ColumnReport, ColumnType, Role
 from service.core.arrays import Floats, Ints
-from service.tables.sheet import Sheet
-from service.tables.spellings import whole
-from service.tables.typing.dates import Order, date_text
+from service.tables.cells.dates import Order, date_text
+from service.tables.cells.spellings import whole
+from service.tables.raw_table import RawTable
 
 CATEGORIES: tuple[Literal["nominal", "binary", "asymmetric"], ...] = (
     "nominal",
@@ -58,13 +58,13 @@ class Classes:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    sheet: Sheet
+    raw: RawTable
     columns: list[Column]
     values: Floats
     """The values of all the columns side by side, so that they can be handled in bulk."""
     target: Classes | None = None
     id_position: int | None = None
-    """Where the id column is in the sheet."""
+    """Where the id column is in the raw table."""
     missing_values: frozenset[str] = frozenset()
     """The further spellings of a gap that it was read with."""
 
@@ -85,11 +85,11 @@ class Table:
 
     def column(self, name: str) -> Column:
         if name not in self.positions:
-            name = self.sheet.names[self.sheet.position(name)]
+            name = self.raw.names[self.raw.position(name)]
         return self.columns[self.positions[name]]
 
     def ids(self) -> list[Cell] | None:
-        return None if self.id_position is None else self.sheet.values(self.id_position)
+        return None if self.id_position is None else self.raw.values(self.id_position)
 
     def report(self) -> list[ColumnReport]:
         gaps = np.isnan(self.values)
@@ -101,10 +101,10 @@ class Table:
 
     def take(self, rows: Ints) -> "Table":
         """These rows, with the types, levels and classes of the whole table."""
-        sheet = self.sheet.take(rows)
-        values = sheet.numbers if self.values is self.sheet.numbers else self.values[rows]
+        raw = self.raw.take(rows)
+        values = raw.numbers if self.values is self.raw.numbers else self.values[rows]
         columns = [
             replace(column, values=own) for column, own in zip(self.columns, values.T, strict=True)
         ]
         target = self.target and replace(self.target, codes=self.target.codes[rows])
-        return replace(self, sheet=sheet, columns=columns, values=values, target=target)
+        return replace(self, raw=raw, columns=columns, values=values, target=target)

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from schemas.base import Cell
-from service.tables.sheet import Sheet, distinct_names
+from service.tables.raw_table import RawTable, distinct_names
 
 Values = Sequence[Cell] | NDArray[Any] | pl.Series
 
@@ -17,10 +17,10 @@ _FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-][$€£¥ ]*[0-9.,'’\u{a0}\u{202f} ]*(?:[eE][+-]?[0-9]+)?[%$€£¥ ]*$"
 
 
-def table_with_answer(sheet: Sheet, name: str, answer: Values) -> bytes:
+def table_with_answer(raw: RawTable, name: str, answer: Values) -> bytes:
     """The user's table and a last column, which is `name_2` if the table has a `name` already."""
-    headers = [*(sheet.headers or sheet.names), distinct_names([*sheet.names, name])[-1]]
-    return _csv(headers, [*(sheet.cells[at] for at in range(len(sheet.names))), answer])
+    headers = [*(raw.headers or raw.names), distinct_names([*raw.names, name])[-1]]
+    return _csv(headers, [*(raw.cells[at] for at in range(len(raw.names))), answer])
 
 
 def csv_of(columns: Mapping[str, Values]) -> bytes:

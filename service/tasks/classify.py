@@ -29,11 +29,11 @@ _FEW_CLASSES = 10
 
 
 def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
-    table, sheet = read_table(inputs.data, options, context), inputs.sheets.get("query")
+    table, raw = read_table(inputs.data, options, context), inputs.raw_tables.get("query")
     if (target := table.target) is None:
         raise UnusableError("`target` is missing: name the column that holds the known classes.")
     space = Space.fit(table, options, metric_for_learning(options), context, standardize=True)
-    query = None if sheet is None else space.encoder.read(sheet, options, context)
+    query = None if raw is None else space.encoder.read(raw, options, context)
     answered, labelled = table if query is None else query, int((target.codes >= 0).sum())
     if labelled < (needed := 1 if query is not None else 2):
         raise UnusableError(
@@ -130,7 +130,7 @@ def voted(
     return Outcome(
         result(predictions=predictions, classes=names, probabilities=votes.shares, **fields),
         np.array(names)[votes.winners],
-        lambda: table_with_answer(answered.sheet, "prediction", predictions),
+        lambda: table_with_answer(answered.raw, "prediction", predictions),
         model=model,
     )
 

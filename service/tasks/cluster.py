@@ -43,7 +43,7 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
         if options.save:
             model = Model.of(space, used, _LABELLER_NAMES[type(labeller)], vars(labeller))
         return Outcome(
-            result, labels, lambda: table_with_answer(table.sheet, "cluster", labels), fitted, model
+            result, labels, lambda: table_with_answer(table.raw, "cluster", labels), fitted, model
         )
 
     return Plan(cost + (explanation_cost(table) if options.explain else Cost()), run)

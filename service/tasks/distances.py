@@ -18,16 +18,14 @@ _BYTES_PER_CELL = {"json": 58, "csv": 58}
 
 
 def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
-    condensed, sheet = options.form == "condensed", inputs.sheets.get("query")
-    if condensed and sheet is not None:
+    condensed, raw = options.form == "condensed", inputs.raw_tables.get("query")
+    if condensed and raw is not None:
         raise UnusableError("form=condensed applies only without `query`; use form=square.")
     count = len(inputs.data)
-    cells = (
-        count * (count - 1) // 2 if condensed else count * (count if sheet is None else len(sheet))
-    )
+    cells = count * (count - 1) // 2 if condensed else count * (count if raw is None else len(raw))
     check_result_size(cells, context.limits, "Send blocks of rows as `query`, or use /v1/neighbors")
     space = measuring_space(inputs.data, options, context)
-    query = None if sheet is None else space.encoder.read(sheet, options, context)
+    query = None if raw is None else space.encoder.read(raw, options, context)
 
     def run() -> Outcome:
         if condensed:

@@ -15,7 +15,7 @@ from service.core.errors import UnusableError
 from service.geometry.points import Points
 from service.scores.external import classification_scores, clustering_scores, confusion
 from service.scores.internal import internal_scores
-from service.tables.sheet import Sheet, sheet_of
+from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.table import Classes
 from service.tables.typing.roles import classes_of, merge_classes
 from service.tables.write import csv_of
@@ -37,9 +37,9 @@ class Labelled:
 
 
 def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
-    sheet, source = inputs.sheets.get("data") or _blank_sheet(options), options.labels
-    labels = classes_of(sheet, source, "labels", options)
-    table = read_table(sheet, options, context, exclude=[source] if isinstance(source, str) else [])
+    raw, source = inputs.raw_tables.get("data") or _blank_table(options), options.labels
+    labels = classes_of(raw, source, "labels", options)
+    table = read_table(raw, options, context, exclude=[source] if isinstance(source, str) else [])
     target, space = table.target, None
     if options.kind == "clustering":
         labels = _with_noise(labels)
@@ -55,7 +55,7 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
         if labelled is not None:
             scores |= internal_scores(labelled.points, labelled.labels, context, _EXACT_SECONDS)
         fields = common_fields(table, space.resolved(options) if space else options, context)
-        if "data" not in inputs.sheets:
+        if "data" not in inputs.raw_tables:
             fields["columns"] = []
         result = EvaluateResult(scores=scores, confusion=matrix, **fields)
         columns: dict[str, list[Cell]] = {"score": [*scores], "value": [*scores.values()]}
@@ -69,7 +69,7 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
     return Plan(cost, run)
 
 
-def _blank_sheet(options: EvaluateOptions) -> Sheet:
+def _blank_table(options: EvaluateOptions) -> RawTable:
     """Stands in for `data` when the labels and the classes both come as lists."""
     labels, target = options.labels, options.target
     if not isinstance(labels, list) or not isinstance(target, list):
@@ -79,7 +79,7 @@ def _blank_sheet(options: EvaluateOptions) -> Sheet:
             f"`labels` has {len(labels):,} values and `target` has {len(target):,}. "
             "Give each one value per row, for at least one row."
         )
-    return sheet_of(None, [[None] * len(labels)])
+    return raw_table_of(None, [[None] * len(labels)])
 
 
 def _with_noise(labels: Classes) -> Classes:

@@ -15,8 +15,8 @@ from service.tasks.space import measuring_space
 
 
 def plan(inputs: Inputs, options: NeighborsOptions, context: Context) -> Plan:
-    space, sheet = measuring_space(inputs.data, options, context), inputs.sheets.get("query")
-    query = None if sheet is None else space.encoder.read(sheet, options, context)
+    space, raw = measuring_space(inputs.data, options, context), inputs.raw_tables.get("query")
+    query = None if raw is None else space.encoder.read(raw, options, context)
     count = len(space.table if query is None else query)
     k = neighbor_count(options.k, options, len(space.rows) - (query is None), context)
     check_result_size(2 * count * k, context.limits, "Lower `k`, or send fewer rows as `query`")

@@ -12,25 +12,25 @@ from schemas.tables import Reading
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
-from service.tables.sheet import Sheet
+from service.tables.raw_table import RawTable
 from service.tables.table import Table
 from service.tasks.model import Model
 
 
 @dataclass(frozen=True)
 class Inputs:
-    sheets: Mapping[str, Sheet]
+    raw_tables: Mapping[str, RawTable]
     """The tables sent under their own names: `data`, `query`."""
-    datasets: Mapping[str, Sheet] = field(default_factory=dict)
+    datasets: Mapping[str, RawTable] = field(default_factory=dict)
     """The several tables of a comparison."""
     model: Model | None = None
     format: Format = "json"
 
     @property
-    def data(self) -> Sheet:
-        if "data" not in self.sheets:
+    def data(self) -> RawTable:
+        if "data" not in self.raw_tables:
             raise UnusableError("`data` is missing: send a table as `data`, or a file as the body.")
-        return self.sheets["data"]
+        return self.raw_tables["data"]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def common_fields(
     table: Table, options: Options, context: Context, answered: Table | None = None
 ) -> dict[str, Any]:
     """The fields of `Result`. `answered` is the query table, when the answer is about that."""
-    reading, used = table.sheet.reading, options.flat()
+    reading, used = table.raw.reading, options.flat()
     # Reading options apply to every file of a request, so detected ones stand only for a lone one.
     if reading and answered is None:
         used = _as_options(reading) | used

@@ -37,7 +37,7 @@ def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
             return voted(PredictResult, fields, votes, spec.classes or [], table)
         labels = rule(rows, context)
         result = PredictResult(labels=labels, **fields)
-        return Outcome(result, labels, lambda: table_with_answer(table.sheet, "cluster", labels))
+        return Outcome(result, labels, lambda: table_with_answer(table.raw, "cluster", labels))
 
     parts, k = max(map(len, state.values())), spec.used["k"] if spec.classes else 1
     return Plan(search_cost(metric, len(table), parts, k, indexed=True), run)

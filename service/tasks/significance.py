@@ -10,9 +10,9 @@ from schemas.options import TableOptions
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import TooLargeError, UnusableError
+from service.core.phrases import quoted
 from service.scores.significance import analyse
-from service.tables.numbers import match_number
-from service.tables.spellings import quoted
+from service.tables.cells.numbers import match_number
 from service.tables.table import Table
 from service.tables.typing.roles import build_table
 from service.tables.write import csv_of

@@ -16,7 +16,7 @@ from service.geometry.points import Points, distinct
 from service.metrics.base import Metric
 from service.metrics.registry import fit_metric
 from service.tables.features.encoder import Encoder
-from service.tables.sheet import Sheet
+from service.tables.raw_table import RawTable
 from service.tables.table import Table
 from service.tables.typing.roles import build_table
 
@@ -87,9 +87,9 @@ class Space:
         return options.model_copy(update=settled | more)
 
 
-def read_table(sheet: Sheet, options: TableOptions, context: Context, **more: Any) -> Table:
+def read_table(raw: RawTable, options: TableOptions, context: Context, **more: Any) -> Table:
     matrix = isinstance(options, MeasureOptions) and isinstance(options.metric, Precomputed)
-    return build_table(sheet, options, context, matrix=matrix, **more)
+    return build_table(raw, options, context, matrix=matrix, **more)
 
 
 def metric_for_learning(options: MeasureOptions) -> MetricOptions:
@@ -97,9 +97,9 @@ def metric_for_learning(options: MeasureOptions) -> MetricOptions:
     return Euclidean() if isinstance(options.metric, AutoMetric) else options.metric
 
 
-def measuring_space(sheet: Sheet, options: MeasureOptions, context: Context) -> Space:
+def measuring_space(raw: RawTable, options: MeasureOptions, context: Context) -> Space:
     """The space of the operations that return distances, which stay in the user's own units."""
-    table = read_table(sheet, options, context)
+    table = read_table(raw, options, context)
     mixed = isinstance(options.metric, AutoMetric) and table.is_mixed
     metric = Gower() if mixed else metric_for_learning(options)
     return Space.fit(table, options, metric, context, standardize=False)

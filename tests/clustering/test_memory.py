@@ -10,7 +10,7 @@ import resource, sys, numpy as np
 from schemas.operations.cluster import ClusterOptions
 from service.context import Context
 from service.scores.external import adjusted_rand
-from service.tables.read import read_json
+from service.tables.read.files import read_json
 from service.tasks.plan import Inputs
 from service.worker import plan_task
 

@@ -21,10 +21,10 @@ def load():
         if isinstance(source, str | bytes):
             source = Upload(source.encode() if isinstance(source, str) else source)
         if isinstance(source, Upload):
-            sheet = read_file(source, options, limits)
+            raw = read_file(source, options, limits)
         else:
-            sheet = read_json(source, limits)
-        return build_table(sheet, options, Context(limits=limits), matrix=matrix)
+            raw = read_json(source, limits)
+        return build_table(raw, options, Context(limits=limits), matrix=matrix)
 
     return load
 

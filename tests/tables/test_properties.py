@@ -14,8 +14,8 @@ from schemas.options import TableOptions
 from service.core.context import Context
 from service.core.errors import NearkinError
 from service.tables.features.encoder import Encoder
+from service.tables.raw_table import RawTable
 from service.tables.read import delimited
-from service.tables.sheet import Sheet
 from service.tables.write import table_with_answer
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -60,13 +60,13 @@ def use(table, encoding="numeric", scale="standard"):
     """Everything that a request does with a table; a stored copy must encode the same."""
     options, context = TableOptions(scale=scale), Context()
     orjson.dumps([table.ids(), [[c.display(v) for v in c.values] for c in table.columns]])
-    written = table_with_answer(table.sheet, "cluster", np.arange(len(table)))
+    written = table_with_answer(table.raw, "cluster", np.arange(len(table)))
     assert len(list(csv.reader(io.StringIO(written.decode(), newline="")))) == len(table) + 1
     encoder = Encoder.fit(table, options, encoding, context)
     values = encoder.encode(table, context)
     assert not np.isinf(values).any()
     encoder = Encoder.model_validate_json(encoder.model_dump_json())
-    query = encoder.read(Sheet.from_parquet(table.sheet.to_parquet()), options, context)
+    query = encoder.read(RawTable.from_parquet(table.raw.to_parquet()), options, context)
     np.testing.assert_array_equal(encoder.encode(query, context), values)
 
 
@@ -86,10 +86,8 @@ def test_small_and_large_files_are_read_alike_and_as_reported(load, shown, text,
             table = load(text, **options)
         except NearkinError as error:
             return str(error), None
-        typed = [
-            [cell or "" for cell in table.sheet.values(at)] for at in range(len(table.columns))
-        ]
-        return (shown(table), typed), table.sheet.reading
+        typed = [[cell or "" for cell in table.raw.values(at)] for at in range(len(table.columns))]
+        return (shown(table), typed), table.raw.reading
 
     expected, reading = outcome(**options)
     with mock.patch.object(delimited, "_SMALL_BYTES", 0):

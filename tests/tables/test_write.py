@@ -14,13 +14,13 @@ def rows_of(content):
 @pytest.mark.usefixtures("either_size")
 def test_cells_come_back_as_typed(load):
     text = 'id,x,,cluster\n007,1.50,"a,b",NA\n7,-1e3, b ,\n'
-    answer = table_with_answer(load(text).sheet, "cluster", np.array([0, -1]))
+    answer = table_with_answer(load(text).raw, "cluster", np.array([0, -1]))
     assert answer == b'id,x,,cluster,cluster_2\n007,1.50,"a,b",NA,0\n7,-1e3, b ,,-1\n'
 
 
 def test_json_cells_come_back_as_typed(load):
-    sheet = load([[1, True], [2.5, None]]).sheet
-    assert table_with_answer(sheet, "p", ["a", 3]) == b"0,1,p\n1,true,a\n2.5,,3\n"
+    raw = load([[1, True], [2.5, None]]).raw
+    assert table_with_answer(raw, "p", ["a", 3]) == b"0,1,p\n1,true,a\n2.5,,3\n"
 
 
 @pytest.mark.parametrize(

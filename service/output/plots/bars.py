@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from schemas.operations.compare import CompareResult
+from service.core.phrases import counted
 from service.output.plots import palette
 from service.output.plots.canvas import INK, new_figure
-from service.tables.spellings import counted
 
 _MOST_BARS = 36
 

@@ -6,10 +6,10 @@ from matplotlib.figure import Figure
 from service.clustering.labellers import NOISE
 from service.core.arrays import Floats, Ints
 from service.core.errors import UnusableError
+from service.core.phrases import counted
 from service.output.plots import palette
 from service.output.plots.canvas import new_figure
 from service.output.plots.sample import method_note, row_names
-from service.tables.spellings import counted
 from service.tasks.fit import Fitted
 
 _MOST_LEAVES = 36

@@ -11,10 +11,10 @@ from schemas.base import Cell
 from schemas.operations.cluster import ClusterResult
 from service.core.context import Context
 from service.core.errors import UnusableError
+from service.core.phrases import counted
 from service.output.plots import palette
 from service.output.plots.canvas import label, to_bytes
 from service.output.plots.figures import draw
-from service.tables.spellings import counted
 from service.tasks.plan import Outcome
 
 _PLOTS = {

@@ -5,8 +5,8 @@ import numpy as np
 from schemas.base import Cell
 from service.core.arrays import Ints
 from service.core.context import Context
+from service.core.phrases import counted
 from service.output.plots.canvas import label
-from service.tables.spellings import counted
 from service.tasks.fit import Fitted
 
 

@@ -11,11 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from service.clustering.labellers import NOISE
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
+from service.core.phrases import counted
 from service.output.plots import palette
 from service.output.plots.canvas import DRAWABLE, label, new_figure
 from service.output.plots.projection import project
 from service.output.plots.sample import method_note, sample_note, sample_rows
-from service.tables.spellings import counted
 from service.tables.table import Column
 from service.tasks.fit import Fitted
 

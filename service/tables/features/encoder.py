@@ -11,10 +11,11 @@ from service.core.arrays import Flags, Floats
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.core.layout import FeatureKind, Layout
+from service.core.phrases import listed, quoted
 from service.numerics.scaling import fit_columns, mode, to_unit_length
-from service.tables.sheet import Sheet
-from service.tables.size import check_one_hot
-from service.tables.spellings import listed, quoted, truths
+from service.tables.cells.spellings import truths
+from service.tables.raw_table import RawTable
+from service.tables.size_limits import check_one_hot
 from service.tables.table import CATEGORIES, Column, Table
 from service.tables.typing.categories import match_levels, recode
 from service.tables.typing.query import Template
@@ -74,9 +75,9 @@ class Encoder(Schema):
             )
         return encoder
 
-    def read(self, sheet: Sheet, options: ReadOptions, context: Context) -> Table:
+    def read(self, raw: RawTable, options: ReadOptions, context: Context) -> Table:
         """Another table, typed as `data` was."""
-        return self.template.read(sheet, options, context, self.encoding == "distances")
+        return self.template.read(raw, options, context, self.encoding == "distances")
 
     @property
     def layout(self) -> Layout:

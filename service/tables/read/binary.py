@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from schemas.limits import Limits
 from schemas.tables import Reading
 from service.core.errors import NearkinError, UnreadableError, UnusableError
+from service.core.phrases import quoted
+from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.read.packed import check_arrow, check_parquet
-from service.tables.sheet import Sheet, sheet_of
-from service.tables.size import check_shape, check_unpacked
-from service.tables.spellings import quoted
+from service.tables.size_limits import check_shape, check_unpacked
 
 
 @contextmanager
@@ -42,7 +42,7 @@ class _Columns:
         return pl.Series(self.array[:, position], nan_to_null=True)
 
 
-def read_npy(content: bytes, limits: Limits) -> Sheet:
+def read_npy(content: bytes, limits: Limits) -> RawTable:
     file, reading = io.BytesIO(content), Reading(format="npy")
     with damaged(".npy"):
         old = npy.read_magic(file) == (1, 0)
@@ -62,23 +62,23 @@ def read_npy(content: bytes, limits: Limits) -> Sheet:
     with np.errstate(all="ignore"):
         numbers = array.astype(np.float64)
     typed = numbers if dtype.kind in "bf" else array.astype(dtype.newbyteorder("="), copy=False)
-    return Sheet(None, _Columns(typed), numbers, np.ones(array.shape[1], dtype=bool), reading)
+    return RawTable(None, _Columns(typed), numbers, np.ones(array.shape[1], dtype=bool), reading)
 
 
-def read_parquet(content: bytes, limits: Limits) -> Sheet:
+def read_parquet(content: bytes, limits: Limits) -> RawTable:
     with damaged("Parquet"):
         check_parquet(content, limits)
         return _sheet(pl.read_parquet(content), "parquet", limits)
 
 
-def read_arrow(content: bytes, limits: Limits) -> Sheet:
+def read_arrow(content: bytes, limits: Limits) -> RawTable:
     with damaged("Arrow"):
         check_arrow(content, limits)
         read = pl.read_ipc if content.startswith(b"ARROW1") else pl.read_ipc_stream
         return _sheet(read(io.BytesIO(content)), "arrow", limits)
 
 
-def _sheet(frame: pl.DataFrame, kind: str, limits: Limits) -> Sheet:
+def _sheet(frame: pl.DataFrame, kind: str, limits: Limits) -> RawTable:
     check_shape(*frame.shape, limits)
     # A dictionary stores a text once, however many rows repeat it.
     sizes = frame.select(
@@ -86,7 +86,7 @@ def _sheet(frame: pl.DataFrame, kind: str, limits: Limits) -> Sheet:
         (pl.selectors.categorical() | pl.selectors.enum()).cat.len_bytes().cast(pl.Int64).sum(),
     )
     check_unpacked(int(sizes.to_numpy().sum()), limits)
-    return sheet_of(frame.columns, list(map(_as_cells, frame)), Reading(format=kind))
+    return raw_table_of(frame.columns, list(map(_as_cells, frame)), Reading(format=kind))
 
 
 def _as_cells(column: pl.Series) -> pl.Series:

@@ -8,30 +8,37 @@ from schemas.limits import Limits
 from schemas.tables import Reading, ReadOptions
 from service.core.errors import UnusableError
 from service.core.messages import Upload
-from service.tables.numbers import Mark, marks_shown, match_number
-from service.tables.read import header_detection as grid
+from service.core.phrases import quoted
+from service.tables.cells.numbers import Mark, marks_shown, match_number
+from service.tables.raw_table import RawTable, raw_table_of
+from service.tables.read.csv_body import CsvBody
 from service.tables.read.dialect import Dialect, find_dialect, to_utf8
-from service.tables.read.header_detection import Row
-from service.tables.read.lines import Lines
-from service.tables.sheet import Sheet, sheet_of
-from service.tables.size import check_shape
-from service.tables.spellings import quoted
+from service.tables.read.header_detection import (
+    SAMPLE_ROWS,
+    Row,
+    TableStart,
+    find_start,
+    finish,
+    is_blank,
+    usual_width,
+)
+from service.tables.size_limits import check_shape
 
 _SMALL_BYTES = 1 << 14
 _SAMPLE_CELLS = 50_000
 _MARKED_CELLS = 5000
 
 
-def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Sheet:
+def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     content, encoding = to_utf8(upload, options.encoding)
     dialect = find_dialect(content, options)
     ends, sample, cells = [dialect.skip], [], 0
-    for line, row in islice(dialect.rows(content, dialect.skip, limits), grid.SAMPLE_ROWS):
+    for line, row in islice(dialect.rows(content, dialect.skip, limits), SAMPLE_ROWS):
         ends.append(line)
         sample.append(row)
         if (cells := cells + len(row)) > _SAMPLE_CELLS and len(sample) > 8:
             break
-    shape = grid.find_shape(sample, options)
+    shape = find_start(sample, options)
     top, body = sample[shape.start], sample[shape.start + shape.header :]
     _refuse_ambiguous(upload, content, options, shape, sample)
     headers = _headers(top, body) if shape.header else None
@@ -51,9 +58,9 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> Shee
     reading = Reading(
         **{name: getattr(options, name) for name in ReadOptions.model_fields} | detected
     )
-    text = Lines(content, dialect, above, width, reading, limits)
-    sheet = text.read_regular(headers, body) if len(content) > _SMALL_BYTES else None
-    return grid.finish(sheet or sheet_of(headers, text.read_carefully(), reading), reading)
+    text = CsvBody(content, dialect, above, width, reading, limits)
+    raw = text.read_regular(headers, body) if len(content) > _SMALL_BYTES else None
+    return finish(raw or raw_table_of(headers, text.read_carefully(), reading), reading)
 
 
 def _count_lines(content: bytes) -> int:
@@ -62,7 +69,7 @@ def _count_lines(content: bytes) -> int:
 
 
 def _refuse_ambiguous(
-    upload: Upload, content: bytes, options: ReadOptions, shape: grid.Shape, sample: list[Row]
+    upload: Upload, content: bytes, options: ReadOptions, shape: TableStart, sample: list[Row]
 ) -> None:
     from_curl = upload.media_type.startswith("application/x-www-form-urlencoded")
     one_line = len(sample) == 1 and _count_lines(content + b" ") == 1
@@ -84,7 +91,7 @@ def _refuse_ambiguous(
 
 
 def _headers(top: Row, body: list[Row]) -> Row:
-    rows = [row for row in body if not grid.is_blank(row)]
+    rows = [row for row in body if not is_blank(row)]
     # R's write.table gives no name to its column of row names.
     if len(rows) > 1 and all(len(row) == len(top) + 1 for row in rows):
         names = [row[0].strip() for row in rows]
@@ -94,8 +101,8 @@ def _headers(top: Row, body: list[Row]) -> Row:
         if labelled and len(set(names)) == len(rows) and any(row[-1].strip() for row in rows):
             return ["", *top]
     # A separator after the last name, which the rows lack.
-    width = grid.usual_width(rows)
-    return top[:width] if width and grid.is_blank(top[width:]) else top
+    width = usual_width(rows)
+    return top[:width] if width and is_blank(top[width:]) else top
 
 
 def _decimal_mark(

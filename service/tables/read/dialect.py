@@ -13,9 +13,9 @@ from schemas.limits import Limits
 from schemas.tables import ReadOptions
 from service.core.errors import TooLargeError, UnreadableError, UnsupportedError, UnusableError
 from service.core.messages import Upload
-from service.tables.numbers import match_number
+from service.core.phrases import quoted
+from service.tables.cells.numbers import match_number
 from service.tables.read.header_detection import SAMPLE_ROWS, Row
-from service.tables.spellings import quoted
 
 _DELIMITERS = ("\t", ";", "|", ",")
 _NAMED = {"tab": "\t", "\\t": "\t"}

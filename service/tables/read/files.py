@@ -1,4 +1,4 @@
-"""The way in: a file or a JSON value becomes a `Sheet`."""
+"""The way in: a file or a JSON value becomes a `RawTable`."""
 
 import io
 import re
@@ -10,13 +10,13 @@ from schemas.limits import Limits
 from schemas.tables import Reading, ReadOptions
 from service.core.errors import UnreadableError, UnsupportedError
 from service.core.messages import Upload
+from service.tables.raw_table import RawTable
 from service.tables.read.binary import read_arrow, read_npy, read_parquet
 from service.tables.read.delimited import read_delimited
 from service.tables.read.dialect import to_utf8
-from service.tables.read.records import read_json
+from service.tables.read.json_tables import read_json
 from service.tables.read.workbook import read_workbook
-from service.tables.sheet import Sheet
-from service.tables.size import check_cells
+from service.tables.size_limits import check_cells
 
 __all__ = ["is_columnar", "read_file", "read_json"]
 
@@ -46,19 +46,19 @@ _JSON_START = re.compile(
 )
 
 
-def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> Sheet:
+def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     match _format_of(upload):
         case "csv":
             return read_delimited(upload, options, limits)
         case "xlsx":
             return read_workbook(upload.content, options, limits)
         case "json":
-            sheet = _read_json_file(upload, options, limits)
+            raw = _read_json_file(upload, options, limits)
         case kind:
-            sheet = _BINARY_READERS[kind](upload.content, limits)
+            raw = _BINARY_READERS[kind](upload.content, limits)
     # A stored dataset is typed later, with the options that it was uploaded with.
     typing = {"date_order": options.date_order, "missing_values": options.missing_values}
-    return replace(sheet, reading=sheet.reading and sheet.reading.model_copy(update=typing))
+    return replace(raw, reading=raw.reading and raw.reading.model_copy(update=typing))
 
 
 def is_columnar(content: bytes) -> bool:
@@ -86,7 +86,7 @@ def _format_of(upload: Upload) -> str:
     return claimed
 
 
-def _read_json_file(upload: Upload, options: ReadOptions, limits: Limits) -> Sheet:
+def _read_json_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     content, _ = to_utf8(upload, options.encoding)
     if len(content) > limits.max_cells:
         check_cells(content.count(b","), limits)

@@ -15,10 +15,10 @@ import numpy as np
 from schemas.tables import Reading, ReadOptions
 from service.core.arrays import Flags, Floats
 from service.core.errors import UnusableError
-from service.tables import numbers
-from service.tables.sheet import Sheet
-from service.tables.spellings import NUMERIC_GAPS, fold, quoted
-from service.tables.typing import dates
+from service.core.phrases import quoted
+from service.tables.cells import dates, numbers
+from service.tables.cells.spellings import NUMERIC_GAPS, fold
+from service.tables.raw_table import RawTable
 
 Row = list[str]
 
@@ -35,7 +35,7 @@ _NOTE = re.compile(
 
 
 @dataclass(frozen=True)
-class Shape:
+class TableStart:
     start: int
     """How many rows stand above the table."""
     header: bool
@@ -45,7 +45,7 @@ def is_blank(row: Sequence[str]) -> bool:
     return not "".join(row).strip()
 
 
-def find_shape(rows: list[Row], options: ReadOptions) -> Shape:
+def find_start(rows: list[Row], options: ReadOptions) -> TableStart:
     """`rows` are the first ones after those that `options.skip` leaves out."""
     filled = [at for at, row in enumerate(rows) if not is_blank(row)]
     if not filled:
@@ -64,7 +64,7 @@ def find_shape(rows: list[Row], options: ReadOptions) -> Shape:
             "Row 1 holds only dashes, like a rule or a row of units. Remove it, or send "
             "missing_values=- to keep it as a row of gaps."
         )
-    return Shape(filled[first], header)
+    return TableStart(filled[first], header)
 
 
 def _refuse_stray_header(table: list[Row]) -> None:
@@ -190,42 +190,42 @@ def usual_width(rows: list[Row]) -> int:
     return max(widths, key=lambda width: widths[width], default=0)
 
 
-def finish(sheet: Sheet, reading: Reading) -> Sheet:
+def finish(raw: RawTable, reading: Reading) -> RawTable:
     """Drop the footer and the empty margins, and refuse a last row that is no data."""
     if reading.footer:
-        sheet = sheet.take(np.arange(max(0, len(sheet) - reading.footer)))
+        raw = raw.take(np.arange(max(0, len(raw) - reading.footer)))
     elif reading.footer is None:
-        _refuse_footer(sheet)
+        _refuse_footer(raw)
 
     def is_margin(at: int) -> bool:
-        if not sheet.plain[at] or (sheet.headers and sheet.headers[at].strip()):
+        if not raw.plain[at] or (raw.headers and raw.headers[at].strip()):
             return False
-        return bool(np.isnan(sheet.numbers[:, at]).all()) and is_blank(
-            [str(cell or "") for cell in sheet.values(at)]
+        return bool(np.isnan(raw.numbers[:, at]).all()) and is_blank(
+            [str(cell or "") for cell in raw.values(at)]
         )
 
-    width = len(sheet.plain)
+    width = len(raw.plain)
     left = next((at for at in range(width) if not is_margin(at)), 0)
     right = next((at for at in range(width, 0, -1) if not is_margin(at - 1)), width)
     if (left, right) == (0, width):
-        return sheet
-    return Sheet(
-        sheet.headers and sheet.headers[left:right],
-        [sheet.cells[at] for at in range(left, right)],
-        sheet.numbers[:, left:right],
-        sheet.plain[left:right],
+        return raw
+    return RawTable(
+        raw.headers and raw.headers[left:right],
+        [raw.cells[at] for at in range(left, right)],
+        raw.numbers[:, left:right],
+        raw.plain[left:right],
         reading,
     )
 
 
-def _refuse_footer(sheet: Sheet) -> None:
+def _refuse_footer(raw: RawTable) -> None:
     """A last row of totals or averages, or a note, would pass for data."""
-    if len(sheet) < 3:
+    if len(raw) < 3:
         return
-    last = sheet.numbers[-1, sheet.plain]
+    last = raw.numbers[-1, raw.plain]
 
     def matches(statistic: Callable[..., Floats]) -> Flags:
-        above = np.ma.masked_invalid(sheet.numbers[:-1, sheet.plain])
+        above = np.ma.masked_invalid(raw.numbers[:-1, raw.plain])
         with np.errstate(all="ignore"):
             expected = np.ma.filled(statistic(above, axis=0), np.nan)
             close: Flags = np.isclose(expected, last, rtol=1e-3 if statistic is np.sum else 0.02)
@@ -234,12 +234,12 @@ def _refuse_footer(sheet: Sheet) -> None:
 
     def refuse(what: str) -> NoReturn:
         raise UnusableError(
-            f"Row {len(sheet):,} {what}. Send footer=1 to leave it out (more, for several such "
+            f"Row {len(raw):,} {what}. Send footer=1 to leave it out (more, for several such "
             "rows), or footer=0 to keep it."
         )
 
-    for at in np.flatnonzero(~sheet.plain)[:3].tolist():
-        cells = sheet.cells[at]
+    for at in np.flatnonzero(~raw.plain)[:3].tolist():
+        cells = raw.cells[at]
         label = str(cells[-1] or "").strip(" :")
         if _TOTAL.match(label):
             what = "a row of totals" if _TOTAL.fullmatch(label) or matches(np.sum).any() else None
@@ -248,13 +248,13 @@ def _refuse_footer(sheet: Sheet) -> None:
         else:
             what = "a note" if _NOTE.match(label) and len(last) and np.isnan(last).all() else None
         if what and cells[-1] not in cells[:-1]:
-            name = quoted(sheet.names[at])
+            name = quoted(raw.names[at])
             refuse(f"has {quoted(label)} in column {name} and looks like {what}")
     # AutoSum leaves its row without a label. Among a few rows, a sum may also be chance.
-    unlabelled = np.isnan(sheet.numbers[-1, 0]) if sheet.plain[0] else not sheet.cells[0][-1]
+    unlabelled = np.isnan(raw.numbers[-1, 0]) if raw.plain[0] else not raw.cells[0][-1]
     filled = np.nan_to_num(last) != 0
-    enough = len(sheet) > 3 if unlabelled else len(sheet) >= 10 and sheet.plain.all()
-    if enough and sheet.headers and filled.sum() >= (1 if unlabelled else 2):
-        first = sheet.numbers[:, np.flatnonzero(sheet.plain)[filled.argmax()]]
+    enough = len(raw) > 3 if unlabelled else len(raw) >= 10 and raw.plain.all()
+    if enough and raw.headers and filled.sum() >= (1 if unlabelled else 2):
+        first = raw.numbers[:, np.flatnonzero(raw.plain)[filled.argmax()]]
         if first[-1] > np.fmax.reduce(first[:-1]) and matches(np.sum)[filled].all():
             refuse("holds the sums of the rows above, like a row of totals")

@@ -17,7 +17,7 @@ from typing import Any
 
 from schemas.limits import Limits
 from service.core.errors import TooLargeError
-from service.tables.size import check_cells, check_shape, check_unpacked
+from service.tables.size_limits import check_cells, check_shape, check_unpacked
 
 _SCHEMA, _DICTIONARY = 1, 2
 _FILLED_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)([0-9]+)["'][^<>/]*>""")

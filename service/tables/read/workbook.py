@@ -9,15 +9,19 @@ import polars as pl
 from schemas.limits import Limits
 from schemas.tables import Reading, ReadOptions
 from service.core.errors import UnsupportedError, UnusableError
-from service.tables.numbers import Mark, marks_shown
-from service.tables.read import header_detection as grid
+from service.core.phrases import listed, quoted
+from service.tables.cells.numbers import Mark, marks_shown
+from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.read.binary import damaged
+from service.tables.read.header_detection import (
+    SAMPLE_ROWS,
+    find_start,
+    finish,
+)
 from service.tables.read.packed import check_workbook
-from service.tables.sheet import Sheet, sheet_of
-from service.tables.spellings import listed, quoted
 
 
-def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Sheet:
+def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> RawTable:
     with damaged("xlsx"), zipfile.ZipFile(io.BytesIO(content)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise UnsupportedError(
@@ -32,8 +36,8 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Sheet
     skip = options.skip or 0
     if options.skip is None and not frame.is_empty():
         skip = frame.select(filled.arg_true().min()).item() or 0
-    sample = [list(row) for row in frame.slice(skip, grid.SAMPLE_ROWS).fill_null("").rows()]
-    shape = grid.find_shape(sample, options)
+    sample = [list(row) for row in frame.slice(skip, SAMPLE_ROWS).fill_null("").rows()]
+    shape = find_start(sample, options)
     body = frame.slice(skip + shape.start + shape.header)
     # In a single column, an empty row is the only way to write a gap.
     body = body.filter(filled) if body.width > 1 else body
@@ -47,7 +51,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Sheet
         **given,
     )
     headers = sample[shape.start] if shape.header else None
-    return grid.finish(sheet_of(headers, body.get_columns(), reading), reading)
+    return finish(raw_table_of(headers, body.get_columns(), reading), reading)
 
 
 def _choose_worksheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:

@@ -9,15 +9,16 @@ import polars as pl
 from schemas.base import Cell
 from service.core.arrays import Flags, Floats, Ints
 from service.core.errors import UnusableError
-from service.tables.sheet import Cells
-from service.tables.spellings import GAPS, Key, key_of, quoted, truths
+from service.core.phrases import quoted
+from service.tables.cells.spellings import GAPS, Key, key_of, truths
+from service.tables.raw_table import Cells
 
 _FEW_ROWS = 2000
 _MANY_WORDS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Words:
+class DistinctCells:
     cells: list[Cell]
     """The distinct cells."""
     codes: Ints
@@ -36,7 +37,7 @@ class Words:
         return UnusableError(f"Row {row + 1:,}, column {quoted(column)}: {cell} {problem}")
 
 
-def words_of(cells: Cells) -> Words:
+def distinct_cells(cells: Cells) -> DistinctCells:
     if isinstance(cells, pl.Series) and len(cells) > _FEW_ROWS:
         ranks = cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
         codes = ranks - ranks.min()
@@ -50,10 +51,10 @@ def words_of(cells: Cells) -> Words:
         codes = np.array([seen.setdefault((type(v) is bool, v), len(seen)) for v in values])
         distinct = [cell for _, cell in seen]
     texts = ["" if cell is None else str(cell).strip() for cell in distinct]
-    return Words(distinct, codes, np.bincount(codes).astype(np.float64), texts)
+    return DistinctCells(distinct, codes, np.bincount(codes).astype(np.float64), texts)
 
 
-def category_gaps(words: Words, more: frozenset[str], known: Sequence[Cell] = ()) -> Flags:
+def category_gaps(words: DistinctCells, more: frozenset[str], known: Sequence[Cell] = ()) -> Flags:
     """Which distinct cells are gaps. `known` are categories already, whatever they look like."""
     gaps = words.among(GAPS)
     if gaps.any():
@@ -69,7 +70,7 @@ def category_gaps(words: Words, more: frozenset[str], known: Sequence[Cell] = ()
     return gaps | words.among(more) if more else gaps
 
 
-def categories_of(words: Words, gaps: Flags) -> tuple[Floats, tuple[Cell, ...]]:
+def categories_of(words: DistinctCells, gaps: Flags) -> tuple[Floats, tuple[Cell, ...]]:
     """Each row's code, and the sorted levels, each in its commonest spelling."""
     present = np.flatnonzero(~gaps).tolist()
     # So many values are names or free text, where merging spellings is slow and gains nothing.

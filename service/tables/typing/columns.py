@@ -9,38 +9,39 @@ import numpy as np
 from schemas.base import Cell
 from schemas.tables import ColumnType, ReadOptions
 from service.core.errors import UnusableError
-from service.tables.numbers import Mark
-from service.tables.sheet import Sheet, mark_of
-from service.tables.spellings import NUMERIC_GAPS, key_of, listed, quoted, truths
+from service.core.phrases import listed, quoted
+from service.tables.cells.dates import Order
+from service.tables.cells.numbers import Mark
+from service.tables.cells.spellings import NUMERIC_GAPS, key_of, truths
+from service.tables.raw_table import RawTable, mark_of
 from service.tables.table import Classes, Column, Table
 from service.tables.typing.categories import (
-    Words,
+    DistinctCells,
     categories_of,
     category_gaps,
+    distinct_cells,
     match_levels,
     recode,
-    words_of,
 )
-from service.tables.typing.dates import Order
 from service.tables.typing.quantities import LARGEST, Quantities
 
 
 @dataclass(frozen=True, eq=False)
-class Typist:
-    """Types the columns of one sheet."""
+class ColumnTyper:
+    """Types the columns of one raw table."""
 
-    sheet: Sheet
+    raw: RawTable
     decimal: Mark | None
     date_order: Order | None
     missing_values: frozenset[str]
 
     @staticmethod
-    def of(sheet: Sheet, options: ReadOptions) -> "Typist":
-        """What the request leaves open is taken from how the sheet was read, perhaps long ago."""
-        read = sheet.reading or options
+    def of(raw: RawTable, options: ReadOptions) -> "ColumnTyper":
+        """An option that the request omits comes from the reading, which a dataset stores."""
+        read = raw.reading or options
         spellings = options.missing_values or read.missing_values or ()
-        return Typist(
-            sheet,
+        return ColumnTyper(
+            raw,
             options.decimal or read.decimal,
             options.date_order or read.date_order,
             frozenset(spelling.strip().lower() for spelling in spellings),
@@ -48,16 +49,16 @@ class Typist:
 
     @cached_property
     def ready(self) -> list[bool]:
-        """The columns whose values are the sheet's numbers as they stand."""
-        sheet = self.sheet
-        is_text = sheet.reading is not None and sheet.reading.format in ("csv", "parquet", "arrow")
-        if is_text and (self.decimal or ".") != mark_of(sheet.reading):
-            return [False] * len(sheet.plain)
+        """The columns whose values are the raw table's numbers as they stand."""
+        raw = self.raw
+        is_text = raw.reading is not None and raw.reading.format in ("csv", "parquet", "arrow")
+        if is_text and (self.decimal or ".") != mark_of(raw.reading):
+            return [False] * len(raw.plain)
         with np.errstate(invalid="ignore"):
-            low, high = np.fmin.reduce(sheet.numbers, axis=0), np.fmax.reduce(sheet.numbers, axis=0)
-            ready = sheet.plain & (low >= -LARGEST) & (high <= LARGEST)
+            low, high = np.fmin.reduce(raw.numbers, axis=0), np.fmax.reduce(raw.numbers, axis=0)
+            ready = raw.plain & (low >= -LARGEST) & (high <= LARGEST)
         if self._gap_codes:
-            ready &= ~np.isin(sheet.numbers, self._gap_codes).any(axis=0)
+            ready &= ~np.isin(raw.numbers, self._gap_codes).any(axis=0)
         return list(ready.tolist())
 
     @cached_property
@@ -69,23 +70,23 @@ class Typist:
         self, at: int, kind: ColumnType | None = None, levels: Sequence[Cell] = ()
     ) -> Column:
         """The column as `kind`, or as what its cells show. Raises if they are ambiguous."""
-        name = self.sheet.names[at]
+        name = self.raw.names[at]
         if kind in (None, "numeric") and self.ready[at]:
-            return Column(name, "numeric", self.sheet.numbers[:, at])
-        words = words_of(self.sheet.cells[at])
+            return Column(name, "numeric", self.raw.numbers[:, at])
+        words = distinct_cells(self.raw.cells[at])
         if kind in (None, "numeric", "date"):
             column = self._quantity(name, words, kind)
             return column or self._categories(name, words, None, ())
         return self._categories(name, words, kind, levels)
 
-    def labels(self, name: str, words: Words, known: Sequence[Cell] = ()) -> Column:
+    def labels(self, name: str, words: DistinctCells, known: Sequence[Cell] = ()) -> Column:
         """The cells as plain categories, which never fails."""
         gaps = category_gaps(words, self.missing_values, known)
         values, levels = categories_of(words, gaps)
         return Column(name, "binary" if len(levels) == 2 else "nominal", values, levels)
 
     def _categories(
-        self, name: str, words: Words, kind: ColumnType | None, levels: Sequence[Cell]
+        self, name: str, words: DistinctCells, kind: ColumnType | None, levels: Sequence[Cell]
     ) -> Column:
         column = self.labels(name, words, levels)
         found, said = column.levels, truths(column.levels)
@@ -121,7 +122,7 @@ class Typist:
             )
         return replace(column, type=kind) if kind else column
 
-    def _quantity(self, name: str, words: Words, kind: ColumnType | None) -> Column | None:
+    def _quantity(self, name: str, words: DistinctCells, kind: ColumnType | None) -> Column | None:
         gaps = words.among(NUMERIC_GAPS | self.missing_values)
         if gaps.all():
             if kind is None and not category_gaps(words, self.missing_values).all():
@@ -132,11 +133,11 @@ class Typist:
         return column or cells.as_dates(self.date_order)
 
     def table(self, columns: list[Column], target: Classes | None, id_at: int | None) -> Table:
-        """`columns` are in the sheet's order. If all are its own numbers, nothing is copied."""
-        values = numbers = self.sheet.numbers
+        """`columns` are in the raw table's order. If all are its own numbers, nothing is copied."""
+        values = numbers = self.raw.numbers
         base = numbers[:, 0].base
         for at, column in enumerate(columns):
             if column.values.base is not base:
                 values = values.copy(order="K") if values is numbers else values
                 values[:, at] = column.values
-        return Table(self.sheet, columns, values, target, id_at, self.missing_values)
+        return Table(self.raw, columns, values, target, id_at, self.missing_values)

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.core.arrays import Flags, Floats
-from service.tables import numbers
-from service.tables.numbers import Mark
-from service.tables.spellings import truths
+from service.tables.cells import dates, numbers
+from service.tables.cells.dates import Order
+from service.tables.cells.numbers import Mark
+from service.tables.cells.spellings import truths
 from service.tables.table import Column
-from service.tables.typing import dates
-from service.tables.typing.categories import Words
-from service.tables.typing.dates import Order
+from service.tables.typing.categories import DistinctCells
 
 LARGEST = 1e300
 """Beyond this, differences and sums of values overflow."""
@@ -25,7 +24,7 @@ class Quantities:
     """Each reading returns None for a column of words, unless its type was `declared`."""
 
     name: str
-    words: Words
+    words: DistinctCells
     gaps: Flags
     """Which of the distinct cells are gaps."""
     declared: bool

@@ -9,13 +9,14 @@ from schemas.base import Cell, Schema
 from schemas.tables import ColumnType, ReadOptions, Role
 from service.core.context import Context
 from service.core.errors import UnusableError
-from service.tables.numbers import Mark
-from service.tables.sheet import Sheet, distinct_names
-from service.tables.spellings import counted, key_of, listed, quoted
+from service.core.phrases import counted, listed, quoted
+from service.tables.cells.dates import Order
+from service.tables.cells.numbers import Mark
+from service.tables.cells.spellings import key_of
+from service.tables.raw_table import RawTable, distinct_names
 from service.tables.table import Classes, Column, Table
-from service.tables.typing.categories import match_levels, recode, words_of
-from service.tables.typing.columns import Typist
-from service.tables.typing.dates import Order
+from service.tables.typing.categories import distinct_cells, match_levels, recode
+from service.tables.typing.columns import ColumnTyper
 from service.tables.typing.roles import unused_column
 
 
@@ -39,63 +40,63 @@ class Template(Schema):
 
     @classmethod
     def of(cls, table: Table) -> Self:
-        sheet, features = table.sheet, table.features
+        raw, features = table.raw, table.features
         classes = table.target.names if table.target else []
         return cls(
             names=[column.name for column in table.columns],
-            named=sheet.headers is not None,
+            named=raw.headers is not None,
             features=[column.name for column in features],
             types=[column.type for column in features],
             levels={column.name: _seen_levels(column) for column in features if column.levels},
             target=next((c.name for c in table.columns if c.role == "target"), None),
             gap_like_classes=[name for name in classes if name in ("NA", "-")],
-            id=None if table.id_position is None else sheet.names[table.id_position],
+            id=None if table.id_position is None else raw.names[table.id_position],
             missing_values=sorted(table.missing_values),
-            decimal=sheet.reading and sheet.reading.decimal,
+            decimal=raw.reading and raw.reading.decimal,
             date_orders={
                 column.name: column.date_order for column in features if column.date_order
             },
         )
 
-    def read(self, sheet: Sheet, options: ReadOptions, context: Context, matrix: bool) -> Table:
-        positions = self._match(sheet, matrix)
+    def read(self, raw: RawTable, options: ReadOptions, context: Context, matrix: bool) -> Table:
+        positions = self._match(raw, matrix)
         names = {at: name for name, at in positions.items()}
         types = dict(zip(self.features, self.types, strict=True))
-        typist = Typist.of(sheet, options)
-        typist = replace(typist, missing_values=typist.missing_values | {*self.missing_values})
-        if typist.decimal is None and sheet.reading and sheet.reading.format == "csv":
-            typist = replace(typist, decimal=self.decimal)
+        typer = ColumnTyper.of(raw, options)
+        typer = replace(typer, missing_values=typer.missing_values | {*self.missing_values})
+        if typer.decimal is None and raw.reading and raw.reading.format == "csv":
+            typer = replace(typer, decimal=self.decimal)
         columns = []
-        for at in range(len(sheet.names)):
+        for at in range(len(raw.names)):
             name = names.get(at)
             if name in types:
-                column = self._feature(typist, at, name, types[name], context)
+                column = self._feature(typer, at, name, types[name], context)
             elif name is not None and name in (self.target, self.id):
                 role: Role = "id" if name == self.id else "target"
-                column = unused_column(typist, at, (role, "as in `data`"))
+                column = unused_column(typer, at, (role, "as in `data`"))
             else:
-                column = unused_column(typist, at, ("ignored", "not a feature of `data`"))
+                column = unused_column(typer, at, ("ignored", "not a feature of `data`"))
             columns.append(column)
         # Columns take the names that they have in `data`, and the others make way.
         rest = [at for at in range(len(columns)) if at not in names]
-        unique = distinct_names([*names.values(), *(sheet.names[at] for at in rest)])
+        unique = distinct_names([*names.values(), *(raw.names[at] for at in rest)])
         for at, name in zip([*names, *rest], unique, strict=True):
             if columns[at].name != name:
                 columns[at] = replace(columns[at], name=name)
         target = None
         if self.target in positions:
-            words = words_of(sheet.cells[positions[self.target]])
-            target = Classes.of(typist.labels(self.target, words, self.gap_like_classes))
+            words = distinct_cells(raw.cells[positions[self.target]])
+            target = Classes.of(typer.labels(self.target, words, self.gap_like_classes))
         id_at = None if self.id is None else positions.get(self.id)
-        return typist.table(columns, target if target and target.names else None, id_at)
+        return typer.table(columns, target if target and target.names else None, id_at)
 
-    def _match(self, sheet: Sheet, matrix: bool) -> dict[str, int]:
-        """Where in the sheet each column of `data` is."""
-        if self.named and sheet.headers is not None:
-            found = {name: sheet.positions[name] for name in self.names if name in sheet.positions}
+    def _match(self, raw: RawTable, matrix: bool) -> dict[str, int]:
+        """Where in the raw table each column of `data` is."""
+        if self.named and raw.headers is not None:
+            found = {name: raw.positions[name] for name in self.names if name in raw.positions}
             taken = set(found.values())
             for name in self.names:
-                if name not in found and (at := sheet.find(name)) is not None and at not in taken:
+                if name not in found and (at := raw.find(name)) is not None and at not in taken:
                     found[name] = at
                     taken.add(at)
             absent = [name for name in self.features if name not in found]
@@ -104,7 +105,7 @@ class Template(Schema):
             if not matrix:
                 raise UnusableError(
                     f"The new rows lack {listed(absent)}, which `data` has as features. Their "
-                    f"columns are {listed(sheet.names, 12)}. Add what is absent, even if empty."
+                    f"columns are {listed(raw.names, 12)}. Add what is absent, even if empty."
                 )
         features = set(self.features)
         for names in (
@@ -113,26 +114,26 @@ class Template(Schema):
             [name for name in self.names if name != self.target],
             [name for name in self.names if name in features or name == self.target],
         ):
-            if len(names) == len(sheet.names):
+            if len(names) == len(raw.names):
                 return {name: at for at, name in enumerate(names)}
         raise UnusableError(
-            f"The new rows have {counted(len(sheet.names), 'column')}, but `data` has "
+            f"The new rows have {counted(len(raw.names), 'column')}, but `data` has "
             f"{counted(len(self.features), 'feature')} ({listed(self.features)}). Send these "
             "in this order, or name the columns of both tables."
         )
 
     def _feature(
-        self, typist: Typist, at: int, name: str, kind: ColumnType, context: Context
+        self, typer: ColumnTyper, at: int, name: str, kind: ColumnType, context: Context
     ) -> Column:
         if kind in ("numeric", "date"):
-            if typist.date_order is None and name in self.date_orders:
+            if typer.date_order is None and name in self.date_orders:
                 try:
-                    return typist.column(at, kind)
+                    return typer.column(at, kind)
                 except UnusableError:
-                    typist = replace(typist, date_order=self.date_orders[name])
-            return typist.column(at, kind)
+                    typer = replace(typer, date_order=self.date_orders[name])
+            return typer.column(at, kind)
         known = self.levels.get(name, [])
-        column = typist.labels(name, words_of(typist.sheet.cells[at]), known)
+        column = typer.labels(name, distinct_cells(typer.raw.cells[at]), known)
         if kind != "ordinal":
             return replace(column, type=kind)
         ranks = match_levels(column.levels, known)

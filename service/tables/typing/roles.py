@@ -12,11 +12,12 @@ from schemas.tables import ColumnType, ReadOptions, Role
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
-from service.tables.sheet import Sheet
-from service.tables.spellings import quoted, truths
+from service.core.phrases import quoted
+from service.tables.cells.spellings import truths
+from service.tables.raw_table import RawTable
 from service.tables.table import CATEGORIES, Classes, Column, Table
-from service.tables.typing.categories import match_levels, words_of
-from service.tables.typing.columns import Typist
+from service.tables.typing.categories import distinct_cells, match_levels
+from service.tables.typing.columns import ColumnTyper
 
 _ENOUGH_ROWS = 20
 """In a smaller table, nearly any text is mostly distinct."""
@@ -35,62 +36,60 @@ _NOTES_NAME = re.compile(r"(.*[\W_])?(comments?|notes?|remarks?)", re.IGNORECASE
 _NAMED_ID = "named by `id`"
 _DISTINCT_TEXT = "text that differs in every row"
 
-Verdict = tuple[Role, str]
+Assignment = tuple[Role, str]
 
 
 def build_table(
-    sheet: Sheet,
+    raw: RawTable,
     options: TableOptions,
     context: Context,
     *,
     matrix: bool = False,
     exclude: Sequence[str] = (),
 ) -> Table:
-    """`matrix` says that the sheet holds distances; `exclude` names columns used otherwise."""
-    typist = Typist.of(sheet, options)
-    levels = {sheet.position(n, "levels"): own for n, own in (options.levels or {}).items()}
+    """`matrix` says that the raw table holds distances; `exclude` names columns used otherwise."""
+    typer = ColumnTyper.of(raw, options)
+    levels = {raw.position(n, "levels"): own for n, own in (options.levels or {}).items()}
     types: dict[int, ColumnType] = dict.fromkeys(levels, "ordinal")
-    types |= {sheet.position(n, "types"): kind for n, kind in (options.types or {}).items()}
-    given = _given_roles(sheet, options, exclude)
-    wanted = {*types, *(sheet.position(name, "columns") for name in options.columns or ())}
-    wanted |= {sheet.position(name, "weights") for name in options.weights or ()}
+    types |= {raw.position(n, "types"): kind for n, kind in (options.types or {}).items()}
+    given = _given_roles(raw, options, exclude)
+    wanted = {*types, *(raw.position(name, "columns") for name in options.columns or ())}
+    wanted |= {raw.position(name, "weights") for name in options.weights or ()}
 
     columns = []
-    for at in range(len(sheet.names)):
-        verdict = given.get(at)
-        if verdict is None and at not in wanted:
+    for at in range(len(raw.names)):
+        assignment = given.get(at)
+        if assignment is None and at not in wanted:
             if not matrix:
-                verdict = _by_name(sheet, at)
-            elif at == 0 and _names_matrix_rows(sheet):
-                verdict = "id", "it names the rows of the matrix"
-        if verdict is not None:
-            column = unused_column(typist, at, verdict, types.get(at), levels.get(at, ()))
-            if column.role == "ignored" and _by_name(sheet, at):
+                assignment = _by_name(raw, at)
+            elif at == 0 and _names_matrix_rows(raw):
+                assignment = "id", "it names the rows of the matrix"
+        if assignment is not None:
+            column = unused_column(typer, at, assignment, types.get(at), levels.get(at, ()))
+            if column.role == "ignored" and _by_name(raw, at):
                 column = replace(column, describes=False)
         else:
-            column = typist.column(at, types.get(at), levels.get(at, ()))
-            if column.type != "numeric" or not typist.ready[at]:
+            column = typer.column(at, types.get(at), levels.get(at, ()))
+            if column.type != "numeric" or not typer.ready[at]:
                 context.checkpoint()
                 column = column if matrix else _by_content(column, at in wanted)
         columns.append(column)
 
-    target = (
-        None if options.target is None else classes_of(sheet, options.target, "target", options)
-    )
-    return typist.table(columns, target, _keep_one_id(columns, given))
+    target = None if options.target is None else classes_of(raw, options.target, "target", options)
+    return typer.table(columns, target, _keep_one_id(columns, given))
 
 
 def classes_of(
-    sheet: Sheet, source: str | Sequence[Cell], option: str, options: ReadOptions
+    raw: RawTable, source: str | Sequence[Cell], option: str, options: ReadOptions
 ) -> Classes:
     """The classes in the column that `source` names, or in `source` itself."""
-    if not isinstance(source, str) and len(source) != len(sheet):
+    if not isinstance(source, str) and len(source) != len(raw):
         raise UnusableError(
-            f"`{option}` has {len(source):,} values, but the table has {len(sheet):,} rows. "
+            f"`{option}` has {len(source):,} values, but the table has {len(raw):,} rows. "
             "Give one for each row."
         )
-    cells = sheet.cells[sheet.position(source, option)] if isinstance(source, str) else list(source)
-    return Classes.of(Typist.of(sheet, options).labels(option, words_of(cells)))
+    cells = raw.cells[raw.position(source, option)] if isinstance(source, str) else list(source)
+    return Classes.of(ColumnTyper.of(raw, options).labels(option, distinct_cells(cells)))
 
 
 def merge_classes(classes: Classes, known: list[Cell]) -> tuple[Ints, list[Cell]]:
@@ -102,66 +101,68 @@ def merge_classes(classes: Classes, known: list[Cell]) -> tuple[Ints, list[Cell]
 
 
 def unused_column(
-    typist: Typist,
+    typer: ColumnTyper,
     at: int,
-    verdict: Verdict,
+    assignment: Assignment,
     kind: ColumnType | None = None,
     levels: Sequence[Cell] = (),
 ) -> Column:
     """A column that is no feature. Its oddities harm nothing, so they make it plain text."""
-    name, (role, reason) = typist.sheet.names[at], verdict
+    name, (role, reason) = typer.raw.names[at], assignment
     try:
-        column = None if role == "target" and not kind else typist.column(at, kind, levels)
+        column = None if role == "target" and not kind else typer.column(at, kind, levels)
     except UnusableError:
         column = None
-    column = column or typist.labels(name, words_of(typist.sheet.cells[at]))
+    column = column or typer.labels(name, distinct_cells(typer.raw.cells[at]))
     repeats = column.type not in CATEGORIES or len(column.levels) <= len(column.values) / 2
     describes = role != "id" and repeats and not _holds_notes(column)
     return replace(column, role=role, reason=reason, describes=describes)
 
 
-def _given_roles(sheet: Sheet, options: TableOptions, exclude: Sequence[str]) -> dict[int, Verdict]:
-    given: dict[int, Verdict] = {}
+def _given_roles(
+    raw: RawTable, options: TableOptions, exclude: Sequence[str]
+) -> dict[int, Assignment]:
+    given: dict[int, Assignment] = {}
     if options.columns:
-        chosen = {sheet.position(name, "columns") for name in options.columns}
-        for at in set(range(len(sheet.names))) - chosen:
-            given[at] = _by_name(sheet, at) or ("ignored", "not in `columns`")
+        chosen = {raw.position(name, "columns") for name in options.columns}
+        for at in set(range(len(raw.names))) - chosen:
+            given[at] = _by_name(raw, at) or ("ignored", "not in `columns`")
     for name in options.ignore or ():
-        given[sheet.position(name, "ignore")] = ("ignored", "named by `ignore`")
+        given[raw.position(name, "ignore")] = ("ignored", "named by `ignore`")
     for name in exclude:
-        given[sheet.position(name)] = ("ignored", "used by another option")
+        given[raw.position(name)] = ("ignored", "used by another option")
     if options.id is not None:
-        given[sheet.position(options.id, "id")] = ("id", _NAMED_ID)
+        given[raw.position(options.id, "id")] = ("id", _NAMED_ID)
     if isinstance(options.target, str):
-        at = sheet.position(options.target, "target")
+        at = raw.position(options.target, "target")
         if given.get(at) == ("id", _NAMED_ID):
             raise UnusableError(f"{quoted(options.id)} can't be both `id` and `target`. Drop one.")
         given[at] = ("target", "named by `target`")
     return given
 
 
-def _by_name(sheet: Sheet, at: int) -> Verdict | None:
-    if sheet.headers is None:
+def _by_name(raw: RawTable, at: int) -> Assignment | None:
+    if raw.headers is None:
         return None
-    name, values = sheet.headers[at].strip(), sheet.numbers[:, at]
+    name, values = raw.headers[at].strip(), raw.numbers[:, at]
     # R calls an unnamed first column X, which beside a Y is more likely a coordinate.
-    if _COUNTER_NAME.fullmatch(name) or (at == 0 and name == "X" and sheet.find("Y") is None):
-        counts = sheet.plain[at] and len(sheet) > 2 and values[0] in (0, 1)
+    if _COUNTER_NAME.fullmatch(name) or (at == 0 and name == "X" and raw.find("Y") is None):
+        counts = raw.plain[at] and len(raw) > 2 and values[0] in (0, 1)
         counts = counts and (values == values[0] + np.arange(len(values))).all()
         # The numbers of a filtered table have holes.
-        if not counts and at == 0 and sheet.plain[0] and name != "X" and len(sheet) >= _ENOUGH_ROWS:
+        if not counts and at == 0 and raw.plain[0] and name != "X" and len(raw) >= _ENOUGH_ROWS:
             counts = (values[1:] > values[:-1]).all() and (np.floor(values) == values).all()
         return ("id", "it numbers the rows") if counts else None
     if not (_ID_NAME.fullmatch(name) if name else at == 0):
         return None
     # Fractions are measurements, whatever their name: a pipe's ID is its inner diameter.
-    if sheet.plain[at] and ((np.floor(values) < values).any() or np.isnan(values).all()):
+    if raw.plain[at] and ((np.floor(values) < values).any() or np.isnan(values).all()):
         return None
     return "id", "its name marks an identifier" if name else "the first column has no name"
 
 
-def _names_matrix_rows(sheet: Sheet) -> bool:
-    return not sheet.plain[0] or (len(sheet.names) != len(sheet) and bool(_by_name(sheet, 0)))
+def _names_matrix_rows(raw: RawTable) -> bool:
+    return not raw.plain[0] or (len(raw.names) != len(raw) and bool(_by_name(raw, 0)))
 
 
 def _by_content(column: Column, wanted: bool) -> Column:
@@ -196,7 +197,7 @@ def _words_in(column: Column) -> float:
     return float(np.mean([len(str(level).split()) for level in column.levels[:100]]))
 
 
-def _keep_one_id(columns: list[Column], given: dict[int, Verdict]) -> int | None:
+def _keep_one_id(columns: list[Column], given: dict[int, Assignment]) -> int | None:
     """Of several identifiers, the one asked for or else the first without repeats is the id."""
     candidates = [at for at, column in enumerate(columns) if column.role == "id"]
     if len(candidates) < 2:

@@ -13,9 +13,9 @@ from service.clustering.auto.structure import is_clear
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import TooLargeError, UnusableError
+from service.core.phrases import quoted
 from service.geometry.search.nearest import search_cost
-from service.tables.sheet import Sheet
-from service.tables.spellings import quoted
+from service.tables.raw_table import RawTable
 from service.tables.table import Table
 from service.tables.typing.roles import build_table
 from service.tables.write import csv_of
@@ -31,16 +31,16 @@ _BY_COLUMN = ("ignore", "types", "levels", "weights")
 
 
 def plan(inputs: Inputs, options: CompareOptions, context: Context) -> Plan:
-    sheets = inputs.datasets or {"data": inputs.data}
-    if len(sheets) > _MOST_DATASETS:
+    raw_tables = inputs.datasets or {"data": inputs.data}
+    if len(raw_tables) > _MOST_DATASETS:
         raise TooLargeError(
-            f"Compare at most {_MOST_DATASETS} datasets; these are {len(sheets):,}."
+            f"Compare at most {_MOST_DATASETS} datasets; these are {len(raw_tables):,}."
         )
     tables, studies = {}, {}
-    for name, sheet in sheets.items():
+    for name, raw in raw_tables.items():
         with _within(name, inputs):
-            own = _narrowed(options, sheet, sheets)
-            tables[name] = build_table(sheet, own, context, matrix=options.matrix)
+            own = _narrowed(options, raw, raw_tables)
+            tables[name] = build_table(raw, own, context, matrix=options.matrix)
     metrics = options.metrics or _suitable_metrics(list(tables.values()))
     options = options.model_copy(update={"metrics": metrics, "score": options.ranked_by})
     # Each metric keeps its own copy of the rows used.
@@ -50,13 +50,15 @@ def plan(inputs: Inputs, options: CompareOptions, context: Context) -> Plan:
     held.check(context.limits)
     for name, table in tables.items():
         with _within(name, inputs):
-            studies[name] = Study.of(name, table, _narrowed(options, table.sheet, sheets), context)
+            studies[name] = Study.of(
+                name, table, _narrowed(options, table.raw, raw_tables), context
+            )
 
     def run() -> Outcome:
         result = _compare(tables, studies, options, context)
         return Outcome(result, csv=lambda: _as_csv(result.results))
 
-    cost = Cost(0.05 + 3e-4 * (len(metrics) * len(options.algorithms)) ** 2 * (len(sheets) > 1))
+    cost = Cost(0.05 + 3e-4 * (len(metrics) * len(options.algorithms)) ** 2 * (len(raw_tables) > 1))
     for study in studies.values():
         for metric, space in study.spaces.items():
             unit, rows = unit_cost(study, metric, options, context), len(study.rows)
@@ -81,9 +83,9 @@ def _compare(
         context.warn("target_used", "`sigma` was tuned against the classes of the training folds.")
     summary, analysis = summarize(verdict, options.ranked_by, context), verdict.analysis
     # The recommendation must suit every dataset, so it names only the columns they all have.
-    common, sheets = options, {name: table.sheet for name, table in tables.items()}
-    for sheet in sheets.values():
-        common = _narrowed(common, sheet, sheets)
+    common, raw_tables = options, {name: table.raw for name, table in tables.items()}
+    for raw in raw_tables.values():
+        common = _narrowed(common, raw, raw_tables)
     return CompareResult(
         summary=summary,
         datasets=[_described(study, tables[name]) for name, study in studies.items()],
@@ -109,12 +111,14 @@ def _within(name: str, inputs: Inputs) -> Iterator[None]:
         raise type(error)(f"In {quoted(name)}: {error}") from None
 
 
-def _narrowed(options: CompareOptions, sheet: Sheet, sheets: Mapping[str, Sheet]) -> CompareOptions:
+def _narrowed(
+    options: CompareOptions, raw: RawTable, raw_tables: Mapping[str, RawTable]
+) -> CompareOptions:
     """Without what the options say of other datasets' columns. A name that none has stays."""
 
     def applies(column: str) -> bool:
-        return sheet.find(column) is not None or all(
-            other.find(column) is None for other in sheets.values()
+        return raw.find(column) is not None or all(
+            other.find(column) is None for other in raw_tables.values()
         )
 
     update: dict[str, Any] = {}

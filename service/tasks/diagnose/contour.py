@@ -9,8 +9,8 @@ from schemas.operations.diagnose import Contour, DiagnoseOptions
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
+from service.core.phrases import quoted
 from service.geometry.matrix import cross_matrix
-from service.tables.spellings import quoted
 from service.tables.table import CATEGORIES, Column, Table
 from service.tasks.space import Space
 

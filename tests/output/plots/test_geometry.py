@@ -21,9 +21,9 @@ RNG = np.random.default_rng(0)
 WIDE = RNG.normal(size=(90, 5)) * [5, 3, 1, 1, 1]
 
 
-def run(operation, sheets, **given):
+def run(operation, raw_tables, **given):
     options = OPERATIONS[operation].options.model_validate(given | {"scale": "none"})
-    inputs = Inputs({name: read_json(rows.tolist(), Limits()) for name, rows in sheets.items()})
+    inputs = Inputs({name: read_json(rows.tolist(), Limits()) for name, rows in raw_tables.items()})
     return plan_task(inputs, options, Context()).run()
 
 

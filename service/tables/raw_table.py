@@ -15,8 +15,9 @@ from schemas.base import Cell
 from schemas.tables import Reading
 from service.core.arrays import Flags, Floats, Ints
 from service.core.errors import UnusableError
-from service.tables.numbers import Mark, plain_numbers
-from service.tables.spellings import NUMERIC_GAPS, fold, listed, quoted
+from service.core.phrases import listed, quoted
+from service.tables.cells.numbers import Mark, plain_numbers
+from service.tables.cells.spellings import NUMERIC_GAPS, fold
 
 Cells = pl.Series | list[Cell]
 """One column: text, numbers or booleans from a file, or any mix of them from JSON."""
@@ -24,17 +25,17 @@ Cells = pl.Series | list[Cell]
 _BATCH_CELLS = 1 << 20
 
 
-class Source(Protocol):
+class CellSource(Protocol):
     """The cells of each column. Readers supply them lazily, as most requests need few or none."""
 
     def __getitem__(self, position: int, /) -> Cells: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class RawTable:
     headers: Sequence[str] | None
     """The column names as typed, if there were any."""
-    cells: Source
+    cells: CellSource
     numbers: Floats
     """Rows by columns, with NaN for a gap. Only the `plain` columns of it mean anything."""
     plain: Flags
@@ -86,7 +87,7 @@ class Sheet:
         cells = self.cells[position]
         return cells if isinstance(cells, list) else cells.to_list()
 
-    def take(self, rows: Ints) -> "Sheet":
+    def take(self, rows: Ints) -> "RawTable":
         return replace(self, cells=_Taken(self.cells, rows), numbers=self.numbers[rows])
 
     def to_parquet(self) -> bytes:
@@ -103,18 +104,20 @@ class Sheet:
         return file.getvalue()
 
     @staticmethod
-    def from_parquet(content: bytes) -> "Sheet":
+    def from_parquet(content: bytes) -> "RawTable":
         about = orjson.loads(pl.read_parquet_metadata(content)["nearkin"])
         columns = [
             orjson.loads(b"[%b]" % b",".join(cells)) if cells.dtype == pl.Binary else cells
             for cells in pl.read_parquet(content)
         ]
-        return sheet_of(about["headers"], columns, about["reading"] and Reading(**about["reading"]))
+        return raw_table_of(
+            about["headers"], columns, about["reading"] and Reading(**about["reading"])
+        )
 
 
 @dataclass(frozen=True)
 class _Taken:
-    source: Source
+    source: CellSource
     rows: Ints
 
     def __getitem__(self, position: int) -> Cells:
@@ -122,10 +125,10 @@ class _Taken:
         return [cells[row] for row in self.rows] if isinstance(cells, list) else cells[self.rows]
 
 
-def sheet_of(
+def raw_table_of(
     headers: Sequence[str] | None, columns: Sequence[Cells], reading: Reading | None = None
-) -> Sheet:
-    """A sheet of these columns, with the plain numbers among them parsed in bulk."""
+) -> RawTable:
+    """A raw table of these columns, with the plain numbers among them parsed in bulk."""
     rows = len(columns[0]) if columns else 0
     numbers = np.empty((rows, len(columns)), order="F")
     plain, texts = np.zeros(len(columns), dtype=bool), {}
@@ -145,11 +148,11 @@ def sheet_of(
         values, other = plain_numbers(pl.concat([texts[at] for at in batch]), mark_of(reading))
         numbers[:, batch] = values.reshape(-1, rows).T
         plain[batch] = ~other.reshape(-1, rows).any(axis=1)
-    return Sheet(headers, columns, numbers, plain, reading)
+    return RawTable(headers, columns, numbers, plain, reading)
 
 
 def mark_of(reading: Reading | None) -> Mark:
-    """The decimal mark under which a sheet's plain numbers are parsed."""
+    """The decimal mark under which a raw table's plain numbers are parsed."""
     return (reading and reading.decimal) or "."
 
 

@@ -63,18 +63,3 @@ def truths(cells: Sequence[Cell]) -> list[bool] | None:
             if all(key in no or key in yes for key in keys):
                 return [key in yes for key in keys]
     return None
-
-
-def quoted(value: object) -> str:
-    """A user's text for a message, cut short."""
-    text = str(value)
-    return f"`{text[:57]}...`" if len(text) > 60 else f"`{text}`"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(values: Sequence[object], most: int = 6) -> str:
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quoted, values[:most])) + more

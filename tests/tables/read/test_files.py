@@ -7,7 +7,7 @@ import pytest
 
 from service.core.errors import UnreadableError, UnusableError
 from service.core.messages import Upload
-from service.tables.sheet import Sheet
+from service.tables.raw_table import RawTable
 
 FRAME = pl.DataFrame(
     {
@@ -36,9 +36,9 @@ def test_every_format_gives_the_same_table_and_survives_storage(load, shown, wri
     table = load(saved(getattr(FRAME, f"write_{writer}")))
     assert {name: cells for name, cells in shown(table).items() if name != "ok"} == CELLS
     assert table.column("ok").values.tolist() == [1, 0, 1]
-    sheet, stored = table.sheet, Sheet.from_parquet(table.sheet.to_parquet())
-    assert (stored.names, stored.reading) == (sheet.names, sheet.reading)
-    assert [stored.values(at) for at in range(4)] == [sheet.values(at) for at in range(4)]
+    raw, stored = table.raw, RawTable.from_parquet(table.raw.to_parquet())
+    assert (stored.names, stored.reading) == (raw.names, raw.reading)
+    assert [stored.values(at) for at in range(4)] == [raw.values(at) for at in range(4)]
 
 
 @pytest.mark.parametrize("writer", ["parquet", "ipc", "ipc_stream", "excel"])
@@ -59,7 +59,7 @@ def test_npy_of_any_numeric_type(load, dtype, order):
     array = np.array([[0, 1, 5], [2, 0, 1]]).astype(dtype, order=order)
     table = load(saved(np.save, array))
     assert table.values.tolist() == array.tolist()
-    assert Sheet.from_parquet(table.sheet.to_parquet()).numbers.tolist() == array.tolist()
+    assert RawTable.from_parquet(table.raw.to_parquet()).numbers.tolist() == array.tolist()
 
 
 def test_nan_is_a_gap_and_infinity_is_refused(load):
@@ -89,8 +89,8 @@ def test_a_worksheet_is_laid_out_and_typed_as_text_is(load, shown, xlsx):
     content = xlsx(about=[["Read me"]], data=[*rows, [None, 7, "2,5", "#N/A"]], more=[["z"], [1]])
     table = load(content)
     assert shown(table) == {"id": [7, 7], "area": [1.234, 2.5], "n": [1200, None]}
-    assert (table.ids(), table.sheet.reading.sheet) == (["007", "7"], "data")
-    again = load(content, **table.sheet.reading.model_dump(exclude={"format"}))
+    assert (table.ids(), table.raw.reading.sheet) == (["007", "7"], "data")
+    again = load(content, **table.raw.reading.model_dump(exclude={"format"}))
     assert shown(again) == shown(table)
     assert shown(load(xlsx(low={99: ["z"], 100: [1]}))) == {"z": [1]}
     with pytest.raises(UnusableError, match="no table"):

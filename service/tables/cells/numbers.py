@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from service.core.arrays import Flags, Floats
-from service.tables.spellings import NUMERIC_GAPS
+from service.tables.cells.spellings import NUMERIC_GAPS
 
 Mark = Literal[".", ","]
 

@@ -46,9 +46,9 @@ VARIANTS = {
 def test_a_variant_reads_as_the_clean_file(load, shown, variant):
     table = load(VARIANTS[variant])
     assert shown(table) == CELLS
-    reading = table.sheet.reading
+    reading = table.raw.reading
     again = load(VARIANTS[variant], **reading.model_dump(exclude={"format"}))
-    assert (shown(again), again.sheet.reading) == (CELLS, reading)
+    assert (shown(again), again.raw.reading) == (CELLS, reading)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_variant_reads_as_the_clean_file(load, shown, variant):
 )
 def test_the_header_is_found_and_no_row_is_lost(load, text, names, rows):
     table = load(text)
-    assert (table.sheet.names, len(table)) == (names, rows)
+    assert (table.raw.names, len(table)) == (names, rows)
 
 
 @pytest.mark.parametrize(
@@ -151,8 +151,8 @@ def test_numbers_joined_by_curl_are_not_one_row(load):
 
 def test_other_encodings_come_by_option_or_charset(load):
     content = "город,n\nМосква,1\n".encode("cp1251")
-    assert load(content, encoding="cp1251").sheet.names[0] == "город"
-    assert load(Upload(content, "text/csv; charset=windows-1251")).sheet.names[0] == "город"
+    assert load(content, encoding="cp1251").raw.names[0] == "город"
+    assert load(Upload(content, "text/csv; charset=windows-1251")).raw.names[0] == "город"
     with pytest.raises(UnreadableError, match="not valid utf-8"):
         load(content, encoding="utf-8")
     for name in ("klingon", "zlib", "punycode", "a\0"):

@@ -17,12 +17,14 @@ import polars as pl
 from schemas.limits import Limits
 from schemas.tables import Reading
 from service.core.errors import UnusableError
-from service.tables.read import header_detection as grid
+from service.core.phrases import quoted
+from service.tables.raw_table import Cells, RawTable, raw_table_of
 from service.tables.read.dialect import Dialect
-from service.tables.read.header_detection import Row
-from service.tables.sheet import Cells, Sheet, sheet_of
-from service.tables.size import check_shape
-from service.tables.spellings import quoted
+from service.tables.read.header_detection import (
+    Row,
+    is_blank,
+)
+from service.tables.size_limits import check_shape
 
 _BATCH_ROWS = 100
 _BATCH_CELLS = 1 << 18
@@ -30,8 +32,8 @@ _NUMBER = re.compile(r"(?:[-+]?[0-9]*+\.?[0-9]*+(?<=[0-9])(?:[eE][-+]?[0-9]+)?)?
 
 
 @dataclass(frozen=True, eq=False)
-class Lines:
-    """As a sheet's source, it reads the cells again as text when first asked for one."""
+class CsvBody:
+    """As a raw table's source, it reads the cells again as text when first asked for one."""
 
     content: bytes
     dialect: Dialect
@@ -56,8 +58,8 @@ class Lines:
             schema={str(at): pl.Float64 if is_ else pl.String for at, is_ in enumerate(numeric)},
         )
 
-    def read_regular(self, headers: Row | None, sample: list[Row]) -> Sheet | None:
-        """The sheet, unless some line is blank, ragged or oddly quoted."""
+    def read_regular(self, headers: Row | None, sample: list[Row]) -> RawTable | None:
+        """The raw table, unless some line is blank, ragged or oddly quoted."""
         content = self.content
         lone_returns = b"\r" in content and content.count(b"\r") != content.count(b"\r\n")
         if lone_returns or not self.dialect.simple or set(map(len, sample)) != {self.width}:
@@ -76,11 +78,11 @@ class Lines:
                 return None
             if all(guess):
                 values = frame.to_numpy(writable=True)
-                return Sheet(headers, self, values, np.array(guess), self.reading)
+                return RawTable(headers, self, values, np.array(guess), self.reading)
             columns_read = frame.get_columns()
-            sheet = sheet_of(headers, columns_read, self.reading)
+            raw = raw_table_of(headers, columns_read, self.reading)
             texts = {at: cells for at, cells in enumerate(columns_read) if not guess[at]}
-            return Sheet(headers, _Partly(texts, self), sheet.numbers, sheet.plain, self.reading)
+            return RawTable(headers, _Partly(texts, self), raw.numbers, raw.plain, self.reading)
         return None
 
     def _is_regular(self, frame: pl.DataFrame) -> bool:
@@ -115,7 +117,7 @@ class Lines:
         width, footer, ragged = self.width, self.reading.footer or 0, None
         after = blanks = 0
         for line, row in self.dialect.rows(self.content, self.skip, self.limits):
-            if grid.is_blank(row):
+            if is_blank(row):
                 blanks += 1
                 continue
             if blanks and width == 1:
@@ -124,7 +126,7 @@ class Lines:
             blanks = 0
             if len(row) != width:
                 short = len(row) < width and not self.reading.fill_short_rows
-                if ragged is None and (short or not grid.is_blank(row[width:])):
+                if ragged is None and (short or not is_blank(row[width:])):
                     ragged = self._ragged(line, row)
                 row = (row + [""] * width)[:width]
             # The rows of a footer may have any length.
@@ -150,7 +152,7 @@ class Lines:
 @dataclass(frozen=True)
 class _Partly:
     texts: dict[int, pl.Series]
-    body: Lines
+    body: CsvBody
 
     def __getitem__(self, position: int) -> Cells:
         return self.texts[position] if position in self.texts else self.body[position]

@@ -87,7 +87,7 @@ def test_options_must_name_real_columns(load, options, message):
 def test_take_keeps_rows_together(load, shown):
     part = load(export(), target="kind").take(np.array([5, 2]))
     assert (part.ids(), part.target.codes.tolist()) == ([6, 3], [1, 0])
-    assert (shown(part)["pipe_id"], len(part.sheet)) == ([1.25, 0.5], 2)
+    assert (shown(part)["pipe_id"], len(part.raw)) == ([1.25, 0.5], 2)
 
 
 @pytest.mark.parametrize("name", ["S.No", "Sr. No.", "S/N", "X", "level_0", "Unnamed: 0.1"])

@@ -9,9 +9,9 @@ import numpy as np
 from schemas.base import Cell
 from schemas.limits import Limits
 from service.core.errors import UnusableError
-from service.tables.sheet import Sheet, sheet_of
-from service.tables.size import check_shape
-from service.tables.spellings import quoted
+from service.core.phrases import quoted
+from service.tables.raw_table import RawTable, raw_table_of
+from service.tables.size_limits import check_shape
 
 _NUMBERS = {int, float, type(None)}
 
@@ -24,7 +24,7 @@ class _Rows:
         return [row[position] for row in self.rows]
 
 
-def read_json(value: object, limits: Limits) -> Sheet:
+def read_json(value: object, limits: Limits) -> RawTable:
     headers, rows = _as_rows(value, limits)
     width = len(headers) if headers is not None else len(rows[0]) if rows else 0
     check_shape(len(rows), width, limits)
@@ -38,7 +38,7 @@ def read_json(value: object, limits: Limits) -> Sheet:
     if kinds <= _NUMBERS:
         flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width)
         numbers = flat.reshape(len(rows), width)
-        return Sheet(headers, _Rows(rows), numbers, np.ones(width, dtype=bool))
+        return RawTable(headers, _Rows(rows), numbers, np.ones(width, dtype=bool))
     if nested := kinds - _NUMBERS - {str, bool}:
         cells = chain.from_iterable(rows)
         row, at = divmod(next(at for at, cell in enumerate(cells) if type(cell) in nested), width)
@@ -46,7 +46,7 @@ def read_json(value: object, limits: Limits) -> Sheet:
             f"Row {row + 1}, column {quoted(headers[at] if headers else at)} holds a list or an "
             "object. A cell is a number, text, true, false or null: give each value its own column."
         )
-    return sheet_of(headers, list(map(list, zip(*rows, strict=True))))
+    return raw_table_of(headers, list(map(list, zip(*rows, strict=True))))
 
 
 def _as_rows(value: object, limits: Limits) -> tuple[list[str] | None, list[Any]]:

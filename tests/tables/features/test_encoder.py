@@ -31,7 +31,7 @@ def encode(load):
         stored = Encoder.model_validate_json(encoder.model_dump_json())
         assert stored == encoder
         if query is not None:
-            table = stored.read(load(query).sheet, TableOptions(), context)
+            table = stored.read(load(query).raw, TableOptions(), context)
         values = stored.encode(table, context)
         assert values.flags.c_contiguous
         assert values.flags.writeable
@@ -160,8 +160,8 @@ def test_a_query_inherits_what_only_data_could_show(encode):
 def test_a_query_keeps_its_ids_and_classes(load):
     options, context = TableOptions(target="c"), Context()
     data = load("id,day,c\n1,13/01/1970,a\n", target="c")
-    sheet = load("c,day,id\nb,02/01/1970,007\n", ignore=["day"]).sheet
-    query = Encoder.fit(data, options, "numeric", context).read(sheet, options, context)
+    raw = load("c,day,id\nb,02/01/1970,007\n", ignore=["day"]).raw
+    query = Encoder.fit(data, options, "numeric", context).read(raw, options, context)
     assert (query.ids(), query.target.names, query.column("day").values[0]) == (["007"], ["b"], 1)
 
 

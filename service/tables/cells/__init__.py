@@ -1,0 +1,1 @@
+"""How people write a single cell: numbers, dates, gaps, yes and no."""
