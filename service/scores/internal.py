@@ -44,11 +44,6 @@ def internal_scores(
     metric = points.metric
     if metric.laws.encoding in ("numeric", "flags"):
         return scores | _euclidean_scores(Scatter.of(points.rows, groups), seconds, context)
-    context.warn(
-        "undefined_score",
-        "`davies_bouldin` and `calinski_harabasz` are null: they need numeric coordinates, "
-        f"which metric={metric.options.metric} doesn't use.",
-    )
     return scores
 
 

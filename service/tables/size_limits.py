@@ -1,6 +1,7 @@
 """The limits on a table's size. Readers check them from headers, before they allocate."""
 
 from schemas.limits import Limits
+from service.core.cost import Cost
 from service.core.errors import TooLargeError
 
 
@@ -32,9 +33,8 @@ def check_unpacked(size: int, limits: Limits) -> None:
 
 
 def check_one_hot(rows: int, columns: int, widest: str, levels: int, limits: Limits) -> None:
-    check_cells(
-        rows * columns,
-        limits,
-        f"With a column for each of the {levels:,} categories of {widest}, the table",
-        "Leave that column out with `ignore`, or use metric=gower",
-    )
+    remedy = f"Leave {widest} out with `ignore`, or use metric=gower"
+    subject = f"With a column for each of the {levels:,} categories of {widest}, the table"
+    check_cells(rows * columns, limits, subject, remedy)
+    # The matrix is built while planning, and every operation makes at least one copy of it.
+    Cost(memory=2 * 8 * rows * columns, remedy=remedy).check(limits)

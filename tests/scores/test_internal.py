@@ -60,7 +60,6 @@ def test_a_large_offset_changes_nothing():
         ([1, 2], [-1, -1], "euclidean", {"silhouette", "davies_bouldin", "calinski_harabasz"}),
         ([0.1, 0.1, 0.1, 7, 7], [0, 0, 0, 1, 1], "euclidean", {"calinski_harabasz"}),
         ([0.1, 0.7, 0.3, 0.5], [0, 0, 1, 1], "euclidean", {"davies_bouldin"}),
-        ([1, 2, 8, 9], [0, 0, 1, 1], "gower", {"davies_bouldin", "calinski_harabasz"}),
     ],
 )
 def test_an_undefined_score_is_null_with_a_warning(values, labels, name, undefined):
@@ -68,6 +67,13 @@ def test_an_undefined_score_is_null_with_a_warning(values, labels, name, undefin
     scores = scored(values, labels, name, context)
     assert {score for score, value in scores.items() if value is None} == undefined
     assert all(score in context.warnings[0].message for score in undefined)
+
+
+def test_a_score_that_the_metric_never_has_is_null_without_a_warning():
+    context = Context()
+    scores = scored([1, 2, 8, 9], [0, 0, 1, 1], "gower", context)
+    assert (scores["davies_bouldin"], scores["calinski_harabasz"]) == (None, None)
+    assert not context.warnings
 
 
 @pytest.mark.parametrize("clusters", [3, 600])

@@ -66,7 +66,7 @@ class Encoder(Schema):
             weights=_weights(table, options),
         )
         encoder._check_size(len(table), context)
-        coded = [column.name for column in features if column.type in CATEGORIES]
+        coded = [column.name for column in features if column.type == "nominal"]
         if coded and encoding == "numeric":
             context.warn(
                 "one_hot",

@@ -159,5 +159,5 @@ def test_a_mixed_table_gets_the_metric_that_sees_its_groups(post, metric, rows):
     assert result["used"]["metric"] == metric
     assert adjusted_rand_score(classes, result["labels"]) > 0.95
     codes = [warning["code"] for warning in result["warnings"]]
-    assert ("one_hot" in codes) == (metric == "euclidean")
+    assert "one_hot" not in codes
     assert post("cluster", data=data, **result["used"])["labels"] == result["labels"]

@@ -173,3 +173,9 @@ def test_a_fold_knows_only_its_own_categories(load):
     table, context = load(["a", "b", "c"]), Context()
     encoder = Encoder.fit(table.take(np.array([0, 2])), TableOptions(), "mixed", context)
     assert encoder.encode(table, context).ravel().tolist() == [0, -1, 1]
+
+
+def test_columns_of_two_values_are_not_reported_as_one_hot(load):
+    context = Context()
+    Encoder.fit(load("a,b\nyes,m\nno,f\nyes,f\n"), TableOptions(), "numeric", context)
+    assert not context.warnings

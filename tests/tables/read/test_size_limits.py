@@ -168,4 +168,7 @@ def test_one_hot_columns_count_as_cells(load):
     context = Context(limits=Limits(max_cells=5000))
     with pytest.raises(TooLargeError, match=r"50 categories of `0`.*gower"):
         Encoder.fit(table, TableOptions(), "numeric", context)
+    little = Context(limits=Limits(max_memory_bytes=100_000))
+    with pytest.raises(TooLargeError, match=r"MEMORY.*Leave `0` out"):
+        Encoder.fit(table, TableOptions(), "numeric", little)
     assert Encoder.fit(table, TableOptions(), "mixed", context).layout.names == ("0",)
