@@ -13,6 +13,7 @@ from service.clustering import registry
 from service.core.context import Context
 from service.core.layout import Layout
 from service.geometry.points import distinct
+from service.geometry.rows import Rows
 from service.metrics.registry import fit_metric
 
 LIMITS = Limits()
@@ -41,7 +42,8 @@ def table(name):
 def prepared(values, metric="euclidean", kinds=None):
     layout = Layout.numeric(values.shape[1])
     layout = replace(layout, kinds=kinds) if kinds else layout
-    return fit_metric(METRICS[metric](), values, layout, Context(limits=LIMITS))
+    fitted, rows = fit_metric(METRICS[metric](), values, layout, Context(limits=LIMITS))
+    return fitted, Rows(rows)
 
 
 def clustered(values, algorithm, metric="euclidean", **options):

@@ -11,7 +11,7 @@ class Candidate(Schema):
     score: float
     """The evidence below in one number. Under one metric, the highest wins."""
     cut: float
-    """The mean share of a cluster's ties to nearest neighbours that leave it; lower is better."""
+    """The mean share of a cluster's edges to nearest neighbours that leave it; lower is better."""
     balance: float
     """The smallest cluster's size over the mean size."""
     gap: float | None = None

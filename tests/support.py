@@ -7,6 +7,7 @@ from service.core.context import Context, Host
 from service.core.layout import Layout
 from service.geometry.matrix import square_matrix
 from service.geometry.points import distinct
+from service.geometry.rows import Rows
 from service.metrics.registry import fit_metric
 
 
@@ -24,7 +25,13 @@ def fitted(name, values, kinds=None, weights=None, context=None, **options):
     plain = Layout.numeric(values.shape[1])
     weights = plain.weights if weights is None else np.array(weights, dtype=float)
     layout = Layout(plain.names, tuple(kinds or plain.kinds), weights)
-    return fit_metric(METRICS[name](**options), values, layout, context or Context())
+    metric, prepared = fit_metric(METRICS[name](**options), values, layout, context or Context())
+    return metric, Rows(prepared)
+
+
+def placed(metric, values):
+    """New rows, prepared for a fitted metric."""
+    return Rows(metric.prepare(np.asarray(values, dtype=float), Context()))
 
 
 def matrix_of(name, values, **options):

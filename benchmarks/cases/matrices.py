@@ -16,6 +16,7 @@ from schemas.metrics import METRICS
 from service.core.context import CORES, Context
 from service.geometry.matrix import cross_matrix
 from service.geometry.products import returned_matrix
+from service.geometry.rows import Rows
 
 CLASSIC = [name for name in METRICS if name not in ("view", "gower", "laflin", "precomputed")]
 INPUTS = ("breast_cancer", "normal 3,000x4", "normal 3,000x32", "normal 1,000x784")
@@ -74,7 +75,7 @@ def _square(values, metric, kinds=None):
 
 def _cross(queries, values):
     metric, rows = prepared(values, "view")
-    return cross_matrix(metric, queries, rows, Context())
+    return cross_matrix(metric, Rows(queries), rows, Context())
 
 
 def _peers(values, metric):

@@ -12,9 +12,10 @@ from benchmarks import plain
 from benchmarks.harness import Case
 from benchmarks.inputs import prepared, table
 from service.core.context import Context
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
-from service.knn.vote import Classifier, enrol
+from service.knn.vote import Classifier, collect_voters
 
 INPUTS = (
     "wine",
@@ -54,13 +55,15 @@ def cases():
 def search(values, queries=None):
     metric, rows = prepared(values)
     own = queries is None
-    return nearest(Index(metric, rows), rows if own else queries, K, Context(), own=own).distances
+    return nearest(
+        Index(metric, rows), rows if own else Rows(queries), K, Context(), own=own
+    ).distances
 
 
 def _vote(known, classes, queries):
     metric, rows = prepared(known, "view")
-    classifier = Classifier.of(metric, enrol(metric, rows, classes)[0], 10)
-    return classifier.vote(queries, 5, False, Context()).shares
+    classifier = Classifier.of(metric, collect_voters(metric, rows, classes)[0], 10)
+    return classifier.vote(Rows(queries), 5, False, Context()).shares
 
 
 def _peers(values, queries):

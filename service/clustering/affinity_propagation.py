@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from schemas.algorithms import AffinityPropagation
-from service.clustering import default_estimates as pilot
+from service.clustering import default_estimates
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
 from service.core.arrays import Floats, Ints
@@ -46,7 +46,7 @@ class _Messages(NamedTuple):
 
 def cost(options: AffinityPropagation, metric: Metric, rows: int) -> Cost:
     steps = min(options.max_iter, _TYPICAL_STEPS * 0.1 / (1 - _damping(options, rows)))
-    return pilot.cost(metric, rows) + Cost(
+    return default_estimates.cost(metric, rows) + Cost(
         rows**2 * metric.pair_seconds + steps * (3e-5 + rows**2 * _PAIR_SECONDS),
         41 * rows * (rows + WIDTH),
         "Affinity propagation holds five numbers for every pair of rows. "
@@ -77,17 +77,17 @@ def fit(points: Points, options: AffinityPropagation, context: Context) -> Clust
     damping = _damping(options, count)
     exemplars, converged = _elect(similarity, damping, options.max_iter, context.stage(0.1, 1))
     exemplars = _most_central(distances, weights, _assign(distances, exemplars))
-    labeller = Anchors(np.arange(len(exemplars)), points.rows[exemplars])
+    labeller = Anchors(np.arange(len(exemplars)), points.rows.take(exemplars))
     used = options.model_copy(update={"preference": preference, "damping": damping})
     return Clustering(_assign(distances, exemplars), used, labeller, converged, medoids=exemplars)
 
 
 def _fitted_price(points: Points, price: float, unit: float, context: Context) -> float:
-    """The price of an exemplar, in `unit`², moved to where the pilot's groups are the best buy.
+    """The price of an exemplar, in `unit`², moved to where a sample's groups are the best buy.
 
     That is above what splitting any group saves, and below what merging any two would cost.
     """
-    groups = pilot.look(points, context)
+    groups = default_estimates.find_groups(points, context)
     if groups.group_count == 1:
         return price
     weights = groups.sample.weights * points.weights.sum() / groups.sample.weights.sum()

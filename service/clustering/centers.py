@@ -20,16 +20,15 @@ _MEDOID_FINALISTS = 32
 def centers(points: Points, labels: Ints, k: int, rule: CenterRule, context: Context) -> Floats:
     """The centres of clusters 0 to k − 1, none of them empty, as prepared rows."""
     if rule == "medoid":
-        return points.rows[medoids(points, labels, k, context)]
+        return points.rows.read(medoids(points, labels, k, context))
+    rows = points.rows.whole()
     if rule in ("mean", "direction"):
-        sums, sizes = np.zeros((k, points.rows.shape[1])), np.zeros(k)
-        found = move_means(
-            points.rows, points.weights, np.full(len(points), -1), labels, sums, sizes
-        )
+        sums, sizes = np.zeros((k, rows.shape[1])), np.zeros(k)
+        found = move_means(rows, points.weights, np.full(len(points), -1), labels, sums, sizes)
     else:
-        ranks = points.shared("ranks", lambda: np.argsort(points.rows.T.copy(), axis=1))
-        categorical = points.metric.categorical(points.rows.shape[1])
-        found = _medians(points.rows, points.weights, ranks, categorical, labels, k)
+        ranks = points.shared("ranks", lambda: np.argsort(rows.T.copy(), axis=1))
+        categorical = points.metric.categorical(rows.shape[1])
+        found = _medians(rows, points.weights, ranks, categorical, labels, k)
     return unit_length(found) if points.metric.laws.center == "direction" else found
 
 

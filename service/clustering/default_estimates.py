@@ -12,19 +12,20 @@ import numpy as np
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.cost import Cost
-from service.geometry.points import Points
+from service.geometry.points import Points, matrix_points
 from service.metrics.base import Metric
+from service.scores.internal import silhouettes
 
 SAMPLE_ROWS = 500
 _MOST_GROUPS, _FEWEST_ROWS = 24, 3
-_CROWD_SHARE, _STRAY_SHARE = 0.85, 0.05
+_SIZE_SHARE, _STRAY_SHARE = 0.85, 0.05
 # Silhouettes: under a weak one there are no groups, and a group that reaches the last is plain.
 _WEAK, _WEAK_RANKS, _PLAIN = 0.2, 0.45, 0.7
 # One bell curve cut in two has a silhouette of up to this, falling with its dimensions.
 _CHANCE, _CHANCE_DECAY = 0.62, 0.7
 
 
-class Pilot(NamedTuple):
+class SampleGroups(NamedTuple):
     sample: Points
     distances: Floats
     labels: Ints
@@ -34,10 +35,10 @@ class Pilot(NamedTuple):
     def group_count(self) -> int:
         return int(self.labels.max()) + 1
 
-    def crowd(self, points: Points) -> float:
+    def smallest_size(self, points: Points) -> float:
         """A number of distinct rows that even the smallest group has with some to spare."""
         smallest = np.bincount(self.labels).min() * len(points) / len(self.sample)
-        return max(_FEWEST_ROWS, _CROWD_SHARE * float(smallest))
+        return max(_FEWEST_ROWS, _SIZE_SHARE * float(smallest))
 
     def gap(self) -> float:
         """The least distance between rows of different groups."""
@@ -49,31 +50,33 @@ def cost(metric: Metric, rows: int) -> Cost:
     return Cost(pairs * (metric.pair_seconds + 1e-7), 48 * pairs)
 
 
-def look(points: Points, context: Context) -> Pilot:
+def find_groups(points: Points, context: Context) -> SampleGroups:
     sample = points.take(points.sample(SAMPLE_ROWS, context.rng()))
     distances = sample.matrix(context.unmetered())
-    # Both ways round the distances, so that a change of units leaves ties as they are.
+    # Both branches round the distances, so that equal ones stay equal after a change of units.
     if points.metric.laws.saturates:
         # Its distances level off even inside a group, so groups show only in their order.
         _, places, counts = np.unique(distances.round(12), return_inverse=True, return_counts=True)
-        kept, labels = _best_cut((np.cumsum(counts) - counts)[places] / places.size, _WEAK_RANKS)
+        ranks = (np.cumsum(counts) - counts)[places] / places.size
+        kept, labels = _best_cut(ranks, _WEAK_RANKS, context.single())
     else:
         relative = (distances / (distances.max() or 1)).astype(np.float32)
-        kept, labels = _best_cut(relative.astype(np.float64), _WEAK)
-    return Pilot(sample.take(kept), distances[np.ix_(kept, kept)], labels)
+        kept, labels = _best_cut(relative.astype(np.float64), _WEAK, context.single())
+    return SampleGroups(sample.take(kept), distances[np.ix_(kept, kept)], labels)
 
 
-def _best_cut(distances: Floats, weak: float) -> tuple[Ints, Ints]:
+def _best_cut(distances: Floats, weak: float, context: Context) -> tuple[Ints, Ints]:
     """The cut with the best silhouette above chance, or a finer one whose groups are all plain."""
     count = len(distances)
     best, chosen = 0.0, (np.arange(count), np.zeros(count, np.int64))
-    among, chance = np.empty((0, 0)), 1.0
+    among, chance = None, 1.0
     for kept, groups in _cuts(distances):
         # Strays only ever grow in number from one cut to the next.
-        if len(kept) != len(among):
-            among = distances[np.ix_(kept, kept)]
-            chance = max(weak, _CHANCE / _dimensions(among) ** _CHANCE_DECAY)
-        widths = _silhouettes(among, groups)
+        if among is None or len(kept) != len(among):
+            matrix = distances[np.ix_(kept, kept)]
+            among = matrix_points(matrix)
+            chance = max(weak, _CHANCE / _dimensions(matrix) ** _CHANCE_DECAY)
+        widths = silhouettes(among, groups, context)
         score = widths.sum() / count
         worst = (np.bincount(groups, widths) / np.bincount(groups)).min()
         if score > max(best, chance) or worst >= _PLAIN:
@@ -104,14 +107,3 @@ def _dimensions(distances: Floats) -> float:
     inner -= inner.mean(axis=0)
     inner -= inner.mean(axis=1)[:, None]
     return max(1.0, float(inner.trace() ** 2 / (np.square(inner).sum() or 1)))
-
-
-def _silhouettes(distances: Floats, labels: Ints) -> Floats:
-    sizes, own = np.bincount(labels), (np.arange(len(labels)), labels)
-    order = np.argsort(labels, kind="stable")
-    sums = np.add.reduceat(distances[order], np.cumsum(sizes) - sizes).T
-    inside, means = sums[own] / (sizes[labels] - 1), sums / sizes
-    means[own] = np.inf
-    outside = means.min(axis=1)
-    widths: Floats = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)
-    return widths

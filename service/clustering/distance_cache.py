@@ -36,7 +36,8 @@ class Source(NamedTuple):
 
 
 def measured_source(points: Points) -> Source:
-    return Source(points.metric.kernel(), points.rows, points.panels, points.rows)
+    rows = points.rows.whole()
+    return Source(points.metric.kernel(), rows, points.panels, rows)
 
 
 def source_of(points: Points, passes: float, context: Context) -> Source:

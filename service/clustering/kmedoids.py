@@ -69,7 +69,7 @@ def fit(points: Points, options: KMedoids, k: int, context: Context) -> Clusteri
     labels = ranking.places[:, 0].copy()
     labels[medoids] = np.arange(k)
     objective = float((ranking.distances[:, 0] * weights).sum())
-    labeller = Anchors(np.arange(k), points.rows[medoids])
+    labeller = Anchors(np.arange(k), points.rows.take(medoids))
     return Clustering(labels, options, labeller, converged, objective, medoids)
 
 

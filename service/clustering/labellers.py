@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Self
 
@@ -11,13 +11,14 @@ import numpy as np
 from service.clustering.mixture.gaussians import Gaussians, likeliest
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
 from service.metrics.base import Metric
 
 NOISE = -1
 
-Label = Callable[[Floats, Context], Ints]
+Label = Callable[[Rows, Context], Ints]
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ class Labeller(ABC):
         """A function from prepared rows to their labels."""
 
     def renumbered(self, numbers: Ints) -> Self:
-        return type(self)(**vars(self) | {"labels": numbers[self.labels]})
+        return replace(self, labels=numbers[self.labels])
 
 
 @dataclass(frozen=True)
 class Anchors(Labeller):
     """A row takes the label of its nearest anchor: a centre, a core row, or any fitted row."""
 
-    rows: Floats
+    rows: Rows
     reach: Floats = field(default_factory=lambda: np.array([np.inf]))
     """A row farther than this from its anchor is noise. One value, or one per anchor."""
 
@@ -47,15 +48,18 @@ class Anchors(Labeller):
         index, reach = Index(metric, self.rows), np.broadcast_to(self.reach, len(self.rows))
         # Under `precomputed` the first column is a position, which only fitted rows have.
         compared = slice(0 if metric.laws.coordinates else 1, None)
-        places = cache(lambda: {key: at for at, key in enumerate(_keys(self.rows[:, compared]))})
+        places = cache(
+            lambda: {key: at for at, key in enumerate(_keys(self.rows.whole()[:, compared]))}
+        )
 
-        def label(rows: Floats, context: Context) -> Ints:
+        def label(rows: Rows, context: Context) -> Ints:
             found = nearest(index, rows, 1, context, radius=float(self.reach.max()))
             anchors = found.indices[:, 0]
             # Gaps can put different rows at distance 0. An anchor itself still gets its own label.
             tied = np.flatnonzero(found.distances[:, 0] == 0)
-            tied = tied[(rows[tied, compared] != self.rows[anchors[tied], compared]).any(axis=1)]
-            for row, key in zip(tied, _keys(rows[tied, compared]), strict=True):
+            values = rows.read(tied)[:, compared]
+            other = (values != self.rows.read(anchors[tied])[:, compared]).any(axis=1)
+            for row, key in zip(tied[other], _keys(values[other]), strict=True):
                 anchors[row] = places().get(key, anchors[row])
             return np.where(found.distances[:, 0] <= reach[anchors], self.labels[anchors], NOISE)
 
@@ -75,7 +79,7 @@ class Mixture(Labeller):
     def bind(self, metric: Metric) -> Label:
         gaussians = Gaussians(self.means, self.whiteners, self.log_peaks)
         return lambda rows, context: self.labels[
-            likeliest(gaussians, standardized(rows, self.origin, self.axes), context)
+            likeliest(gaussians, standardized(rows.whole(), self.origin, self.axes), context)
         ]
 
 

@@ -5,11 +5,10 @@ from typing import assert_never
 from schemas import algorithms
 from schemas.algorithms import AlgorithmOptions
 from service.clustering import affinity_propagation, kmedoids
-from service.clustering.density import crowding as density
-from service.clustering.density import dbscan, hdbscan, mean_shift
+from service.clustering.density import crowding, dbscan, hdbscan, mean_shift
 from service.clustering.graph import affinity, ncut, njw
 from service.clustering.hierarchical import agglomerative, birch, genie
-from service.clustering.kmeans import lloyd as kmeans
+from service.clustering.kmeans import lloyd
 from service.clustering.mixture import gmm
 from service.clustering.result import Clustering
 from service.core.context import Context
@@ -30,7 +29,7 @@ def cost(options: AlgorithmOptions, metric: Metric, rows: int) -> Cost:
     """Of fitting `rows` distinct rows."""
     match options:
         case algorithms.KMeans():
-            return kmeans.cost(options, metric, rows)
+            return lloyd.cost(options, metric, rows)
         case algorithms.NJW() | algorithms.NCut():
             return affinity.cost(options, metric, rows)
         case algorithms.KMedoids():
@@ -38,7 +37,7 @@ def cost(options: AlgorithmOptions, metric: Metric, rows: int) -> Cost:
         case algorithms.Agglomerative():
             return agglomerative.cost(options, metric, rows)
         case algorithms.Genie():
-            return density.tree_cost(metric, rows)
+            return crowding.tree_cost(metric, rows)
         case algorithms.DBSCAN():
             return dbscan.cost(options, metric, rows)
         case algorithms.HDBSCAN():
@@ -65,7 +64,7 @@ def fit(points: Points, options: AlgorithmOptions, context: Context) -> Clusteri
 def _fit(points: Points, options: AlgorithmOptions, context: Context) -> Clustering:
     match options:
         case algorithms.KMeans():
-            return kmeans.fit(points, options, _settled(options), context)
+            return lloyd.fit(points, options, _settled(options), context)
         case algorithms.NJW():
             return njw.fit(points, options, _settled(options), context)
         case algorithms.NCut():

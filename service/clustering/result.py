@@ -1,7 +1,6 @@
 """The one shape in which every algorithm answers."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,13 +27,12 @@ class Clustering:
     def by_falling_size(self, weights: Floats) -> "Clustering":
         """Renumber the clusters from 0 by falling size; equal sizes go by their first row."""
         numbers, ranked = _rank(self.labels, weights, self.labeller.labels)
-        changed: dict[str, Any] = {
-            "labels": numbers[self.labels],
-            "labeller": self.labeller.renumbered(numbers),
-            "medoids": None if self.medoids is None else self.medoids[ranked],
-        }
-        # Here and in `renumbered`, `replace` would add several percent to a small fit.
-        return Clustering(**vars(self) | changed)
+        return replace(
+            self,
+            labels=numbers[self.labels],
+            labeller=self.labeller.renumbered(numbers),
+            medoids=None if self.medoids is None else self.medoids[ranked],
+        )
 
 
 @compiled

@@ -43,7 +43,7 @@ def warn_of_dominant_column(
 def _separation(points: Points, labels: Ints) -> dict[str, float] | None:
     """Each column's sum of squares between clusters, where a column's units count."""
     names = points.metric.layout.names
-    if not points.metric.laws.scale_dependent or points.rows.shape[1] != len(names):
+    if not points.metric.laws.scale_dependent or points.rows.width != len(names):
         return None
     parts = dict.fromkeys(names, 0.0)
     between = Scatter.of(points.rows, Groups.of(labels, points.weights)).between

@@ -6,6 +6,7 @@ from schemas.profiles import ClusterProfile
 from schemas.scores import Scores
 from service.clustering.auto.structure import is_clear
 from service.clustering.result import Clustering
+from service.core import strategy
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost
@@ -19,8 +20,6 @@ from service.tables.table import Table
 
 # Profiles hold about this many cells per row shown, within these numbers of clusters.
 _PROFILE_CELLS, _FEWEST_PROFILES, _MOST_PROFILES = 100_000, 20, 1000
-# Below this many rows, handing columns to other threads costs more than it saves.
-_PARALLEL_ROWS = 20_000
 
 
 def explain(
@@ -38,7 +37,7 @@ def explain(
     # The columns of a distance matrix are rows, and describe nothing.
     coordinates = points.metric.laws.coordinates
     columns = [c for c in table.columns if c.describes and (coordinates or c.role != "feature")]
-    summaries = (stage if len(table) >= _PARALLEL_ROWS else stage.single()).each(
+    summaries = (stage if strategy.threads_columns(len(table)) else stage.single()).each(
         lambda column: Summary.of(column, labels, groups, count), columns
     )
     found = profiles(

@@ -5,6 +5,7 @@ import numpy as np
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.blocks import blocks, spread_rows, worth_spreading
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.simd.decay import fill_gaussians
 from service.simd.jit import compiled, inlined
@@ -17,12 +18,12 @@ _CACHED_FLOATS = 3072
 _MIRROR_FROM_SECONDS = 2e-9
 
 
-def square_matrix(metric: Metric, rows: Floats, context: Context) -> Floats:
-    count, seconds = len(rows), metric.pair_seconds
+def square_matrix(metric: Metric, rows: Rows, context: Context) -> Floats:
+    count, seconds, values = len(rows), metric.pair_seconds, rows.whole()
     # Halving the work by symmetry is as good as a second machine, which has rows to send back.
     if seconds < _MIRROR_FROM_SECONDS or worth_spreading(count**2 * seconds / 2, context):
         return cross_matrix(metric, rows, rows, context)
-    tiles, out = metric.tiles(rows, rows), np.empty((count, count))
+    tiles, out = metric.tiles(values, values), np.empty((count, count))
     context.each(
         lambda block: _fill(*tiles, out, block[0], block[1], True),
         blocks(count, count * seconds / 2),
@@ -30,16 +31,16 @@ def square_matrix(metric: Metric, rows: Floats, context: Context) -> Floats:
     return out
 
 
-def cross_matrix(metric: Metric, queries: Floats, rows: Floats, context: Context) -> Floats:
+def cross_matrix(metric: Metric, queries: Rows, rows: Rows, context: Context) -> Floats:
     """A row per query, and a column per row."""
     seconds = len(queries) * len(rows) * metric.pair_seconds
-    parts = spread_rows(_cross_part, (metric, rows), queries, seconds, context)
+    parts = spread_rows(_cross_part, (metric, rows), queries.whole(), seconds, context)
     return parts[0] if len(parts) == 1 else np.vstack(parts)
 
 
-def _cross_part(shared: tuple[Metric, Floats], queries: Floats, context: Context) -> Floats:
+def _cross_part(shared: tuple[Metric, Rows], queries: Floats, context: Context) -> Floats:
     metric, rows = shared
-    tiles, out = metric.tiles(queries, rows), np.empty((len(queries), len(rows)))
+    tiles, out = metric.tiles(queries, rows.whole()), np.empty((len(queries), len(rows)))
     context.each(
         lambda block: _fill(*tiles, out, block[0], block[1], False),
         blocks(len(queries), len(rows) * metric.pair_seconds),
@@ -47,9 +48,10 @@ def _cross_part(shared: tuple[Metric, Floats], queries: Floats, context: Context
     return out
 
 
-def condensed_matrix(metric: Metric, rows: Floats, context: Context) -> Floats:
+def condensed_matrix(metric: Metric, rows: Rows, context: Context) -> Floats:
     """The pairs above the diagonal, in SciPy's order."""
-    count, tiles = len(rows), metric.tiles(rows, rows)
+    count, values = len(rows), rows.whole()
+    tiles = metric.tiles(values, values)
     out = np.empty(count * (count - 1) // 2)
     context.each(
         lambda block: _fill_condensed(*tiles, out, block[0], block[1]),
@@ -59,27 +61,28 @@ def condensed_matrix(metric: Metric, rows: Floats, context: Context) -> Floats:
 
 
 def distance_sums(
-    metric: Metric, rows: Floats, queries: Ints, members: Ints, weights: Floats, context: Context
+    metric: Metric, rows: Rows, queries: Ints, members: Ints, weights: Floats, context: Context
 ) -> Floats:
     """For each of `rows[queries]`, the weighted sum of its distances to `rows[members]`.
 
     No row is copied, as under `precomputed` each is as long as the table.
     """
-    kernel, panels, out = metric.kernel(), metric.pack(rows, members), np.zeros(len(queries))
+    values = rows.whole()
+    kernel, panels, out = metric.kernel(), metric.pack(values, members), np.zeros(len(queries))
     padded = np.zeros(len(panels) * WIDTH)
     padded[: len(members)] = weights
     context.each(
-        lambda block: _add_up(kernel, rows, queries, panels, padded, out, block[0], block[1]),
+        lambda block: _add_up(kernel, values, queries, panels, padded, out, block[0], block[1]),
         blocks(len(queries), len(members) * metric.pair_seconds),
     )
     return out
 
 
-def largest_distance(metric: Metric, rows: Floats, context: Context) -> float:
-    kernel, panels = metric.kernel(), metric.pack(rows)
+def largest_distance(metric: Metric, rows: Rows, context: Context) -> float:
+    kernel, panels = metric.kernel(), metric.pack(rows.whole())
     return max(
         context.each(
-            lambda block: farthest(kernel, rows[slice(*block)], panels[block[0] // WIDTH :]),
+            lambda block: farthest(kernel, rows.read(slice(*block)), panels[block[0] // WIDTH :]),
             blocks(len(rows), len(rows) * metric.pair_seconds),
         )
     )

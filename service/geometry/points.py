@@ -13,14 +13,15 @@ import numpy as np
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
 from service.geometry.matrix import square_matrix
+from service.geometry.neighbor_graph import NeighborGraph, neighbors_per_row
 from service.geometry.prim import prim_tree
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import Neighbors, nearest
 from service.geometry.spanning_tree import spanning_tree
 from service.metrics.base import Metric
-from service.metrics.registry import euclidean_metric
-from service.simd.forest import Tree
-from service.simd.ordering import distinct_rows
+from service.metrics.registry import euclidean_metric, precomputed_metric
+from service.numerics.forest import Tree
 
 Structure = TypeVar("Structure")
 
@@ -35,7 +36,7 @@ _FEW_ROWS, _FEW_CHEAP_ROWS, _CHEAP_SECONDS = 400, 1100, 1e-8
 @dataclass(frozen=True, eq=False)
 class Points:
     metric: Metric
-    rows: Floats
+    rows: Rows
     weights: Floats
     _structures: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
@@ -48,7 +49,7 @@ class Points:
 
     def take(self, chosen: Ints | Flags) -> "Points":
         """Some of the rows. Keep `chosen` rising, to keep the canonical order."""
-        return Points(self.metric, self.rows[chosen], self.weights[chosen])
+        return Points(self.metric, self.rows.take(chosen), self.weights[chosen])
 
     def sample(self, size: int, rng: np.random.Generator) -> Ints:
         """The positions of at most `size` rows, rising."""
@@ -70,7 +71,9 @@ class Points:
         """The same rows under Euclidean distance, for a metric that has a Euclidean space."""
         if self.is_euclidean:
             return self
-        return self.shared("euclidean", lambda: euclidean_points(self.rows, self.weights))
+        return self.shared(
+            "euclidean", lambda: Points(euclidean_metric(self.rows.width), self.rows, self.weights)
+        )
 
     @property
     def index(self) -> Index:
@@ -78,7 +81,7 @@ class Points:
 
     @property
     def panels(self) -> Floats:
-        return self.shared("panels", lambda: self.metric.pack(self.rows))
+        return self.shared("panels", lambda: self.metric.pack(self.rows.whole()))
 
     def matrix(self, context: Context) -> Floats:
         return self.shared("matrix", lambda: square_matrix(self.metric, self.rows, context))
@@ -104,8 +107,8 @@ class Points:
             )
             if len(self) < (_FEW_CHEAP_ROWS if cheap else _FEW_ROWS):
                 given = np.zeros(len(self)) if floors is None else floors
-                return prim_tree(self.metric.kernel(), self.rows, self.panels, given)
-            narrow = self.rows.shape[1] <= _NARROW_COLUMNS
+                return prim_tree(self.metric.kernel(), self.rows.whole(), self.panels, given)
+            narrow = self.rows.width <= _NARROW_COLUMNS
             self.neighbors(_NARROW_NEIGHBORS if narrow else _TREE_NEIGHBORS, context.stage(0, 0.5))
             lists = self._structures["neighbors"]
             rest = context.stage(0.5, 1)
@@ -113,13 +116,27 @@ class Points:
 
         return self.shared("tree", build) if floors is None else build()
 
+    def graph(self, context: Context) -> NeighborGraph:
+        def build() -> NeighborGraph:
+            neighbors = self.neighbors(neighbors_per_row(len(self)), context.stage(0, 0.6))
+            return NeighborGraph(neighbors, self.spanning_tree(context.stage(0.6, 1)))
 
-def distinct(metric: Metric, rows: Floats) -> tuple[Points, Ints]:
+        return self.shared("graph", build)
+
+
+def distinct(metric: Metric, rows: Rows) -> tuple[Points, Ints]:
     """The distinct rows, and for each of `rows` its position among them."""
-    representatives, positions, counts = distinct_rows(rows)
-    return Points(metric, rows.take(representatives, axis=0), counts), positions
+    kept, positions, counts = rows.distinct()
+    return Points(metric, kept, counts), positions
 
 
 def euclidean_points(rows: Floats, weights: Floats) -> Points:
     """Bare coordinates, such as an embedding, as they stand: not sorted and not collapsed."""
-    return Points(euclidean_metric(rows.shape[1]), np.ascontiguousarray(rows), weights)
+    return Points(euclidean_metric(rows.shape[1]), Rows(rows), weights)
+
+
+def matrix_points(distances: Floats) -> Points:
+    """The rows of a square matrix of distances, as they stand and each of weight 1."""
+    count = len(distances)
+    rows = Rows(np.column_stack([np.arange(count), distances]))
+    return Points(precomputed_metric(count), rows, np.ones(count))

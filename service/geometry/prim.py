@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.core.arrays import Floats
-from service.simd.forest import Tree, sorted_tree
+from service.numerics.forest import Tree, sorted_tree
 from service.simd.jit import compiled
 from service.simd.kernel import Kernel, measure, scratch_for
 from service.simd.lanes import (

@@ -11,6 +11,7 @@ from service.core.arrays import Floats
 from service.core.context import Context
 from service.geometry.blocks import blocks, worth_spreading
 from service.geometry.matrix import cross_matrix, square_matrix
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.simd.jit import compiled
 from service.simd.kernel import Kernel, measure, scratch_for
@@ -21,12 +22,12 @@ _FEWEST_COLUMNS, _FEWEST_ROWS = 200, 200
 _NEAR = 1e-3
 
 
-def returned_matrix(metric: Metric, queries: Floats, rows: Floats, context: Context) -> Floats:
+def returned_matrix(metric: Metric, queries: Rows, rows: Rows, context: Context) -> Floats:
     """As `cross_matrix`, or `square_matrix` when `queries` is `rows`, by the quickest way."""
-    wide = rows.shape[1] >= _FEWEST_COLUMNS and min(len(queries), len(rows)) >= _FEWEST_ROWS
+    wide = rows.width >= _FEWEST_COLUMNS and min(len(queries), len(rows)) >= _FEWEST_ROWS
     spread = worth_spreading(len(queries) * len(rows) * metric.pair_seconds, context)
     if wide and metric.laws.euclidean_space and not spread:
-        matrix = _by_product(metric, queries, rows, context)
+        matrix = _by_product(metric, queries.whole(), rows.whole(), context)
         if matrix is not None:
             return matrix
     if queries is rows:

@@ -25,7 +25,7 @@ def scout(index: Index, order: Ints, scope: Scope, radius: float, context: Conte
     found, distances = search(index, index.rows, scouts, 1, own, context)
     lengths = np.maximum(distances[:, 0], np.maximum(floors[scouts], floors[found[:, 0]]))
     np.minimum.at(scope.ceilings, groups[scouts], lengths)
-    return _clearances(index.metric.kernel(), index.rows, order, groups, ceilings)
+    return _clearances(index.metric.kernel(), index.rows.whole(), order, groups, ceilings)
 
 
 @compiled

@@ -13,10 +13,10 @@ from service.geometry.scouts import scout
 from service.geometry.search.index import Boxes, Index
 from service.geometry.search.nearest import Neighbors
 from service.geometry.search.tree_search import NO_GROUP, Scope, search
-from service.simd.forest import Tree, root_of, sorted_tree
+from service.numerics.forest import Tree, root_of, sorted_tree
+from service.numerics.ordering import first_order
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH
-from service.simd.ordering import first_order
 
 _FEWEST_SCOUTED = 1000
 

@@ -12,6 +12,7 @@ import numpy as np
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
 from service.geometry.points import distinct
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import Neighbors, nearest
 from service.metrics.base import Metric
@@ -25,7 +26,15 @@ _NEIGHBORS_AT_ONCE = 4_000_000
 class Voters(NamedTuple):
     """The distinct labelled rows. Row i owns the classes and counts in starts[i]:starts[i+1]."""
 
-    rows: Floats
+    rows: Rows
+    starts: Ints
+    classes: Ints
+    counts: Floats
+
+
+class _Ballots(NamedTuple):
+    """`Voters` without the rows, for compiled code."""
+
     starts: Ints
     classes: Ints
     counts: Floats
@@ -43,10 +52,10 @@ def rank_classes(positions: Ints, classes: Ints) -> Ints:
     return np.argsort(np.lexsort((keys[0], keys[1], -keys[2])))[shifted]
 
 
-def enrol(metric: Metric, rows: Floats, classes: Ints) -> tuple[Voters, Ints]:
+def collect_voters(metric: Metric, rows: Rows, classes: Ints) -> tuple[Voters, Ints]:
     """The rows that have a class as voters, and each row's place among them (or -1)."""
     known = classes >= 0
-    points, positions = distinct(metric, rows[known])
+    points, positions = distinct(metric, rows.take(known))
     ranks = rank_classes(positions, classes[known])
     span = int(ranks.max()) + 1
     pairs, first, counts = np.unique(
@@ -70,7 +79,7 @@ class Classifier:
 
     def vote(
         self,
-        queries: Floats,
+        queries: Rows,
         k: int,
         by_distance: bool,
         context: Context,
@@ -80,6 +89,7 @@ class Classifier:
         count, available = len(queries), len(self.voters.rows)
         places, classes = left_out or (np.full(count, -1), np.full(count, -1))
         votes = Votes(np.empty(count, np.int64), np.zeros((count, self.class_count)))
+        ballots = _Ballots(self.voters.starts, self.voters.classes, self.voters.counts)
         # One neighbour to spare shows whether a tie reaches further. Where it does, look again.
         pending, depth = np.arange(count), k + 1 + (left_out is not None)
         while len(pending):
@@ -90,9 +100,9 @@ class Classifier:
             )
             for done, part in enumerate(parts):
                 stage = context.stage(done / len(parts), (done + 1) / len(parts))
-                found = nearest(self.index, queries[part], depth, stage)
+                found = nearest(self.index, queries.take(part), depth, stage)
                 unsettled.append(
-                    part[_count(self.voters, found, part, places, classes, k, by_distance, votes)]
+                    part[_count(ballots, found, part, places, classes, k, by_distance, votes)]
                 )
             pending, depth, context = np.concatenate(unsettled), depth * 4, context.stage(1, 1)
         return votes
@@ -100,7 +110,7 @@ class Classifier:
 
 @compiled
 def _count(
-    voters: Voters,
+    voters: _Ballots,
     found: Neighbors,
     queries: Ints,
     absent_places: Ints,
@@ -123,7 +133,7 @@ def _count(
                 for entry in range(voters.starts[rows[stop]], voters.starts[rows[stop] + 1]):
                     tied += voters.counts[entry] - ((rows[stop], voters.classes[entry]) == absent)
                 stop += 1
-            unsettled[line] = stop == depth < len(voters.rows)
+            unsettled[line] = stop == depth < len(voters.starts) - 1
             if tied:
                 closest = distances[start] if closest < 0 else closest
                 # Relative to the closest, 1/d can't overflow, and an exact match takes all.
@@ -141,10 +151,10 @@ def _count(
 
 @compiled
 def _first_leader(
-    voters: Voters, rows: Ints, distances: Floats, absent: tuple[int, int], shares: Floats
+    voters: _Ballots, rows: Ints, distances: Floats, absent: tuple[int, int], shares: Floats
 ) -> int:
     """Of the classes with the most votes, the one with the nearest row, and then the first row."""
-    most, leader, first, reach = shares.max(), -1, len(voters.rows), np.inf
+    most, leader, first, reach = shares.max(), -1, len(voters.starts), np.inf
     for place, row in enumerate(rows):
         if distances[place] > reach:
             break

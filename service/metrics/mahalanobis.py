@@ -9,9 +9,9 @@ from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.metrics.base import BaseMetric, Statistics
 from service.metrics.minkowski import euclidean
+from service.numerics.ordering import canonical_order
 from service.simd.jit import compiled
 from service.simd.kernel import Kernel, bind
-from service.simd.ordering import canonical_order
 
 
 class Mahalanobis(BaseMetric[metrics.Mahalanobis]):

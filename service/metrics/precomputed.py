@@ -13,9 +13,9 @@ from service.core.arrays import Flags, Floats
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.metrics.base import BaseMetric
+from service.numerics.ordering import canonical_order, distinct_rows
 from service.simd.kernel import Kernel, bind, emit
 from service.simd.lanes import WIDTH, Pointer, load
-from service.simd.ordering import canonical_order, distinct_rows
 
 # Matrices from other tools are often symmetric only up to rounding, single precision included.
 _TOLERANCE = 1e-6

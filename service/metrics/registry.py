@@ -62,3 +62,8 @@ def fit_metric(
 def euclidean_metric(width: int) -> Metric:
     """For rows that are bare coordinates already."""
     return Euclidean(metrics.Euclidean(), Layout.numeric(width), {})
+
+
+def precomputed_metric(count: int) -> Metric:
+    """For rows that are a position and then `count` distances already."""
+    return Precomputed(metrics.Precomputed(), Layout.numeric(count), {})

@@ -8,6 +8,7 @@ import numpy as np
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.blocks import blocks
+from service.geometry.rows import Rows
 from service.scores.groups import Groups
 from service.simd.jit import compiled
 
@@ -27,12 +28,12 @@ class Scatter:
     """The sum of squared distances from the means."""
 
     @classmethod
-    def of(cls, rows: Floats, groups: Groups) -> Self:
-        _, exponent = np.frexp(max(rows.max(), -rows.min(), 1e-300))
+    def of(cls, rows: Rows, groups: Groups) -> Self:
+        _, exponent = np.frexp(max(rows.magnitudes().max(), 1e-300))
         unit, sizes = 2.0 ** -int(exponent), groups.sizes
-        means, radii = np.zeros((len(sizes), rows.shape[1])), np.zeros(len(sizes))
+        means, radii = np.zeros((len(sizes), rows.width)), np.zeros(len(sizes))
         members, weights, bounds = groups.members, groups.weights, groups.bounds
-        within = _gather(rows, unit, members, weights, bounds, sizes, means, radii)
+        within = _gather(rows.whole(), unit, members, weights, bounds, sizes, means, radii)
         return cls(sizes, means, radii, within)
 
     @property

@@ -12,18 +12,20 @@ from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# The files whose compiled code is called from compiled code in other files.
+_SHARED = ("simd/*", "numerics/forest.py", "numerics/ordering.py")
 _NAMED_TUPLE = re.compile(rb"^class \w+\(NamedTuple\):\n(?:(?: .*)?\n)*", re.MULTILINE)
 
 
 def cache_name(service: Path) -> str:
-    """Changes with what compiled code takes from other files: this package, and named tuples.
+    """Changes with what compiled code takes from other files: `_SHARED`, and named tuples.
 
     Numba can't even open a cache that mentions a named tuple which has since been renamed or moved.
     """
     digest = sha256()
     for path in sorted(service.rglob("*.py")):
         source = path.read_bytes()
-        for part in [source] if path.parent.name == "simd" else _NAMED_TUPLE.findall(source):
+        for part in [source] if any(map(path.match, _SHARED)) else _NAMED_TUPLE.findall(source):
             digest.update(bytes(path.relative_to(service)) + part)
     return digest.hexdigest()[:16]
 

@@ -14,16 +14,16 @@ from service.core.cost import Cost, check_result_size
 from service.core.errors import UnusableError
 from service.geometry.search.nearest import search_cost
 from service.knn.folds import draw_copies, split_folds
-from service.knn.vote import Classifier, Votes, enrol
+from service.knn.vote import Classifier, Votes, collect_voters
+from service.numerics.ordering import distinct_rows
 from service.scores.external import classification_scores, confusion
-from service.simd.ordering import distinct_rows
 from service.tables.table import Classes, Table
 from service.tables.typing.roles import merge_classes
 from service.tables.write import table_with_answer
 from service.tasks.model import Model
 from service.tasks.neighbors import neighbor_count
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
-from service.tasks.space import Space, metric_for_learning, read_table
+from service.tasks.space import FeatureSpace, metric_for_learning, read_table
 
 _FEW_CLASSES = 10
 
@@ -32,7 +32,9 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
     table, raw = read_table(inputs.data, options, context), inputs.raw_tables.get("query")
     if (target := table.target) is None:
         raise UnusableError("`target` is missing: name the column that holds the known classes.")
-    space = Space.fit(table, options, metric_for_learning(options), context, standardize=True)
+    space = FeatureSpace.fit(
+        table, options, metric_for_learning(options), context, standardize=True
+    )
     query = None if raw is None else space.encoder.read(raw, options, context)
     answered, labelled = table if query is None else query, int((target.codes >= 0).sum())
     if labelled < (needed := 1 if query is not None else 2):
@@ -60,11 +62,11 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
 
     def run() -> Outcome:
         by_distance, class_count = options.vote == "distance", len(target.names)
-        enrolled = cache(partial(enrol, space.metric, space.rows, target.codes))
+        all_voters = cache(partial(collect_voters, space.metric, space.rows, target.codes))
         if query is None and folds != "loo":
             votes = cross_validate(space, target, k, by_distance, folds, context)
         else:
-            voters, places = enrolled()
+            voters, places = all_voters()
             classifier = Classifier.of(space.metric, voters, class_count)
             if query is None:
                 # Leave-one-out keeps the whole table's scaling and metric, which use no classes,
@@ -81,17 +83,17 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
         fields = common_fields(table, used, context, query) | scored
         model = None
         if options.save:
-            voters, _ = enrolled()
+            voters, _ = all_voters()
             model = Model.of(space, used, "voters", voters._asdict(), target.names)
         return voted(ClassifyResult, fields, votes, target.names, answered, model)
 
     refits = 0 if query is not None or folds == "loo" else folds
-    refitting = Cost(refits * (5e-4 + 5e-8 * space.rows.size), 48 * cells, "Use fewer classes")
+    refitting = Cost(refits * (5e-4 + 5e-8 * space.rows.cells), 48 * cells, "Use fewer classes")
     return Plan(search_cost(space.metric, len(answered), len(table), k + 2) + refitting, run)
 
 
 def cross_validate(
-    space: Space, target: Classes, k: int, by_distance: bool, folds: int, context: Context
+    space: FeatureSpace, target: Classes, k: int, by_distance: bool, folds: int, context: Context
 ) -> Votes:
     """Each row's votes while it is held out. Each fold refits the scaling and the metric."""
     codes, class_count = target.codes, len(target.names)
@@ -108,7 +110,7 @@ def cross_validate(
                 f"Fitted without the rows of fold {fold + 1}: {error} "
                 "With folds=loo, the whole table is fitted once."
             ) from None
-        voters, _ = enrol(trained.metric, trained.rows, codes[training])
+        voters, _ = collect_voters(trained.metric, trained.rows, codes[training])
         classifier = Classifier.of(trained.metric, voters, class_count)
         votes.winners[held_out], votes.shares[held_out] = classifier.vote(
             queries, k, by_distance, stage
@@ -135,7 +137,7 @@ def voted(
     )
 
 
-def _positions_as_typed(space: Space) -> Ints:
+def _positions_as_typed(space: FeatureSpace) -> Ints:
     """Canonical places that also tell a gap from its fill, as the two part ways in a refit."""
     if not space.metric.laws.coordinates:
         return space.positions

@@ -6,11 +6,12 @@ from service.core.cost import Cost, check_result_size
 from service.core.errors import UnusableError
 from service.geometry.matrix import condensed_matrix, largest_distance, to_similarities
 from service.geometry.products import returned_matrix
+from service.geometry.rows import Rows
 from service.metrics.laflin import SIGMA_SAMPLE, SIGMA_SHARE
-from service.simd.ordering import canonical_sample
+from service.numerics.ordering import canonical_sample
 from service.tables.write import csv_of_matrix
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
-from service.tasks.space import Space, measuring_space
+from service.tasks.space import FeatureSpace, measuring_space
 
 _WRITE_SECONDS = 3e-8
 # A number as text takes up to 25 bytes, and at most two copies of it exist at once.
@@ -47,6 +48,6 @@ def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
     return Plan(Cost(seconds, memory, "Use format=npy, or send blocks of rows as `query`"), run)
 
 
-def _default_sigma(space: Space, context: Context) -> float:
-    sample = canonical_sample(space.rows, SIGMA_SAMPLE)
+def _default_sigma(space: FeatureSpace, context: Context) -> float:
+    sample = Rows(canonical_sample(space.rows.whole(), SIGMA_SAMPLE))
     return SIGMA_SHARE * largest_distance(space.metric, sample, context) or 1.0

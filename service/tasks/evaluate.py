@@ -20,7 +20,7 @@ from service.tables.table import Classes
 from service.tables.typing.roles import classes_of, merge_classes
 from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
-from service.tasks.space import Space, metric_for_learning, read_table
+from service.tasks.space import FeatureSpace, metric_for_learning, read_table
 
 # The planned time on one core up to which the silhouette is exact.
 _EXACT_SECONDS = 60.0
@@ -45,7 +45,7 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
         labels = _with_noise(labels)
         if table.features or target is None:
             metric = metric_for_learning(options)
-            space = Space.fit(table, options, metric, context, standardize=True)
+            space = FeatureSpace.fit(table, options, metric, context, standardize=True)
 
     def run() -> Outcome:
         scores, matrix = (
@@ -65,7 +65,7 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
     cost = Cost(1e-3 + 1e-6 * rows + 5e-9 * len(labels.names) ** 2, 150 * rows)
     if space is not None:
         seconds = min(rows**2 * space.metric.pair_seconds, _EXACT_SECONDS)
-        cost += Cost(seconds + 1e-7 * space.rows.size, 150 * rows + 5 * space.rows.nbytes)
+        cost += Cost(seconds + 1e-7 * space.rows.cells, 150 * rows + 40 * space.rows.cells)
     return Plan(cost, run)
 
 
@@ -99,8 +99,8 @@ def _against(
     return classification_scores(truth, predicted, context), matrix
 
 
-def _labelled(space: Space, labels: Classes) -> Labelled:
+def _labelled(space: FeatureSpace, labels: Classes) -> Labelled:
     span = len(labels.names) + 1
     pairs, counts = np.unique(space.positions * span + labels.codes + 1, return_counts=True)
-    points = Points(space.metric, space.points.rows[pairs // span], counts.astype(np.float64))
+    points = Points(space.metric, space.points.rows.take(pairs // span), counts.astype(np.float64))
     return Labelled(points, pairs % span - 1, labels.names)

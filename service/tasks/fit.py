@@ -14,7 +14,7 @@ from schemas.warnings import ResultWarning
 from service.clustering import registry
 from service.clustering.auto.algorithms import contenders
 from service.clustering.auto.count import rank, ranking_cost
-from service.clustering.auto.metric_choice import Rival, best_rival
+from service.clustering.auto.metric_choice import MetricTrials, choose_metric
 from service.clustering.auto.report import candidates_of
 from service.clustering.auto.sample import SAMPLE_ROWS, sample_of
 from service.clustering.graph.affinity import distance_range
@@ -25,7 +25,7 @@ from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.scores.external import f_measure
 from service.tables.table import Table
-from service.tasks.space import Space, metric_for_learning
+from service.tasks.space import FeatureSpace, metric_for_learning
 
 # A number given for one of these is in the user's own units, so the columns are left unscaled.
 _LENGTH_OPTIONS = ("eps", "bandwidth", "threshold", "sigma")
@@ -39,7 +39,7 @@ _TUNED_SHARES = np.linspace(0.02, 0.5, 15)
 
 @dataclass(frozen=True)
 class Fitted:
-    space: Space
+    space: FeatureSpace
     clustering: Clustering
     """Over `space.points`."""
     candidates: list[Candidate] | None = None
@@ -54,7 +54,7 @@ class Fitted:
 class _Choice:
     """A metric that may be chosen, with the algorithms to try under it."""
 
-    space: Space
+    space: FeatureSpace
     algorithms: list[AlgorithmOptions]
     warnings: list[ResultWarning]
     """From preparing the rows. They are passed on only if this metric is chosen."""
@@ -101,13 +101,13 @@ def plan_fit(
 
 def _choose_and_fit(choices: list[_Choice], k: int | None, context: Context) -> Fitted:
     share = (0.9 if len(choices[0].space.points) <= SAMPLE_ROWS else 0.2) / len(choices)
-    rivals = []
+    by_metric = []
     for done, choice in enumerate(choices):
         points, step = choice.space.points, context.stage(done * share, (done + 1) * share)
         trials = rank(sample_of(points, step)[0], list(map(_untuned, choice.algorithms)), k, step)
-        rivals.append(Rival(points, choice.space.positions, trials))
-    best, beaten = best_rival(rivals, context.unmetered())
-    choice, trials = choices[best], rivals[best].trials
+        by_metric.append(MetricTrials(points, choice.space.positions, trials))
+    best, beaten = choose_metric(by_metric, context.unmetered())
+    choice, trials = choices[best], by_metric[best].trials
     for warning in choice.warnings:
         context.warn(warning.code, warning.message)
     winner = next(one for one in choice.algorithms if type(one) is type(trials[0].options))
@@ -131,12 +131,12 @@ def _untuned(options: AlgorithmOptions) -> AlgorithmOptions:
     return options.model_copy(update={"sigma": None}) if _is_tuned(options) else options
 
 
-def fit_cost(options: AlgorithmOptions, space: Space) -> Cost:
+def fit_cost(options: AlgorithmOptions, space: FeatureSpace) -> Cost:
     cost = registry.cost(options, space.metric, len(space.points))
     return replace(cost, seconds=cost.seconds * (len(_TUNED_SHARES) if _is_tuned(options) else 1))
 
 
-def fit_settled(space: Space, options: AlgorithmOptions, context: Context) -> Clustering:
+def fit_settled(space: FeatureSpace, options: AlgorithmOptions, context: Context) -> Clustering:
     """The algorithm is named, and has its k."""
     if not _is_tuned(options):
         return registry.fit(space.points, options, context)
@@ -165,14 +165,14 @@ def clustering_space(
     metric: MetricOptions,
     algorithms: Iterable[AlgorithmOptions | AutoAlgorithm],
     context: Context,
-) -> Space:
+) -> FeatureSpace:
     """One space for all these algorithms."""
     lengths = (vars(one).get(name) for one in algorithms for name in _LENGTH_OPTIONS)
     own_units = any(isinstance(length, float) for length in lengths)
-    space = Space.fit(table, options, metric, context, standardize=not own_units)
+    space = FeatureSpace.fit(table, options, metric, context, standardize=not own_units)
     laws = space.metric.laws
     if laws.scale_dependent or not laws.coordinates:
-        size = np.abs(space.rows[:, 0 if laws.coordinates else 1 :]).max()
+        size = space.rows.magnitudes()[0 if laws.coordinates else 1 :].max()
         if size > _SQUARABLE or 0 < size < 1 / _SQUARABLE:
             raise UnusableError(
                 f"Values of about {size:.0e} are too extreme to cluster as they stand. "

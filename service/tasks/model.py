@@ -9,8 +9,9 @@ from pydantic import Field
 from schemas.base import Cell, Schema
 from schemas.metrics import MetricOptions
 from schemas.options import Options
+from service.geometry.rows import Rows
 from service.tables.features.encoder import Encoder
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 
 class ModelSpec(Schema):
@@ -34,10 +35,10 @@ class Model:
     @classmethod
     def of(
         cls,
-        space: Space,
+        space: FeatureSpace,
         options: Options,
         labeller: str,
-        state: dict[str, NDArray[Any]],
+        state: dict[str, NDArray[Any] | Rows],
         classes: list[Cell] | None = None,
     ) -> "Model":
         spec = ModelSpec(
@@ -53,10 +54,18 @@ class Model:
             labeller=labeller,
             classes=classes,
         )
-        parts = {"metric": space.metric.statistics, "labeller": state}
+        stored = {
+            name: own.whole() if isinstance(own, Rows) else own for name, own in state.items()
+        }
+        parts = {"metric": space.metric.statistics, "labeller": stored}
         return cls(
             spec, {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
         )
+
+    def labeller_state(self) -> dict[str, Any]:
+        """The `state` that the model was made from."""
+        state = self.part("labeller")
+        return {name: Rows(array) if name == "rows" else array for name, array in state.items()}
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:
         prefix = f"{name}."

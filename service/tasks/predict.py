@@ -45,7 +45,7 @@ def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
 
 def _rule(model: Model, metric: Metric) -> Classifier | Label:
     if model not in _RULES:
-        state, classes = model.part("labeller"), model.spec.classes
+        state, classes = model.labeller_state(), model.spec.classes
         if classes is None:
             _RULES[model] = LABELLERS[model.spec.labeller](**state).bind(metric)
         else:

@@ -5,7 +5,7 @@ import numpy as np
 from service.core.arrays import Ints
 from service.core.errors import UnusableError
 from service.knn.vote import rank_classes
-from service.simd.ordering import distinct_rows
+from service.numerics.ordering import distinct_rows
 from service.tables.table import Table
 
 

@@ -13,6 +13,7 @@ from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.geometry.points import Points, distinct
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.metrics.registry import fit_metric
 from service.tables.features.encoder import Encoder
@@ -27,14 +28,14 @@ _LARGEST_VALUE = 1e290
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class FeatureSpace:
     """A table's rows prepared for a metric. Every statistic in it comes from that table alone."""
 
     table: Table
     options: EncodeOptions
     encoder: Encoder
     metric: Metric
-    rows: Floats
+    rows: Rows
 
     @classmethod
     def fit(
@@ -45,7 +46,7 @@ class Space:
         context: Context,
         *,
         standardize: bool,
-    ) -> "Space":
+    ) -> "FeatureSpace":
         """With `standardize`, a scale-dependent metric gets z-scores when `scale` is absent."""
         if options.scale is None:
             scale = "standard" if standardize and metric.laws.scale_dependent else "none"
@@ -54,7 +55,8 @@ class Space:
             raise UnusableError(f"metric={metric.metric} takes no `scale` and no `weights`.")
         encoder = Encoder.fit(table, options, metric.laws.encoding, context)
         values = _within_range(encoder.encode(table, context))
-        return cls(table, options, encoder, *fit_metric(metric, values, encoder.layout, context))
+        fitted, prepared = fit_metric(metric, values, encoder.layout, context)
+        return cls(table, options, encoder, fitted, Rows(prepared))
 
     @property
     def points(self) -> Points:
@@ -69,16 +71,20 @@ class Space:
     def _distinct(self) -> tuple[Points, Ints]:
         return distinct(self.metric, self.rows)
 
-    def place(self, table: Table, context: Context) -> Floats:
+    def place(self, table: Table, context: Context) -> Rows:
         return place(self.encoder, self.metric, table, context)
 
-    def split(self, training: Ints, held_out: Ints, context: Context) -> tuple["Space", Floats]:
+    def split(
+        self, training: Ints, held_out: Ints, context: Context
+    ) -> tuple["FeatureSpace", Rows]:
         """A space fitted on the training rows alone, and the held-out rows placed in it."""
         table = self.table.take(training)
         if not self.metric.laws.coordinates:
-            return replace(self, table=table, rows=self.rows[training]), self.rows[held_out]
+            return replace(self, table=table, rows=self.rows.take(training)), self.rows.take(
+                held_out
+            )
         quiet = context.quiet()
-        space = Space.fit(table, self.options, self.metric.options, quiet, standardize=False)
+        space = FeatureSpace.fit(table, self.options, self.metric.options, quiet, standardize=False)
         return space, space.place(self.table.take(held_out), quiet)
 
     def resolved(self, options: Measured, **more: Any) -> Measured:
@@ -97,17 +103,18 @@ def metric_for_learning(options: MeasureOptions) -> MetricOptions:
     return Euclidean() if isinstance(options.metric, AutoMetric) else options.metric
 
 
-def measuring_space(raw: RawTable, options: MeasureOptions, context: Context) -> Space:
+def measuring_space(raw: RawTable, options: MeasureOptions, context: Context) -> FeatureSpace:
     """The space of the operations that return distances, which stay in the user's own units."""
     table = read_table(raw, options, context)
     mixed = isinstance(options.metric, AutoMetric) and table.is_mixed
     metric = Gower() if mixed else metric_for_learning(options)
-    return Space.fit(table, options, metric, context, standardize=False)
+    return FeatureSpace.fit(table, options, metric, context, standardize=False)
 
 
-def place(encoder: Encoder, metric: Metric, table: Table, context: Context) -> Floats:
+def place(encoder: Encoder, metric: Metric, table: Table, context: Context) -> Rows:
     """New rows, prepared as the fitted ones were."""
-    return _within_range(metric.prepare(_within_range(encoder.encode(table, context)), context))
+    values = _within_range(encoder.encode(table, context))
+    return Rows(_within_range(metric.prepare(values, context)))
 
 
 def _within_range(values: Floats) -> Floats:

@@ -8,8 +8,9 @@ from sklearn import cluster
 from sklearn.metrics import adjusted_rand_score
 
 from schemas.algorithms import DBSCAN, HDBSCAN, MeanShift
-from service.clustering.density import crowding as density
+from service.clustering.density import crowding
 from service.core.context import Context
+from service.geometry.rows import Rows
 from tests.clustering.cases import clustered, lumpy, same_partition
 from tests.support import points_of
 
@@ -17,11 +18,11 @@ from tests.support import points_of
 @pytest.mark.parametrize("repeats", [False, True])
 @pytest.mark.parametrize("crowd", [1, 2, 9, 40, 200, 500, 5000])
 def test_core_distances_count_repeats(crowd, repeats, monkeypatch):
-    monkeypatch.setattr(density, "_BLOCK_NEIGHBORS", 20_000)
+    monkeypatch.setattr(crowding, "_BLOCK_NEIGHBORS", 20_000)
     values = lumpy(500, 3, repeats)
     points, positions = points_of("euclidean", values)
     ranked = np.pad(np.sort(cdist(values, values)), ((0, 0), (0, 5000)), constant_values=np.inf)
-    cores, _ = density.core_distances(points, crowd, Context())
+    cores, _ = crowding.core_distances(points, crowd, Context())
     np.testing.assert_allclose(cores[positions], ranked[:, crowd - 1])
 
 
@@ -102,7 +103,7 @@ def test_a_new_row_far_from_everything_is_noise(options):
     label = clustering.labeller.bind(points_of("euclidean", values)[0].metric)
     member = labels.argmax()
     new = np.array([values[member] + 1e-6, [1e3, 1e3]])
-    assert label(new, Context()).tolist() == [labels[member], -1]
+    assert label(Rows(new), Context()).tolist() == [labels[member], -1]
 
 
 @pytest.mark.parametrize("repeats", [False, True])
@@ -117,6 +118,6 @@ def test_mean_shift_finds_scikit_learns_peaks(repeats):
 def test_mean_shift_under_manhattan_rests_at_medians():
     values = lumpy(400, 2)
     clustering, _ = clustered(values, MeanShift(bandwidth=2), "manhattan")
-    for peak in clustering.labeller.rows:
+    for peak in clustering.labeller.rows.whole():
         inside = values[np.abs(values - peak).sum(axis=1) <= 2]
         np.testing.assert_allclose(peak, np.median(inside, axis=0))

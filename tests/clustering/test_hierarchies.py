@@ -58,11 +58,13 @@ def test_ward_under_cosine_is_ward_on_unit_rows(columns):
 def test_every_merge_on_a_grid_of_ties_joins_a_closest_pair(linkage):
     points, _ = points_of("euclidean", np.indices((9, 9)).reshape(2, -1).T * 0.1)
     merges = registry.fit(points, Agglomerative(k=1, linkage=linkage), Context()).merges
-    matrix, members = squareform(pdist(points.rows)), [[row] for row in range(81)]
+    matrix, members = squareform(pdist(points.rows.whole())), [[row] for row in range(81)]
     for left, right, height, _ in merges:
         a, b = members[int(left)], members[int(right)]
         between = matrix[np.ix_(a, b)]
-        gap = np.linalg.norm(points.rows[a].mean(axis=0) - points.rows[b].mean(axis=0))
+        gap = np.linalg.norm(
+            points.rows.whole()[a].mean(axis=0) - points.rows.whole()[b].mean(axis=0)
+        )
         ward = gap * np.sqrt(2 / (1 / len(a) + 1 / len(b)))
         expected = (between.min(), between.max(), between.mean(), ward)[LINKAGES.index(linkage)]
         assert height == pytest.approx(expected)
@@ -89,6 +91,8 @@ def test_genie_follows_its_definition(seed, repeats):
     points, _ = points_of("euclidean", lumpy(200, 2, repeats, seed))
     for k in (2, 5, 30):
         clustering = registry.fit(points, Genie(k=k), Context())
-        assert same_partition(clustering.labels, plain_genie(points.rows, points.weights, k))
+        assert same_partition(
+            clustering.labels, plain_genie(points.rows.whole(), points.weights, k)
+        )
     assert hierarchy.is_valid_linkage(clustering.merges)
     assert hierarchy.is_monotonic(clustering.merges)

@@ -5,17 +5,17 @@ from sklearn import cluster, datasets
 from schemas.algorithms import KMeans
 from schemas.metrics import METRICS
 from service.clustering.centers import centers, medoid
-from service.clustering.kmeans import assignment
-from service.clustering.kmeans import lloyd as kmeans
+from service.clustering.kmeans import assignment, lloyd
 from service.core.context import Context
 from service.geometry.matrix import cross_matrix
+from service.geometry.rows import Rows
 from tests.support import Threads, points_of, suited
 
 
 def test_the_objective_is_as_low_as_scikit_learns():
     values = datasets.load_digits().data
     points, _ = points_of("euclidean", values)
-    ours = kmeans.fit(points, KMeans(), 10, Context())
+    ours = lloyd.fit(points, KMeans(), 10, Context())
     theirs = cluster.KMeans(10, n_init=10, random_state=0).fit(values)
     assert ours.converged
     assert ours.objective == pytest.approx(theirs.inertia_, rel=2e-3)
@@ -25,11 +25,11 @@ def test_the_objective_is_as_low_as_scikit_learns():
 def test_the_result_is_a_fixed_point_with_the_stated_objective(name):
     values, options = suited(name, 400)
     points, _ = points_of(name, values, **options)
-    fit, rule = kmeans.fit(points, KMeans(restarts=2), 5, Context()), points.metric.laws.center
+    fit, rule = lloyd.fit(points, KMeans(restarts=2), 5, Context()), points.metric.laws.center
     assert fit.converged
     found = centers(points, fit.labels, 5, rule, Context())
-    np.testing.assert_allclose(fit.labeller.rows, found, atol=1e-12)
-    distances = cross_matrix(points.metric, points.rows, found, Context())
+    np.testing.assert_allclose(fit.labeller.rows.whole(), found, atol=1e-12)
+    distances = cross_matrix(points.metric, points.rows, Rows(found), Context())
     own = distances[np.arange(len(points)), fit.labels]
     np.testing.assert_allclose(own, distances.min(axis=1), atol=1e-12)
     assert fit.objective == pytest.approx(own ** (2 if rule == "mean" else 1) @ points.weights)
@@ -39,7 +39,7 @@ def test_the_result_is_a_fixed_point_with_the_stated_objective(name):
 def test_threads_change_nothing(restarts):
     points, _ = points_of("view", suited("view", 20_000, 4)[0])
     options = KMeans(restarts=restarts, max_iter=20)
-    one, two = (kmeans.fit(points, options, 12, Context(host=Threads(n))) for n in (1, 2))
+    one, two = (lloyd.fit(points, options, 12, Context(host=Threads(n))) for n in (1, 2))
     assert not one.converged
     assert one.objective == two.objective
     np.testing.assert_array_equal(one.labels, two.labels)
@@ -49,13 +49,13 @@ def test_a_few_distant_rows_get_a_seed_in_a_large_table():
     sizes = [10_000, 6_000, 4_000, 5]
     values = np.random.default_rng(0).normal(size=(sum(sizes), 2)) / 100
     values += np.repeat([[0, 0], [9, 0], [0, 9], [4, 4]], sizes, axis=0)
-    fit = kmeans.fit(points_of("euclidean", values)[0], KMeans(restarts=1), 4, Context())
+    fit = lloyd.fit(points_of("euclidean", values)[0], KMeans(restarts=1), 4, Context())
     assert sorted(np.bincount(fit.labels), reverse=True) == sizes
 
 
 def test_as_many_clusters_as_rows():
     points, _ = points_of("euclidean", [0, 0, 1, 5, 9])
-    fit = kmeans.fit(points, KMeans(), 4, Context())
+    fit = lloyd.fit(points, KMeans(), 4, Context())
     assert sorted(fit.labels) == [0, 1, 2, 3]
     assert fit.objective == 0
 
@@ -81,10 +81,10 @@ def test_the_medoid_has_the_least_distance_to_the_rest(count):
 def test_a_bound_per_centre_gives_the_answer_of_a_bound_per_row(monkeypatch, center, max_iter):
     points, _ = points_of("view", datasets.load_digits().data[:700])
     options = KMeans(restarts=2, center=center, max_iter=max_iter)
-    assert kmeans.bounds_kept(points.metric, len(points), 8)
-    elkan = kmeans.fit(points, options, 8, Context())
-    monkeypatch.setattr(kmeans, "bounds_kept", lambda *_: 0)
-    hamerly = kmeans.fit(points, options, 8, Context())
+    assert lloyd.bounds_kept(points.metric, len(points), 8)
+    elkan = lloyd.fit(points, options, 8, Context())
+    monkeypatch.setattr(lloyd, "bounds_kept", lambda *_: 0)
+    hamerly = lloyd.fit(points, options, 8, Context())
     np.testing.assert_array_equal(elkan.labels, hamerly.labels)
     assert elkan.objective == pytest.approx(hamerly.objective, rel=1e-11)
     assert elkan.converged == hamerly.converged == (max_iter > 3)
@@ -100,9 +100,9 @@ def test_rounded_rows_give_the_answer_of_exact_ones(monkeypatch, name, shape, co
     values[0] *= 1e5 if shape == "outlier" else 1
     points, _ = points_of(name, values + (1e7 if shape == "offset" else 0))
     assert len(assignment.forms_of(points.euclidean(), k, Context()).coarse.rows)
-    rounded = kmeans.fit(points, KMeans(restarts=2), k, Context())
+    rounded = lloyd.fit(points, KMeans(restarts=2), k, Context())
     monkeypatch.setattr(assignment, "_FEWEST_ROUNDED", np.inf)
-    exact = kmeans.fit(points, KMeans(restarts=2), k, Context())
+    exact = lloyd.fit(points, KMeans(restarts=2), k, Context())
     np.testing.assert_array_equal(rounded.labels, exact.labels)
     assert rounded.objective == pytest.approx(exact.objective, rel=1e-12)
 
@@ -112,4 +112,4 @@ def test_centres_outside_the_grid_are_measured_exactly():
     far = np.array([[50.0, 0], [-49.5, 0]])
     state = assignment.Assignment(points, 2, Context())
     state.update(far, exact=True)
-    np.testing.assert_array_equal(state.labels, points.rows[:, 0] < 0.25)
+    np.testing.assert_array_equal(state.labels, points.rows.whole()[:, 0] < 0.25)

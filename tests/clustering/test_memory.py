@@ -8,7 +8,7 @@ import pytest
 CLUSTER = """
 import resource, sys, numpy as np
 from schemas.operations.cluster import ClusterOptions
-from service.context import Context
+from service.core.context import Context
 from service.scores.external import adjusted_rand
 from service.tables.read.files import read_json
 from service.tasks.plan import Inputs

@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from schemas.algorithms import GMM, AffinityPropagation, Birch, KMedoids
 from service.clustering import registry
 from service.core.context import Context
+from service.geometry.rows import Rows
 from tests.clustering.cases import clustered, lumpy, same_partition
 from tests.support import Threads, matrix_of, points_of
 
@@ -65,10 +66,10 @@ def test_extreme_preferences(preference, clusters):
 
 def test_birch_has_the_subclusters_of_scikit_learns_tree_without_branches():
     points, _ = points_of("euclidean", lumpy(400, 3))
-    shuffled = points.rows[Context().rng(1).permutation(len(points))]
+    shuffled = points.rows.whole()[Context().rng(1).permutation(len(points))]
     peer = cluster.Birch(threshold=0.8, branching_factor=1000, n_clusters=None).fit(shuffled)
     clustering = registry.fit(points, Birch(threshold=0.8), Context())
-    assert same_partition(clustering.labels, peer.predict(points.rows))
+    assert same_partition(clustering.labels, peer.predict(points.rows.whole()))
 
 
 def test_birch_lowers_a_threshold_that_cannot_reach_k():
@@ -112,7 +113,7 @@ def test_gmm_projects_a_wide_table():
     assert same_partition(labels, truth)
     assert "principal components" in context.warnings[0].message
     label = clustering.labeller.bind(points_of("euclidean", values)[0].metric)
-    assert (label(values, context) == labels).all()
+    assert (label(Rows(values), context) == labels).all()
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(1100, 22), (4200, 5)])

@@ -5,7 +5,7 @@ import pytest
 
 SEARCH = """
 import resource, numpy as np
-from service.context import Context
+from service.core.context import Context
 from tests.support import points_of
 points, _ = points_of("view", np.random.default_rng(0).normal(size=(100_000, 6)))
 assert points.neighbors(10, Context()).indices.shape == (100_000, 10)

@@ -9,11 +9,12 @@ from schemas.metrics import METRICS
 from service.core.context import Context
 from service.geometry import matrix
 from service.geometry.products import returned_matrix
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
 from service.geometry.search.screen import worth_screening
 from service.geometry.spanning_tree import spanning_tree
-from tests.support import Threads, fitted, points_of, suited
+from tests.support import Threads, fitted, placed, points_of, suited
 
 CONTEXT = Context()
 
@@ -32,7 +33,9 @@ def test_matrix_forms_agree(name):
     values, options = suited(name, 101)
     metric, rows = fitted(name, values, **options)
     square, weights = matrix.square_matrix(metric, rows, CONTEXT), np.arange(101.0)
-    np.testing.assert_array_equal(matrix.cross_matrix(metric, rows[:7], rows, CONTEXT), square[:7])
+    np.testing.assert_array_equal(
+        matrix.cross_matrix(metric, rows.take(slice(7)), rows, CONTEXT), square[:7]
+    )
     np.testing.assert_array_equal(
         matrix.condensed_matrix(metric, rows, CONTEXT), squareform(square)
     )
@@ -63,7 +66,7 @@ def test_neighbors_of_rows_with_gaps(name, gaps_in_data):
     values, options = suited(name, 1500, 3)
     holed = np.where(np.random.default_rng(0).random(values.shape) < 0.2, np.nan, values)
     metric, rows = fitted(name, holed if gaps_in_data else values, **options)
-    queries = metric.prepare(holed[:200] * [2, 2, 2, 1, 1], CONTEXT)
+    queries = placed(metric, holed[:200] * [2, 2, 2, 1, 1])
     found = nearest(Index(metric, rows), queries, 4, CONTEXT)
     expected = np.sort(matrix.cross_matrix(metric, queries, rows, CONTEXT))[:, :4]
     np.testing.assert_array_equal(found.distances, expected)
@@ -76,7 +79,7 @@ def test_screening_by_rounded_rows_loses_no_neighbor(name, kind):
     values = {"ties": values.round() > 0, "offset": values + 1.8e9}.get(kind, values)
     values[0] = values[0] * 1e4 if kind == "outlier" else values[0]
     metric, rows = fitted(name, values)
-    queries = metric.prepare(np.vstack([values[:150], values[:150] * 3.0]), CONTEXT)
+    queries = placed(metric, np.vstack([values[:150], values[:150] * 3.0]))
     index, square = Index(metric, rows), matrix.cross_matrix(metric, queries, rows, CONTEXT)
     assert worth_screening(index, len(queries), 6)
     ranked, lengths = np.argsort(square, kind="stable")[:, :6], np.sort(square)[:, :6]
@@ -96,7 +99,7 @@ def test_a_matrix_by_products_keeps_near_pairs_exact(name, factor):
     values[1], values[2] = values[0], values[0] + 1e-6
     metric, rows = fitted(name, values * factor)
     expected = matrix.square_matrix(metric, rows, CONTEXT)
-    for queries in (rows.copy(), rows):
+    for queries in (Rows(rows.whole().copy()), rows):
         actual = returned_matrix(metric, queries, rows, CONTEXT)
         np.testing.assert_allclose(actual, expected, rtol=1e-11)
     np.testing.assert_array_equal(actual, actual.T)
@@ -139,7 +142,7 @@ def test_distinct_rows_match_numpy():
     values = np.random.default_rng(0).integers(0, 3, (500, 4)).astype(float)
     points, positions = points_of("euclidean", values)
     rows, inverse, counts = np.unique(values, axis=0, return_inverse=True, return_counts=True)
-    np.testing.assert_array_equal(points.rows, rows)
+    np.testing.assert_array_equal(points.rows.whole(), rows)
     np.testing.assert_array_equal(positions, inverse)
     np.testing.assert_array_equal(points.weights, counts)
     values[values == 0] = np.nan

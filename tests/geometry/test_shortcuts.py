@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from service.core.context import Context, Host
 from service.geometry import blocks, matrix
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
 from service.geometry.search.screen import worth_screening
@@ -37,7 +38,7 @@ def test_a_sweep_of_several_blocks_matches_scipy(kind, rows, columns, k):
     index, square = Index(*fitted("euclidean", values)), cdist(values, values)
     np.fill_diagonal(square, np.inf)
     assert worth_screening(index, rows, k)
-    one, two = (nearest(index, values, k, Context(host=Threads(n)), own=True) for n in (1, 2))
+    one, two = (nearest(index, index.rows, k, Context(host=Threads(n)), own=True) for n in (1, 2))
     np.testing.assert_array_equal(one.indices, two.indices)
     np.testing.assert_array_equal(one.indices, np.argsort(square, kind="stable")[:, :k])
     np.testing.assert_allclose(one.distances, np.sort(square)[:, :k], rtol=1e-12)
@@ -82,7 +83,13 @@ def test_shortlists_give_the_same_last_digits_on_several_workers(monkeypatch, na
 def test_a_bounding_kernel_is_never_above_the_metric(name, columns, kind, factor):
     metric, rows = fitted(name, table(kind, 64, columns) * factor)
     exact, bounds = matrix.square_matrix(metric, rows, Context()), np.empty((64, 64))
-    matrix._fill(*Tiles(metric.bounding_kernel(), rows, metric.pack(rows)), bounds, 0, 64, False)
+    matrix._fill(
+        *Tiles(metric.bounding_kernel(), rows.whole(), metric.pack(rows.whole())),
+        bounds,
+        0,
+        64,
+        False,
+    )
     assert (bounds <= exact * (1 + 1e-11)).all()
     assert (bounds >= exact * (0.9 if name == "view" and factor == 1 else 0.57)).all()
 
@@ -107,7 +114,7 @@ def test_leaves_of_one_column_follow_its_order(levels, gaps):
     values = np.where(rng.random(3200) < gaps, np.nan, rng.integers(0, levels, 3200))
     metric, _ = fitted("manhattan", [0, 1])
     keys = np.nan_to_num(values, nan=np.inf)
-    leaves = keys[Index(metric, values[:, None]).order].reshape(-1, WIDTH)
+    leaves = keys[Index(metric, Rows(values[:, None])).order].reshape(-1, WIDTH)
     np.testing.assert_array_equal(np.sort(leaves).ravel(), np.sort(keys))
 
 

@@ -4,19 +4,22 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 from service.core.context import Context
+from service.geometry.rows import Rows
 from service.knn.folds import split_folds
-from service.knn.vote import Classifier, enrol
+from service.knn.vote import Classifier, collect_voters
 from tests.support import fitted
 
 
 def vote(values, classes, queries, k, by_distance=False, leave_out=False):
     metric, rows = fitted("manhattan", values)
     classes = np.array(classes)
-    voters, places = enrol(metric, rows, classes)
+    voters, places = collect_voters(metric, rows, classes)
     queries = np.array(queries, dtype=float).reshape(len(queries), -1)
     left_out = (places, classes) if leave_out else None
     classifier = Classifier.of(metric, voters, classes.max() + 1)
-    return classifier.vote(queries, k, by_distance, Context(), left_out)
+    return classifier.vote(
+        Rows(queries) if left_out is None else queries, k, by_distance, Context(), left_out
+    )
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])

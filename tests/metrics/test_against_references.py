@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.geometry.matrix import cross_matrix
-from tests.support import fitted, matrix_of
+from tests.support import fitted, matrix_of, placed
 
 SCIPY_NAMES = {"manhattan": "cityblock"}
 CLASSIC = ["euclidean", "manhattan", "chebyshev", "canberra", "cosine", "correlation"]
@@ -130,7 +130,7 @@ def test_laflin_matches_its_formula(numeric_metric):
 
 def test_gower_does_not_clip_a_new_row_and_skips_its_gaps():
     metric, rows = fitted("gower", [[0, 0], [10, 1]], kinds=["numeric", "nominal"])
-    queries = metric.prepare(np.array([[30, 0], [NAN, 1], [NAN, NAN]]), Context())
+    queries = placed(metric, [[30, 0], [NAN, 1], [NAN, NAN]])
     assert cross_matrix(metric, queries, rows, Context()).tolist() == [[1.5, 1.5], [1, 0], [1, 1]]
 
 

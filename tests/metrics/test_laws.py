@@ -21,7 +21,7 @@ def test_declared_laws(name, seed, columns):
     if laws.triangle:
         assert (d[:, None, :] <= (d[:, :, None] + d[None]) * (1 + 1e-11)).all()
     if laws.euclidean_space:
-        rows = fitted(name, values)[1]
+        rows = fitted(name, values)[1].whole()
         plain = cdist(rows, rows)
         expected = plain**2 / 2 if laws.center == "direction" else plain
         np.testing.assert_allclose(d, expected, atol=1e-12)

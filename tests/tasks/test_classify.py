@@ -127,8 +127,12 @@ def test_a_row_never_votes_on_itself_through_a_twin_of_another_class(post):
 @pytest.mark.parametrize("query", [None, [[1]]])
 @pytest.mark.parametrize("folds", [2, "loo"])
 def test_saving_enrols_the_whole_table_once(post, monkeypatch, query, folds):
-    sizes, enrol = [], classify.enrol
-    monkeypatch.setattr(classify, "enrol", lambda *args: sizes.append(len(args[1])) or enrol(*args))
+    sizes, collect_voters = [], classify.collect_voters
+    monkeypatch.setattr(
+        classify,
+        "collect_voters",
+        lambda *args: sizes.append(len(args[1])) or collect_voters(*args),
+    )
     table = {"data": [0, 1, 8, 9], "target": ["a", "a", "b", "b"], "query": query}
     model = post("classify", **table, k=1, folds=folds, save=True)["model"]["id"]
     assert sizes.count(4) == 1

@@ -16,7 +16,7 @@ from service.metrics.base import Metric
 
 _ZERO_EIGENVALUE = 1e-4
 _FROM_HIERARCHIES = 2
-_SCOUTS = Agglomerative(), Genie()
+_HIERARCHIES = Agglomerative(), Genie()
 
 
 def choose_k(points: Points, context: Context) -> int:
@@ -29,7 +29,9 @@ def ranking_cost(
     metric: Metric, rows: int, algorithms: Sequence[AlgorithmOptions], k: int | None
 ) -> Cost:
     """Of `rank` on the sample of a table with this many distinct rows."""
-    fits = [*algorithms] if k else [NJW(), *_SCOUTS, *list(algorithms) * (_FROM_HIERARCHIES + 1)]
+    fits = (
+        [*algorithms] if k else [NJW(), *_HIERARCHIES, *list(algorithms) * (_FROM_HIERARCHIES + 1)]
+    )
     return sum((registry.cost(each, metric, min(rows, SAMPLE_ROWS)) for each in fits), Cost())
 
 
@@ -42,8 +44,8 @@ def rank(
     values = eigenvalues(points, context.stage(0, 0.3)) + _ZERO_EIGENVALUE
     # A hierarchy is cut at every k for next to nothing; the eigenvalues catch what both miss.
     every = range(2, len(values))
-    scouted = run_trials(points, _SCOUTS, every, context.stage(0.3, 0.5), choosing_k=True)
-    likely = list(dict.fromkeys(trial.k for trial in scouted))[:_FROM_HIERARCHIES]
+    cuts = run_trials(points, _HIERARCHIES, every, context.stage(0.3, 0.5), choosing_k=True)
+    likely = list(dict.fromkeys(trial.k for trial in cuts))[:_FROM_HIERARCHIES]
     steepest = every[np.round(values[2:] / values[1:-1], 6).argmax()]
     counts = sorted({*likely, steepest})
     return run_trials(points, algorithms, counts, context.stage(0.5, 1), choosing_k=True)

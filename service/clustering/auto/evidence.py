@@ -6,7 +6,6 @@ from math import log
 import numpy as np
 
 from service.clustering.auto.sample import sample_of
-from service.clustering.graph.affinity import neighbor_graph
 from service.clustering.labellers import NOISE
 from service.clustering.result import Clustering
 from service.core.arrays import Ints
@@ -21,7 +20,7 @@ _CLEAN_CUT = 0.002
 @dataclass(frozen=True)
 class Evidence:
     cut: float
-    """The mean share of a cluster's ties to nearest neighbours that leave it."""
+    """The mean share of a cluster's edges to nearest neighbours that leave it."""
     balance: float
     """The smallest cluster's size over the size that equal clusters of all the rows would have."""
 
@@ -32,7 +31,7 @@ class Evidence:
 
     @property
     def score(self) -> float:
-        """Higher is better; equal clusters with no ties between them get 6.2."""
+        """Higher is better; equal clusters with no edges between them get 6.2."""
         return sum(self.terms.values())
 
 
@@ -47,7 +46,7 @@ def evidence_for(points: Points, labels: Ints, context: Context) -> Evidence:
     present = np.flatnonzero(sizes)
     if len(present) < 2:
         return Evidence(1.0, 1 / float(points.weights.sum()))
-    graph = neighbor_graph(points, context)
+    graph = points.graph(context).affinity
     owners = np.repeat(labels - NOISE, np.diff(graph.indptr))
     leaving = np.bincount(owners, graph.data * (owners != labels[graph.indices] - NOISE))
     shares = leaving[present + 1] / np.bincount(owners, graph.data)[present + 1]

@@ -18,11 +18,11 @@ from service.core.arrays import Ints
 from service.core.context import Context
 from service.geometry.points import Points
 
-# In score: these are what cutting 1.3 and 2 times as many ties would cost.
+# In score: these are what cutting 1.3 and 2 times as many edges would cost.
 _ABOUT_AS_GOOD, _CLEARLY_BETTER = 0.25, 0.7
 
 
-class Rival(NamedTuple):
+class MetricTrials(NamedTuple):
     points: Points
     positions: Ints
     """Each row of the table's place among `points`."""
@@ -30,27 +30,28 @@ class Rival(NamedTuple):
     """On the sample of `points`, best first."""
 
 
-def best_rival(rivals: list[Rival], context: Context) -> tuple[int, list[Trial]]:
-    """The place of the better of one or two, and the loser's best trial on the winner's graph."""
-    if len(rivals) == 1:
+def choose_metric(by_metric: list[MetricTrials], context: Context) -> tuple[int, list[Trial]]:
+    """Which of one or two metrics wins, and the loser's best trial on the winner's graph."""
+    if len(by_metric) == 1:
         return 0, []
-    first, second = rivals
-    first_away, second_away = _away(first, second, context), _away(second, first, context)
+    first, second = by_metric
+    first_crossed = _scored_on(first, second, context)
+    second_crossed = _scored_on(second, first, context)
     if (
-        second_away.score > first.trials[0].score - _ABOUT_AS_GOOD
-        and second.trials[0].score > first_away.score + _CLEARLY_BETTER
+        second_crossed.score > first.trials[0].score - _ABOUT_AS_GOOD
+        and second.trials[0].score > first_crossed.score + _CLEARLY_BETTER
     ):
-        return 1, [first_away]
-    return 0, [second_away]
+        return 1, [first_crossed]
+    return 0, [second_crossed]
 
 
-def _away(rival: Rival, other: Rival, context: Context) -> Trial:
-    """The rival's best trial, with its evidence from the other's graph."""
-    best, (sample, chosen) = rival.trials[0], sample_of(other.points, context)
+def _scored_on(own: MetricTrials, other: MetricTrials, context: Context) -> Trial:
+    """One metric's best trial, with its evidence from the other metric's graph."""
+    best, (sample, chosen) = own.trials[0], sample_of(other.points, context)
     # Several of its rows can be one row to the other metric; the last in canonical order stands in.
     counterparts = np.zeros(len(other.points), np.int64)
-    np.maximum.at(counterparts, other.positions, rival.positions)
-    label = Anchors(best.labels, best.points.rows).bind(rival.points.metric)
-    labels = label(rival.points.rows[counterparts[chosen]], context)
+    np.maximum.at(counterparts, other.positions, own.positions)
+    label = Anchors(best.labels, best.points.rows).bind(own.points.metric)
+    labels = label(own.points.rows.take(counterparts[chosen]), context)
     gap = best.gap and gap_at(sample, best.k, context)
     return replace(best, evidence=evidence_for(sample, labels, context), gap=gap)

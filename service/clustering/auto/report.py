@@ -40,7 +40,7 @@ def _won(trial: Trial, rows: int) -> str:
     if trial.silhouette is not None:
         return "Best silhouette, which decides when there are too few rows to go by neighbours."
     return (
-        f"Best score{where}: {trial.evidence.cut:.2%} of the ties between neighbours cross a "
+        f"Best score{where}: {trial.evidence.cut:.2%} of the edges between neighbours cross a "
         f"border, and the smallest cluster has {trial.evidence.balance:.0%} of the mean size."
     )
 
@@ -51,7 +51,7 @@ def _lost(trial: Trial, winner: Trial) -> str:
     ours, theirs = trial.terms, winner.terms
     return {
         "silhouette": "Its silhouette is lower.",
-        "cut": f"Cuts more ties between neighbours: {trial.evidence.cut:.2%} against "
+        "cut": f"Cuts more edges between neighbours: {trial.evidence.cut:.2%} against "
         f"{winner.evidence.cut:.2%}.",
         "balance": f"Its smallest cluster has only {trial.evidence.balance:.0%} of the mean size.",
         "model": f"Not enough better than {winner.options.algorithm}, whose borders are simpler.",

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.cost import Cost
@@ -11,8 +12,7 @@ from service.geometry.search.nearest import Neighbors, nearest, search_cost
 from service.metrics.base import Metric
 from service.simd.jit import compiled
 
-# Longer lists of neighbours are searched a block of rows at a time, and not kept.
-_LONGEST_LIST, _SHORTEST_LIST = 64, 10
+_SHORTEST_LIST = 10
 # A list that reaches a little past the core distance spares the spanning tree a whole search.
 _SPARE_NEIGHBORS = 4
 _BLOCK_NEIGHBORS = 2_000_000
@@ -24,40 +24,42 @@ _ROUNDING = 1 + 1e-9
 _FEW_ROWS = 6
 
 
-def tree_cost(metric: Metric, rows: int, crowd: int = 1) -> Cost:
-    """Of the neighbours within which `crowd` rows lie, and a spanning tree."""
-    wanted = max(min(crowd + _SPARE_NEIGHBORS, rows), _SHORTEST_LIST)
-    kept = search_cost(metric, rows, rows, min(wanted, _LONGEST_LIST))
-    block = 64 * min(rows * wanted, _BLOCK_NEIGHBORS + wanted) if wanted > _LONGEST_LIST else 0
+def tree_cost(metric: Metric, rows: int, min_samples: int = 1) -> Cost:
+    """Of the neighbours within which `min_samples` rows lie, and a spanning tree."""
+    wanted = max(min(min_samples + _SPARE_NEIGHBORS, rows), _SHORTEST_LIST)
+    kept = search_cost(metric, rows, rows, min(wanted, strategy.LONGEST_KEPT_LIST))
+    in_blocks = not strategy.keeps_neighbor_lists(wanted)
+    block = 64 * min(rows * wanted, _BLOCK_NEIGHBORS + wanted) if in_blocks else 0
     seconds = search_cost(metric, rows, rows, wanted).seconds + 2 * kept.seconds
     return Cost(seconds, 1.5 * kept.memory + block + 200 * rows)
 
 
 def core_distances(
-    points: Points, crowd: int, context: Context, radius: float = np.inf
+    points: Points, min_samples: int, context: Context, radius: float = np.inf
 ) -> tuple[Floats, Neighbors]:
-    """The distance within which each row has `crowd` rows, itself and repeats included.
+    """The distance within which each row has `min_samples` rows, itself and repeats included.
 
     It is infinite beyond `radius`. Also returns some of each row's nearest rows within `radius`.
     """
     count, weights = len(points), points.weights
     # No row needs more distinct neighbours than the lightest rows would have to be.
-    needed = int(np.searchsorted(np.cumsum(np.sort(weights)), crowd))
-    listed = needed + _SPARE_NEIGHBORS * (radius == np.inf) if needed <= _LONGEST_LIST else 0
+    needed = int(np.searchsorted(np.cumsum(np.sort(weights)), min_samples))
+    spare = _SPARE_NEIGHBORS if radius == np.inf else 0
+    listed = needed + spare if strategy.keeps_neighbor_lists(needed) else 0
     kept = min(max(listed, _SHORTEST_LIST), count - 1)
     if radius == np.inf or not kept:
         lists = points.neighbors(kept, context)
     else:
         lists = nearest(points.index, points.rows, kept, context, radius=radius, own=True)
-    cores = _reach(lists, weights, crowd - weights)
+    cores = _reach(lists, weights, min_samples - weights)
     if kept < needed < count:
         order = points.index.order
         order = order[((cores == np.inf) & (lists.indices[:, -1] >= 0))[order]]
         size, inner = 1 + _BLOCK_NEIGHBORS // needed, context.unmetered()
         for start in range(0, len(order), size):
             part = order[start : start + size]
-            found = nearest(points.index, points.rows[part], needed + 1, inner, radius=radius)
-            cores[part] = _reach(found, weights, np.full(len(part), float(crowd)))
+            found = nearest(points.index, points.rows.take(part), needed + 1, inner, radius=radius)
+            cores[part] = _reach(found, weights, np.full(len(part), float(min_samples)))
     return cores, lists
 
 
@@ -71,22 +73,23 @@ def rows_holding(points: Points, distinct: float) -> int:
 
 
 def typical_radius(
-    points: Points, crowd: int, margin: float, context: Context, gap: float = np.inf
+    points: Points, min_samples: int, margin: float, context: Context, gap: float = np.inf
 ) -> float:
-    """`margin` times the radius within which nearly all rows have `crowd` rows. It is never 0.
+    """`margin` times the radius within which nearly all rows have `min_samples` rows; never 0.
 
-    It stays short of a `gap` between groups, if most rows have their crowd even so.
+    It stays short of a `gap` between groups, if most rows are still core rows then.
     """
-    cores, lists = core_distances(points, min(crowd, int(points.weights.sum())), context)
+    cores, lists = core_distances(points, min(min_samples, int(points.weights.sum())), context)
     order = np.argsort(cores)
     mass = np.cumsum(points.weights[order])
     least, radius = cores[order[np.searchsorted(mass, _COVERED_SHARES * mass[-1])]]
     if radius > 0:
         # Where distances level off, as Laflin's do, the whole margin could take in every row.
-        extent = cross_matrix(points.metric, points.rows[:1], points.rows, context.single()).max()
+        first = points.rows.take(slice(1))
+        extent = cross_matrix(points.metric, first, points.rows, context.single()).max()
         limit = _SHORT_OF * gap if _SHORT_OF * gap > least else np.inf
         return float(min(margin * radius, max((radius + extent) / 2, _ROUNDING * radius), limit))
-    # Repeats alone make the crowds, so the radius keeps different rows apart.
+    # Repeats alone make every row a core row, so the radius keeps different rows apart.
     gaps = lists.distances[lists.distances > 0]
     return float(gaps.min() / 2) if len(gaps) else 1.0
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from schemas.algorithms import DBSCAN
-from service.clustering import default_estimates as pilot
+from service.clustering import default_estimates
 from service.clustering.density.crowding import (
     core_distances,
     rows_holding,
@@ -23,30 +23,31 @@ from service.geometry.points import Points
 from service.geometry.search.nearest import Neighbors
 from service.geometry.spanning_tree import spanning_tree
 from service.metrics.base import Metric
-from service.simd.forest import linkage
+from service.numerics.forest import linkage
 
 
 def cost(options: DBSCAN, metric: Metric, rows: int) -> Cost:
-    crowd = options.min_samples or round(np.log(rows))
-    return tree_cost(metric, rows, crowd) + pilot.cost(metric, rows)
+    min_samples = options.min_samples or round(np.log(rows))
+    return tree_cost(metric, rows, min_samples) + default_estimates.cost(metric, rows)
 
 
 def fit(points: Points, options: DBSCAN, context: Context) -> Clustering:
     count, eps, searching = len(points), options.eps, context.stage(0, 0.6)
-    groups = cache(lambda: pilot.look(points, context))
-    crowd = options.min_samples or min(
-        rows_holding(points, min(np.log(count), groups().crowd(points))), int(points.weights.sum())
+    groups = cache(lambda: default_estimates.find_groups(points, context))
+    min_samples = options.min_samples or min(
+        rows_holding(points, min(np.log(count), groups().smallest_size(points))),
+        int(points.weights.sum()),
     )
     if eps is None:
         # The fewer the rows, the more the gaps inside a group vary.
         margin = 1 + 2 / np.sqrt(count + 0.5)
         # Even with min_samples=1, the radius has to reach a neighbour.
-        reached = max(crowd, rows_holding(points, 2))
+        reached = max(min_samples, rows_holding(points, 2))
         eps = typical_radius(points, reached, margin, searching, groups().gap())
-    cores, lists = core_distances(points, crowd, searching.unmetered(), options.eps or np.inf)
+    cores, lists = core_distances(points, min_samples, searching.unmetered(), options.eps or np.inf)
     core = cores <= eps
     labels = _components(points, core, lists, eps, context.stage(0.6, 1))
-    labeller = Anchors(labels[core], points.rows[core], np.array([eps]))
+    labeller = Anchors(labels[core], points.rows.take(core), np.array([eps]))
     if core.any() and len(outer := np.flatnonzero(~core)):
         near = lists.distances[outer] <= eps
         joins = near & core[lists.indices[outer]]
@@ -54,9 +55,11 @@ def fit(points: Points, options: DBSCAN, context: Context) -> Clustering:
         labels[outer[border]] = labels[lists.indices[outer, joins.argmax(axis=1)][border]]
         # A list that ends within `eps` may have stopped short of a core row.
         if len(unsure := outer[~border & near[:, -1]]):
-            labels[unsure] = labeller.bind(points.metric)(points.rows[unsure], context.unmetered())
+            labels[unsure] = labeller.bind(points.metric)(
+                points.rows.take(unsure), context.unmetered()
+            )
     warn_if_all_noise(labels, "Use a larger `eps` or a smaller `min_samples`", context)
-    used = options.model_copy(update={"eps": eps, "min_samples": crowd})
+    used = options.model_copy(update={"eps": eps, "min_samples": min_samples})
     return Clustering(labels, used, labeller)
 
 

@@ -6,7 +6,7 @@ Equally long edges are removed together, as in the paper, so their order decides
 import numpy as np
 
 from schemas.algorithms import HDBSCAN
-from service.clustering import default_estimates as pilot
+from service.clustering import default_estimates
 from service.clustering.density.crowding import (
     core_distances,
     rows_holding,
@@ -21,7 +21,7 @@ from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.points import Points
 from service.metrics.base import Metric
-from service.simd.forest import linkage
+from service.numerics.forest import linkage
 from service.simd.jit import compiled
 
 _LARGEST_DEFAULT = 25
@@ -29,21 +29,25 @@ _LARGEST_DEFAULT = 25
 
 def cost(options: HDBSCAN, metric: Metric, rows: int) -> Cost:
     size = options.min_cluster_size or round(_default_size(rows))
-    return tree_cost(metric, rows, size) + pilot.cost(metric, rows)
+    return tree_cost(metric, rows, size) + default_estimates.cost(metric, rows)
 
 
 def fit(points: Points, options: HDBSCAN, context: Context) -> Clustering:
     count = len(points)
     size = options.min_cluster_size or rows_holding(
-        points, min(_default_size(count), pilot.look(points, context).crowd(points))
+        points,
+        min(
+            _default_size(count),
+            default_estimates.find_groups(points, context).smallest_size(points),
+        ),
     )
     labels, reach, merges = np.full(count, NOISE), np.zeros(count), None
     # A table of one row is a cluster too, although the option can't go below 2.
     if size <= max(points.weights.sum(), 2):
-        crowd = min(size, int(points.weights.sum()))
-        cores, _ = core_distances(points, crowd, context.stage(0, 0.5))
+        min_samples = min(size, int(points.weights.sum()))
+        cores, _ = core_distances(points, min_samples, context.stage(0, 0.5))
         merges = linkage(points.spanning_tree(context.stage(0.5, 1), cores), count)
-        labels, reach = _select(merges, cores, points.weights, crowd)
+        labels, reach = _select(merges, cores, points.weights, min_samples)
     warn_if_all_noise(labels, "Use a smaller `min_cluster_size`", context)
     used = options.model_copy(update={"min_cluster_size": size})
     return Clustering(labels, used, Anchors(labels, points.rows, reach), merges=merges)

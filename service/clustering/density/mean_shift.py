@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from schemas.algorithms import MeanShift
-from service.clustering import default_estimates as pilot
+from service.clustering import default_estimates
 from service.clustering.centers import centers, medoid
 from service.clustering.density.crowding import rows_holding, typical_radius
 from service.clustering.labellers import Anchors
@@ -15,6 +15,7 @@ from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.blocks import blocks
 from service.geometry.points import Points
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.scores.external import adjusted_rand
 from service.simd.jit import compiled
@@ -44,8 +45,12 @@ def cost(options: MeanShift, metric: Metric, rows: int) -> Cost:
     climbing = Cost(pairs * metric.pair_seconds + centring, memory)
     if options.bandwidth:
         return climbing
-    trials = _MOST_TRIALS * _TRIAL_STARTS * min(rows, pilot.SAMPLE_ROWS)
-    return climbing + pilot.cost(metric, rows) + Cost(trials * (metric.pair_seconds + 1e-6), 0)
+    trials = _MOST_TRIALS * _TRIAL_STARTS * min(rows, default_estimates.SAMPLE_ROWS)
+    return (
+        climbing
+        + default_estimates.cost(metric, rows)
+        + Cost(trials * (metric.pair_seconds + 1e-6), 0)
+    )
 
 
 def fit(points: Points, options: MeanShift, context: Context) -> Clustering:
@@ -59,22 +64,22 @@ def _cluster(
     points: Points, bandwidth: float, windows: int, context: Context
 ) -> tuple[Ints, Anchors, bool]:
     metric, inner = points.metric, context.unmetered()
-    starts = _spaced(metric, points.rows, bandwidth, inner)
+    starts = _spaced(metric, points.rows.whole(), bandwidth, inner)
     starts[points.sample(windows, context.rng(1))] = True
-    peaks, masses, converged = _climb(points, points.rows[starts], bandwidth, context)
+    peaks, masses, converged = _climb(points, points.rows.read(starts), bandwidth, context)
     peaks = peaks[np.argsort(-masses, kind="stable")]
     peaks = peaks[_spaced(metric, peaks, bandwidth, inner)]
-    nearest = Anchors(np.arange(len(peaks)), peaks).bind(metric)(points.rows, inner)
+    nearest = Anchors(np.arange(len(peaks)), Rows(peaks)).bind(metric)(points.rows, inner)
     present, labels = np.unique(nearest, return_inverse=True)
-    return labels, Anchors(np.arange(len(present)), peaks[present]), converged
+    return labels, Anchors(np.arange(len(present)), Rows(peaks[present])), converged
 
 
 def _default_bandwidth(points: Points, context: Context) -> float:
-    """A width that is safe for one group, narrowed to where it best finds the pilot's groups."""
-    groups = pilot.look(points, context)
+    """A width that is safe for one group, narrowed to where it best finds a sample's groups."""
+    groups = default_estimates.find_groups(points, context)
     sample = groups.sample
-    crowd = rows_holding(sample, min(np.sqrt(len(sample)), groups.crowd(sample)))
-    widest = typical_radius(sample, crowd, _MARGIN, context)
+    min_samples = rows_holding(sample, min(np.sqrt(len(sample)), groups.smallest_size(sample)))
+    widest = typical_radius(sample, min_samples, _MARGIN, context)
     if groups.group_count == 1:
         return widest
     agreements: list[float] = []
@@ -99,7 +104,7 @@ def _climb(
     A window that reaches a place already visited would only repeat that path, so it stops.
     """
     visited = {row.tobytes(): place for place, row in enumerate(starts)}
-    size = max(1, _BATCH_CELLS // points.rows.size)
+    size = max(1, _BATCH_CELLS // points.rows.cells)
     shift = partial(_shift, points, points.panels, bandwidth, context.single())
     moving, successors, masses = starts, [], []
     for step in range(_MOST_STEPS):
@@ -139,10 +144,11 @@ def _shift(
     masses[held] = np.bincount(labels, weights)
     if rule == "medoid":
         groups = np.split(members, np.cumsum(sizes[held])[:-1])
-        moved[held] = points.rows[[medoid(points, group, context) for group in groups]]
+        moved[held] = points.rows.read(
+            np.array([medoid(points, group, context) for group in groups])
+        )
     else:
-        copies = Points(points.metric, points.rows.take(members, axis=0), weights)
-        moved[held] = centers(copies, labels, k, rule, context)
+        moved[held] = centers(points.take(members), labels, k, rule, context)
     return moved, masses
 
 

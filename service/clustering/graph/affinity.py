@@ -11,6 +11,7 @@ from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.matrix import to_similarities
+from service.geometry.neighbor_graph import NEIGHBORS, WEAKEST_EDGE, undirected
 from service.geometry.points import Points
 from service.geometry.search.nearest import search_cost
 from service.metrics.base import Metric
@@ -19,9 +20,6 @@ from service.metrics.laflin import SIGMA_SHARE
 Graph = csr_array | Floats
 Options = TypeVar("Options", bound=Spectral)
 
-_NEIGHBORS = 10
-_SCALE_NEIGHBOR = 7
-WEAKEST_EDGE = 1e-4
 # In a dense graph the tree only stands in for weights that underflow.
 _WEAKEST_DENSE_EDGE = 1e-12
 # Clear of subnormal numbers, which are slow to multiply.
@@ -33,7 +31,7 @@ def cost(options: Spectral, metric: Metric, rows: int) -> Cost:
     vectors = min(rows, 1.25 * (options.k or 32) + 12)
     seconds, memory = 2e-6 * rows * vectors + 1e-9 * rows * vectors**2, 64 * rows * vectors
     if options.affinity == "neighbors":
-        search = search_cost(metric, rows, rows, _NEIGHBORS)
+        search = search_cost(metric, rows, rows, NEIGHBORS)
         remedy = "Ask for fewer clusters, or use algorithm=genie"
         return Cost(2 * search.seconds + seconds, search.memory + memory + 4000 * rows, remedy)
     remedy = f"affinity={options.affinity} needs every distance; affinity=neighbors doesn't"
@@ -53,7 +51,7 @@ def distance_range(points: Points, context: Context) -> float:
 
 def build_graph(points: Points, options: Spectral, context: Context) -> Graph:
     if options.affinity == "neighbors":
-        return neighbor_graph(points, context)
+        return points.graph(context).affinity
     distances = points.matrix(context)
     if isinstance(options.sigma, float):
         graph = np.empty_like(distances)
@@ -77,30 +75,6 @@ def build_graph(points: Points, options: Spectral, context: Context) -> Graph:
     return graph
 
 
-def neighbor_graph(points: Points, context: Context) -> csr_array:
-    """Nearest neighbours and the spanning tree, weighted on each row's own scale of distance."""
-    return points.shared("neighbor graph", lambda: _neighbor_graph(points, context))
-
-
-def _neighbor_graph(points: Points, context: Context) -> csr_array:
-    count = len(points)
-    if count == 1:
-        return csr_array((1, 1))
-    # In a tiny table, ten neighbours would reach into every other cluster.
-    found = points.neighbors(min(_NEIGHBORS, max(2, count // 4)), context.stage(0, 0.6))
-    tree = points.spanning_tree(context.stage(0.6, 1))
-    listed = found.indices.shape[1]
-    roots = np.sqrt(found.distances[:, -(-listed * _SCALE_NEIGHBOR // _NEIGHBORS) - 1])
-    unlisted = (found.indices[tree.left] != tree.right[:, None]).all(axis=1)
-    left = np.concatenate([np.repeat(np.arange(count), listed), tree.left[unlisted]])
-    right = np.concatenate([found.indices.ravel(), tree.right[unlisted]])
-    lengths = np.concatenate([found.distances.ravel(), tree.lengths[unlisted]])
-    with np.errstate(all="ignore"):
-        relative = np.where(lengths > 0, lengths / (roots[left] * roots[right]), 0)
-        weights = np.maximum(np.exp(-(relative**2)), WEAKEST_EDGE)
-    return _undirected(weights, left, right, count)
-
-
 def subgraph(graph: Graph, points: Points, members: Ints, context: Context) -> Graph:
     """The graph among some of the rows, joined up again where leaving out the rest broke it."""
     if len(members) == len(points):
@@ -114,13 +88,7 @@ def subgraph(graph: Graph, points: Points, members: Ints, context: Context) -> G
         return part
     tree = points.take(members).spanning_tree(context)
     weights = np.full(len(tree.left), WEAKEST_EDGE)
-    return part.maximum(_undirected(weights, tree.left, tree.right, len(members)))
-
-
-def _undirected(weights: Floats, left: Ints, right: Ints, count: int) -> csr_array:
-    ends = left.astype(np.int32), right.astype(np.int32)
-    directed = csr_array((weights, ends), shape=(count, count))
-    return directed.maximum(directed.T)
+    return part.maximum(undirected(weights, tree.left, tree.right, len(members)))
 
 
 def _join_dense(graph: Floats, points: Points, context: Context) -> None:

@@ -6,7 +6,7 @@ from schemas.algorithms import NJW, KMeans
 from service.clustering.graph.affinity import Graph, build_graph, with_sigma
 from service.clustering.graph.spectrum import lowest_eigenpairs
 from service.clustering.graph.subspace import Spectrum
-from service.clustering.kmeans import lloyd as kmeans
+from service.clustering.kmeans import lloyd
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
 from service.core.arrays import Floats, Ints
@@ -42,4 +42,4 @@ def _solve(points: Points, graph: Graph, count: int, context: Context) -> Spectr
 def group_rows(vectors: Floats, weights: Floats, context: Context, restarts: int = 10) -> Ints:
     """As many clusters as there are vectors."""
     embedded = euclidean_points(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), weights)
-    return kmeans.fit(embedded, KMeans(restarts=restarts), vectors.shape[1], context).labels
+    return lloyd.fit(embedded, KMeans(restarts=restarts), vectors.shape[1], context).labels

@@ -13,10 +13,11 @@ from scipy import linalg
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 
-from service.clustering.graph.affinity import WEAKEST_EDGE, Graph
+from service.clustering.graph.affinity import Graph
 from service.core.arrays import Floats, aligned_zeros
 from service.core.context import Context
 from service.geometry.blocks import blocks
+from service.geometry.neighbor_graph import WEAKEST_EDGE
 from service.simd.jit import compiled
 from service.simd.lanes import OCTET, load_octet, pointer, store
 

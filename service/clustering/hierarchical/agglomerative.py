@@ -3,8 +3,7 @@
 from schemas.algorithms import Agglomerative
 from service.clustering.density.crowding import tree_cost
 from service.clustering.distance_cache import is_stored
-from service.clustering.hierarchical import nn_chain as chain
-from service.clustering.hierarchical import ward
+from service.clustering.hierarchical import nn_chain, ward
 from service.clustering.hierarchical.hierarchy import TIE, clustering_at
 from service.clustering.result import Clustering
 from service.core.arrays import Floats
@@ -12,7 +11,7 @@ from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.points import Points
 from service.metrics.base import Metric
-from service.simd.forest import linkage
+from service.numerics.forest import linkage
 
 
 def cost(options: Agglomerative, metric: Metric, rows: int) -> Cost:
@@ -22,7 +21,7 @@ def cost(options: Agglomerative, metric: Metric, rows: int) -> Cost:
         case "ward" if not is_stored(metric, rows):
             return ward.cost(rows, len(metric.layout.names))
         case _:
-            return chain.cost(metric, rows)
+            return nn_chain.cost(metric, rows)
 
 
 def fit(points: Points, options: Agglomerative, context: Context) -> Clustering:
@@ -44,7 +43,7 @@ def _hierarchy(points: Points, rule: str, context: Context) -> Floats:
     if rule == "single":
         tree = points.spanning_tree(context)
     elif rule == "ward" and not is_stored(points.metric, len(points)):
-        tree = ward.merge_all(points.rows, points.weights, context)
+        tree = ward.merge_all(points.rows.whole(), points.weights, context)
     else:
-        tree = chain.merge_all(points.euclidean() if rule == "ward" else points, rule, context)
+        tree = nn_chain.merge_all(points.euclidean() if rule == "ward" else points, rule, context)
     return linkage(tree, len(points))

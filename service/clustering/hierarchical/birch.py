@@ -13,13 +13,14 @@ from service.clustering.hierarchical import ward
 from service.clustering.hierarchical.hierarchy import TIE, cut
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
-from service.core.arrays import Floats, Ints
+from service.core.arrays import Floats
 from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.blocks import blocks
 from service.geometry.points import Points
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
-from service.simd.forest import linkage
+from service.numerics.forest import linkage
 from service.simd.jit import compiled
 from service.simd.lanes import WIDTH, bits, least_of, lowest_bit, pointer
 from service.simd.norms import sum_of_squares
@@ -46,12 +47,12 @@ def fit(points: Points, options: Birch, context: Context) -> Clustering:
     threshold, inner = options.threshold or _default_threshold(points, context), context.unmetered()
     while True:
         means = _summarize(points, threshold, inner)
-        owners = Anchors(np.arange(len(means)), means).bind(points.metric)(points.rows, inner)
+        owners = Anchors(np.arange(len(means)), Rows(means)).bind(points.metric)(points.rows, inner)
         weights = np.bincount(owners, points.weights, len(means)).astype(np.float64)
         held = weights > 0
         if held.sum() >= (options.k or 1):
             break
-        threshold = min(threshold / 2, float(np.ptp(points.rows, axis=0).max()))
+        threshold = min(threshold / 2, float(np.ptp(points.rows.whole(), axis=0).max()))
     if options.threshold not in (None, threshold):
         context.warn(
             "option_adjusted",
@@ -64,7 +65,7 @@ def fit(points: Points, options: Birch, context: Context) -> Clustering:
         tree = ward.merge_all(means, weights[held], context.stage(0.5, 1))
         clusters = cut(linkage(tree, count), count, options.k)
     used = options.model_copy(update={"threshold": threshold})
-    return Clustering(clusters[np.cumsum(held)[owners] - 1], used, Anchors(clusters, means))
+    return Clustering(clusters[np.cumsum(held)[owners] - 1], used, Anchors(clusters, Rows(means)))
 
 
 def _default_threshold(points: Points, context: Context) -> float:
@@ -75,7 +76,7 @@ def _default_threshold(points: Points, context: Context) -> float:
 
 def _summarize(points: Points, threshold: float, context: Context) -> Floats:
     """The subclusters' means. The rows come shuffled: in sorted order they would drag them."""
-    (count, m), found = points.rows.shape, 0
+    count, m, found = len(points), points.rows.width, 0
     means = np.full(((count + WIDTH - 1) // WIDTH, m, WIDTH), np.inf)
     state, order = (
         _Subclusters(means, np.zeros(count), np.zeros(count)),
@@ -83,7 +84,8 @@ def _summarize(points: Points, threshold: float, context: Context) -> Floats:
     )
     for start, stop in blocks(count, count * points.metric.pair_seconds / 2):
         context.checkpoint()
-        found = _absorb(state, found, points.rows, points.weights, order[start:stop], threshold)
+        block = order[start:stop]
+        found = _absorb(state, found, points.rows.read(block), points.weights[block], threshold)
     return np.ascontiguousarray(
         means[: found // WIDTH + 1].transpose(0, 2, 1).reshape(-1, m)[:found]
     )
@@ -91,11 +93,11 @@ def _summarize(points: Points, threshold: float, context: Context) -> Floats:
 
 @compiled
 def _absorb(
-    state: _Subclusters, found: int, rows: Floats, weights: Floats, order: Ints, threshold: float
+    state: _Subclusters, found: int, rows: Floats, weights: Floats, threshold: float
 ) -> int:
     """Each row joins its nearest subcluster if that stays narrow enough, or else starts one."""
     means, m = state.means, rows.shape[1]
-    for row in order:
+    for row in range(len(rows)):
         nearest, best, weight = 0, np.inf, weights[row]
         for panel in range((found + WIDTH - 1) // WIDTH):
             squares = sum_of_squares(pointer(rows, row * m), pointer(means, panel * m * WIDTH), m)

@@ -10,7 +10,7 @@ from service.clustering.result import Clustering
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.points import Points
-from service.simd.forest import Tree, linkage, root_of
+from service.numerics.forest import Tree, linkage, root_of
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH, absolute, fill, least_of, load, smaller, total_of, where
 

@@ -7,7 +7,7 @@ from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
 from service.core.arrays import Floats, Ints
 from service.geometry.points import Points
-from service.simd.forest import Tree
+from service.numerics.forest import Tree
 from service.simd.jit import compiled
 
 TIE = 1e-12

@@ -18,7 +18,7 @@ from service.core.cost import Cost
 from service.geometry.blocks import blocks
 from service.geometry.points import Points
 from service.metrics.base import Metric
-from service.simd.forest import Tree
+from service.numerics.forest import Tree
 from service.simd.jit import compiled, inlined
 from service.simd.kernel import measure, scratch_for
 from service.simd.lanes import (

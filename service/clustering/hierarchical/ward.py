@@ -13,7 +13,7 @@ from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.blocks import blocks
-from service.simd.forest import Tree
+from service.numerics.forest import Tree
 from service.simd.jit import compiled, inlined
 from service.simd.kernel import pack
 from service.simd.lanes import WIDTH, bits, least_of, load, lowest_bit, pointer, where

@@ -41,15 +41,17 @@ class RowForms(NamedTuple):
 
 
 def forms_of(points: Points, k: int, context: Context) -> RowForms:
+    rows = points.rows.whole()
+
     def build() -> Coarse:
-        if (grid := grid_for(points.rows, points.rows)) is None:
+        if (grid := grid_for(rows, rows)) is None:
             return _UNROUNDED
-        rounded = round_rows(points.rows, np.arange(len(points)), grid, context.unmetered())
+        rounded = round_rows(rows, np.arange(len(points)), grid, context.unmetered())
         return Coarse(grid, rounded.rows, rounded.panels)
 
     worthwhile = points.is_euclidean and len(points) * k >= _FEWEST_ROUNDED
     coarse = points.shared("coarse", build) if worthwhile else _UNROUNDED
-    return RowForms(points.metric.kernel(), points.rows, points.panels, coarse)
+    return RowForms(points.metric.kernel(), rows, points.panels, coarse)
 
 
 class Assignment:
@@ -60,7 +62,7 @@ class Assignment:
         """At least the distance to the row's own centre; exactly that after an exact update."""
         self.lower: Floats = np.empty(len(points))
         """At most the distance to any other centre."""
-        self.centers = points.rows[:0]
+        self.centers = np.empty((0, points.rows.width))
         speed_up = 16 if len(self.forms.coarse.rows) else 4
         self.blocks = blocks(len(points), k * points.metric.pair_seconds / speed_up)
 

@@ -52,7 +52,7 @@ class Elkan(Assignment):
 
     def _measure(self, clusters: Ints, chosen: Ints) -> Floats:
         """The distance of each pair of a centre and a row. The pairs come centre by centre."""
-        out, table = np.empty(len(chosen)), (self.forms.kernel, self.points.rows, self.centers)
+        out, table = np.empty(len(chosen)), (self.forms.kernel, self.forms.rows, self.centers)
         self.context.each(
             lambda block: _measure_pairs(*table, clusters, chosen, out, *block),
             blocks(len(chosen), self.points.metric.pair_seconds),

@@ -26,6 +26,7 @@ from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.blocks import spread_rows
 from service.geometry.points import Points
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 
 _TYPICAL_STEPS = 20
@@ -86,7 +87,7 @@ def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering
     return Clustering(
         labels,
         options,
-        Anchors(np.arange(k), best.centers),
+        Anchors(np.arange(k), Rows(best.centers)),
         converged,
         best.objective / 2 if space is not points else best.objective,
         best.medoids,
@@ -128,7 +129,9 @@ def _best_of_batch(problem: _Problem, forms: RowForms, context: Context, draws: 
     steps = problem.max_iter - 1  # The last is kept for finishing.
 
     def stepwise(chosen: Ints) -> _Run:
-        first = _Run(np.inf, 0, points.rows[chosen], chosen if problem.rule == "medoid" else None)
+        first = _Run(
+            np.inf, 0, points.rows.read(chosen), chosen if problem.rule == "medoid" else None
+        )
         run, labels, converged = _descend(replace(problem, max_iter=steps), first, few, context)
         return run._replace(labels=labels) if converged and not few else run
 
@@ -166,7 +169,7 @@ def _descend(problem: _Problem, run: _Run, few: int, context: Context) -> tuple[
         state.update(state.centers, exact=True)
     # Gaps can put different rows at distance 0, so that one centre takes another's only row.
     for cluster, row in _refill(state, k):
-        state.centers[cluster], state.upper[row] = points.rows[row], 0
+        state.centers[cluster], state.upper[row] = points.rows.read(slice(row, row + 1))[0], 0
         if mover.medoids is not None:
             mover.medoids[cluster] = row
     distances = state.upper * state.upper if problem.squared else state.upper
@@ -185,14 +188,21 @@ class _Mover:
     def _forget(self) -> None:
         points = self.problem.points
         self.counted = np.full(len(points), -1)
-        self.sums, self.sizes = np.zeros((self.k, points.rows.shape[1])), np.zeros(self.k)
+        self.sums, self.sizes = np.zeros((self.k, points.rows.width)), np.zeros(self.k)
 
     def centers(self, state: Assignment, afresh: bool) -> Floats:
         points, labels = self.problem.points, state.labels
         if self.problem.squared:
             if afresh:
                 self._forget()
-            running = (points.rows, points.weights, self.counted, labels, self.sums, self.sizes)
+            running = (
+                points.rows.whole(),
+                points.weights,
+                self.counted,
+                labels,
+                self.sums,
+                self.sizes,
+            )
             means = move_means(*running)
             if not self.sizes.all():
                 _refill(state, self.k)
@@ -202,7 +212,7 @@ class _Mover:
         if self.medoids is None:
             return centers(points, labels, self.k, self.problem.rule, self.context)
         self.medoids = medoids(points, labels, self.k, self.context, self.medoids)
-        return points.rows[self.medoids]
+        return points.rows.read(self.medoids)
 
 
 def _refill(state: Assignment, k: int) -> list[tuple[int, int]]:

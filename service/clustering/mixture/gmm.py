@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from schemas.algorithms import GMM, KMeans
-from service.clustering.kmeans import lloyd as kmeans
+from service.clustering.kmeans import lloyd
 from service.clustering.labellers import Mixture, standardized
 from service.clustering.mixture.gaussians import Gaussians, likeliest, moments, row_seconds
 from service.clustering.result import Clustering
@@ -34,16 +34,16 @@ _BATCH = 8
 def cost(options: GMM, metric: Metric, rows: int) -> Cost:
     k, width = options.k or 8, len(metric.layout.names) + 1
     m, projecting = (width, 0.0) if width <= _MOST_COLUMNS + 1 else (_COMPONENTS, 5e-8 * width)
-    start = kmeans.cost(_START.model_copy(update={"k": k}), metric, rows)
+    start = lloyd.cost(_START.model_copy(update={"k": k}), metric, rows)
     seconds = rows * projecting + _TYPICAL_STEPS * (rows * row_seconds(k, m) + k * 1e-9 * m**3)
     memory = 8 * (5 * rows * width + (_BATCH + 8) * k * (m + 1) ** 2)
     return start + Cost(seconds, memory, "Send fewer rows or use a smaller `k`")
 
 
 def fit(points: Points, options: GMM, k: int, context: Context) -> Clustering:
-    start = kmeans.fit(points, _START, k, context.stage(0, 0.2))
+    start = lloyd.fit(points, _START, k, context.stage(0, 0.2))
     origin, axes = _frame(points, context)
-    rows = standardized(points.rows, origin, axes)
+    rows = standardized(points.rows.whole(), origin, axes)
     # Neighbouring rows share their components, so a panel of them can skip the others.
     order = np.argsort(start.labels, kind="stable")
     gaussians, likelihood, converged = _maximize(
@@ -64,9 +64,10 @@ def fit(points: Points, options: GMM, k: int, context: Context) -> Clustering:
 def _frame(points: Points, context: Context) -> tuple[Floats, Floats]:
     """The origin and the axes under which each column has mean 0 and variance 1."""
     shares = (points.weights / points.weights.sum())[:, None]
-    middle = points.rows[len(points) // 2]
-    origin = middle + ((points.rows - middle) * shares).sum(axis=0)
-    spread = (points.rows - origin) * np.sqrt(shares)
+    rows = points.rows.whole()
+    middle = rows[len(points) // 2]
+    origin = middle + ((rows - middle) * shares).sum(axis=0)
+    spread = (rows - origin) * np.sqrt(shares)
     if len(points.metric.layout.names) <= _MOST_COLUMNS:
         deviations = np.linalg.norm(spread, axis=0)
         return origin, 1 / np.where(deviations > 0, deviations, np.inf)

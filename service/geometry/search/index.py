@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.core.arrays import Floats, Ints
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH, least_of, load, smaller
@@ -33,7 +34,7 @@ class Boxes(NamedTuple):
 
 
 class Index:
-    def __init__(self, metric: Metric, rows: Floats) -> None:
+    def __init__(self, metric: Metric, rows: Rows) -> None:
         self.metric, self.rows, self.order = metric, rows, spatial_order(metric, rows)
         self._boxes: Boxes | None = None
 
@@ -44,8 +45,8 @@ class Index:
         return self._boxes
 
 
-def _build_boxes(metric: Metric, rows: Floats, order: Ints) -> Boxes:
-    panels = metric.pack(rows, order)
+def _build_boxes(metric: Metric, rows: Rows, order: Ints) -> Boxes:
+    panels = metric.pack(rows.whole(), order)
     low, high = _enclose(panels, panels)
     lows, highs, counts = [low], [high], [len(panels)]
     while len(low) > 1:
@@ -58,11 +59,11 @@ def _build_boxes(metric: Metric, rows: Floats, order: Ints) -> Boxes:
     return Boxes(order, panels, *corners, np.array(counts), offsets, metric.monotone)
 
 
-def spatial_order(metric: Metric, rows: Floats) -> Ints:
+def spatial_order(metric: Metric, rows: Rows) -> Ints:
     """An order in which each run of 32 rows, and each run of 32 such runs, lies close together."""
     order = np.arange(len(rows))
     if metric.monotone and len(rows) > WIDTH:
-        _split(rows, order)
+        _split(rows.whole(), order)
     return order
 
 

@@ -9,6 +9,7 @@ from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.blocks import spread_rows
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index, spatial_order
 from service.geometry.search.screen import screen, worth_screening
 from service.geometry.search.shortlist import Shortlist, settle
@@ -32,7 +33,7 @@ class Neighbors(NamedTuple):
 @dataclass(frozen=True)
 class _Request:
     index: Index
-    queries: Floats
+    queries: Rows
     k: int
     radius: float
     own: bool
@@ -40,7 +41,7 @@ class _Request:
 
 def nearest(
     index: Index,
-    queries: Floats,
+    queries: Rows,
     k: int,
     context: Context,
     *,
@@ -98,7 +99,7 @@ def _shortlist(request: _Request, order: Ints, context: Context) -> Shortlist | 
     if worth_screening(index, len(order), k):
         return screen(index, request.queries, order, k, request.radius, request.own, context)
     # Distances crowd together in many columns. A whole panel costs the same to measure as one row.
-    listed = WIDTH * -(-(k + 8 + k // 2) * (1 + index.rows.shape[1] // 100) // WIDTH)
+    listed = WIDTH * -(-(k + 8 + k // 2) * (1 + index.rows.width // 100) // WIDTH)
     if not index.metric.tightly_bounded or len(index.order) < _ROWS_PER_LISTED * listed:
         return None
     wider, radius = replace(request, k=listed), request.radius * SLACK

@@ -8,6 +8,7 @@ import numpy as np
 
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.rounded import grid_for, round_rows
 from service.geometry.search.shortlist import Shortlist
@@ -21,7 +22,7 @@ _FEWEST_QUERY_CELLS, _FEWEST_CELLS, _CELLS_PER_NEIGHBOR = 4000, 20_000, 250
 
 
 def worth_screening(index: Index, queries: int, k: int) -> bool:
-    count, width = index.rows.shape
+    count, width = len(index.rows), index.rows.width
     enough = (
         queries >= max(_FEWEST_QUERIES, _FEWEST_QUERY_CELLS / width)
         and count >= _FEWEST_ROWS_PER_NEIGHBOR * (k + 4)
@@ -33,15 +34,15 @@ def worth_screening(index: Index, queries: int, k: int) -> bool:
 
 
 def screen(
-    index: Index, queries: Floats, order: Ints, k: int, radius: float, own: bool, context: Context
+    index: Index, queries: Rows, order: Ints, k: int, radius: float, own: bool, context: Context
 ) -> Shortlist | None:
     """For `queries[order]`. None when the rows are too large or small to round."""
-    rows, grid = index.rows, grid_for(index.rows, queries)
+    rows, grid = index.rows.whole(), grid_for(index.rows.whole(), queries.whole())
     if grid is None:
         return None
     plain, angular = context.unmetered(), index.metric.laws.center == "direction"
     rounded = round_rows(rows, index.order, grid, plain)
-    asking = rounded if own else round_rows(queries, order, grid, plain)
+    asking = rounded if own else round_rows(queries.whole(), order, grid, plain)
     # Between unit rows, an angular distance is half the squared Euclidean one.
     steps = ((2 * radius) ** 0.5 if angular else radius) * SLACK / grid.step + grid.rounding
     listed = k + 3 + k // 8 + int(grid.rounding / 3)

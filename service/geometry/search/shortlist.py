@@ -7,6 +7,7 @@ import numpy as np
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
 from service.geometry.blocks import blocks
+from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.simd.jit import compiled
 from service.simd.kernel import Kernel, gather, measure, scratch_for
@@ -23,7 +24,7 @@ class Shortlist(NamedTuple):
 
 def settle(
     index: Index,
-    queries: Floats,
+    queries: Rows,
     order: Ints,
     shortlist: Shortlist,
     k: int,
@@ -34,13 +35,18 @@ def settle(
     listed, unlisted = shortlist
     found, distances = np.full((len(order), k), -1), np.full((len(order), k), np.inf)
     # The last query's rows may stay in spare lanes only where they can't sway a last digit.
-    table = index.metric.kernel(), index.rows, queries, not index.metric.laws.euclidean_space
+    table = (
+        index.metric.kernel(),
+        index.rows.whole(),
+        queries.whole(),
+        not index.metric.laws.euclidean_space,
+    )
 
     def run(block: tuple[int, int]) -> None:
         part = slice(*block)
         _measure_listed(*table, order[part], listed[part], radius, found[part], distances[part])
 
-    seconds = max(listed.shape[1], WIDTH) * (index.metric.pair_seconds + 3e-10 * queries.shape[1])
+    seconds = max(listed.shape[1], WIDTH) * (index.metric.pair_seconds + 3e-10 * queries.width)
     context.each(run, blocks(len(order), seconds))
     last = np.minimum(distances[:, -1], radius)
     return found, distances, (unlisted <= last * SLACK) & (unlisted < np.inf)

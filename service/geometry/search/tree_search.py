@@ -13,6 +13,7 @@ import numpy as np
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.blocks import blocks
+from service.geometry.rows import Rows
 from service.geometry.search.index import Boxes, Index
 from service.simd.jit import compiled, inlined
 from service.simd.kernel import Kernel, measure, scratch_for
@@ -56,7 +57,7 @@ class Scope(NamedTuple):
 
 def search(
     index: Index,
-    queries: Floats,
+    queries: Rows,
     order: Ints,
     k: int,
     scope: Scope,
@@ -75,7 +76,16 @@ def search(
     def run(block: tuple[int, int]) -> None:
         part = slice(*block)
         found[part], distances[part] = -1, np.inf
-        _search(kernel, bounding, boxes, scope, queries, order[part], found[part], distances[part])
+        _search(
+            kernel,
+            bounding,
+            boxes,
+            scope,
+            queries.whole(),
+            order[part],
+            found[part],
+            distances[part],
+        )
 
     # Boxes leave about twice the rows to measure with each further column.
     measured = min(len(index.order) / 4, (WIDTH + k) << min(index.metric.dimensions, 30))

@@ -23,7 +23,7 @@ from service.output.plots import (
 from service.tasks.evaluate import Labelled
 from service.tasks.fit import Fitted
 from service.tasks.plan import Outcome
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 
 def draw(outcome: Outcome, plot: str | None, context: Context) -> Figure:
@@ -32,7 +32,7 @@ def draw(outcome: Outcome, plot: str | None, context: Context) -> Figure:
     if isinstance(subject, Fitted):
         return _of_clusters(subject, plot, context)
     match result:
-        case DistancesResult() if isinstance(subject, Space):
+        case DistancesResult() if isinstance(subject, FeatureSpace):
             return heatmap.of_matrix(result, subject, context)
         case ClassifyResult():
             if result.confusion is None:

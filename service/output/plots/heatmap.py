@@ -15,7 +15,7 @@ from service.output.plots import palette
 from service.output.plots.canvas import new_figure
 from service.output.plots.sample import method_note, row_names, sample_note, sample_rows
 from service.tasks.fit import Fitted
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 _MOST_ROWS = 300
 _MOST_NAMES = 30
@@ -24,7 +24,10 @@ _HEIGHT = 5.6
 
 def of_clusters(fitted: Fitted, context: Context) -> Figure:
     space, rows = fitted.space, sample_rows(fitted, _MOST_ROWS, context)
-    matrix, labels = square_matrix(space.metric, space.rows[rows], context), fitted.labels[rows]
+    matrix, labels = (
+        square_matrix(space.metric, space.rows.take(rows), context),
+        fitted.labels[rows],
+    )
     order = _alike_together(matrix)
     order = order[np.lexsort((labels[order], labels[order] == NOISE))]
     figure = new_figure(
@@ -50,7 +53,7 @@ def of_clusters(fitted: Fitted, context: Context) -> Figure:
     return figure
 
 
-def of_matrix(result: DistancesResult, space: Space, context: Context) -> Figure:
+def of_matrix(result: DistancesResult, space: FeatureSpace, context: Context) -> Figure:
     """The answer of /v1/distances itself, whatever its `query`, `form` and `output`."""
     matrix, kind = result.matrix, result.used["output"]
     total = len(matrix) if matrix.ndim == 2 else result.rows
@@ -58,7 +61,9 @@ def of_matrix(result: DistancesResult, space: Space, context: Context) -> Figure
     rows, columns = (
         np.sort(context.rng().permutation(count)[:_MOST_ROWS]) for count in (total, result.rows)
     )
-    columns = columns[_alike_together(square_matrix(space.metric, space.rows[columns], context))]
+    columns = columns[
+        _alike_together(square_matrix(space.metric, space.rows.take(columns), context))
+    ]
     if matrix.ndim == 2:
         cells = matrix[np.ix_(rows, columns)]
     else:

@@ -5,20 +5,21 @@ import numpy as np
 from service.core.arrays import Floats
 from service.core.context import Context
 from service.geometry.matrix import cross_matrix
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 
 _LANDMARKS = 400
 _NEGLIGIBLE = 1e-10
 
 
-def project(metric: Metric, rows: Floats, context: Context) -> tuple[Floats, Floats]:
+def project(metric: Metric, rows: Rows, context: Context) -> tuple[Floats, Floats]:
     """Two coordinates per row, in units of the largest distance, and each axis's share of spread.
 
     This is classical scaling. Past `_LANDMARKS` rows it is solved for that many, and the others
     are placed by their distances to those (de Silva and Tenenbaum's landmark method).
     """
     landmarks = np.sort(context.rng().permutation(len(rows))[:_LANDMARKS])
-    distances = cross_matrix(metric, rows, rows[landmarks], context)
+    distances = cross_matrix(metric, rows, rows.take(landmarks), context)
     squares = np.square(distances / (distances.max() or 1))
     means = squares[landmarks].mean(axis=0)
     products = (means + squares.mean(axis=1, keepdims=True) - means.mean() - squares) / 2

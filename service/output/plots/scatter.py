@@ -42,7 +42,7 @@ def draw(fitted: Fitted, context: Context) -> Figure:
         _name_axes(axes, columns)
         points = _own_points(columns, rows, labels, context)
     else:
-        points, shares = project(space.metric, space.rows[rows], context)
+        points, shares = project(space.metric, space.rows.take(rows), context)
         names = [f"Axis {at + 1}: {share:.0%} of the spread" for at, share in enumerate(shares)]
         axes.set(xlabel=names[0], ylabel=names[1], xticks=[], yticks=[])
         axes.set_aspect("equal", adjustable="datalim")

@@ -35,7 +35,7 @@ def draw(labelled: Labelled, context: Context, note: str = "") -> Figure:
         )
     chosen = rows[stratified(labels[rows], _MOST_ROWS, context)]
     distinct, places, repeats = np.unique(chosen, return_inverse=True, return_counts=True)
-    sample = Points(points.metric, points.rows[distinct], repeats.astype(np.float64))
+    sample = Points(points.metric, points.rows.take(distinct), repeats.astype(np.float64))
     values, owners = silhouettes(sample, labels[distinct], context)[places], labels[chosen]
     sizes = np.bincount(owners)
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS])

@@ -9,7 +9,7 @@ from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
 from service.tasks.compare.cells import Cell, best_of
 from service.tasks.compare.study import Study
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 NEIGHBORS = 5
 
@@ -44,7 +44,7 @@ def examine(study: Study, cells: list[Cell], context: Context) -> tuple[Boundary
     return Boundary(dataset=study.name, rows=rows, share=share, metrics=metrics), results
 
 
-def _agreement(space: Space, groups: Ints, context: Context) -> Floats:
+def _agreement(space: FeatureSpace, groups: Ints, context: Context) -> Floats:
     """For each row, the share of its neighbours that are of its own group."""
     # In a tiny table, even a row deep inside its group runs out of fellow members.
     k = min(NEIGHBORS, max(len(groups) // len(np.unique(groups)) - 1, 1))

@@ -13,7 +13,7 @@ from service.knn.folds import split_folds
 from service.tables.table import Table
 from service.tasks.fit import clustering_space
 from service.tasks.sample import sample_rows
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 _FEWEST_ROWS = 4
 
@@ -27,7 +27,7 @@ class Study:
     """Of those rows, as codes from 0 with none unused."""
     folds: list[tuple[Ints, Ints]]
     """The training and the held-out rows, as places in `rows`."""
-    spaces: dict[str, Space]
+    spaces: dict[str, FeatureSpace]
     """By metric."""
     refusals: dict[str, str]
     """Why each of the other metrics can't measure this table."""
@@ -92,8 +92,8 @@ def _fold_count(name: str, classes: Ints, options: CompareOptions, context: Cont
 
 def _space(
     table: Table, rows: Ints, metric: str, options: CompareOptions, context: Context
-) -> Space:
+) -> FeatureSpace:
     algorithms = [options.algorithm(name, None) for name in options.algorithms if name != "knn"]
     # Fitted whole, so that it refuses what /v1/cluster would, and names rows by their own numbers.
     whole = clustering_space(table, options, options.metric(metric), algorithms, context)
-    return replace(whole, table=table.take(rows), rows=whole.rows[rows])
+    return replace(whole, table=table.take(rows), rows=whole.rows.take(rows))

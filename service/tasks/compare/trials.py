@@ -13,18 +13,19 @@ import numpy as np
 from schemas.operations.compare import CompareOptions
 from service.clustering.auto.evidence import weigh
 from service.clustering.labellers import NOISE
-from service.core.arrays import Floats, Ints
+from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import CancelledError, NearkinError
+from service.geometry.rows import Rows
 from service.geometry.search.nearest import search_cost
-from service.knn.vote import Classifier, enrol
+from service.knn.vote import Classifier, collect_voters
 from service.scores.contingency import Contingency
 from service.scores.external import classification_scores, clustering_scores
 from service.scores.internal import internal_scores
 from service.tasks.compare.study import Study
 from service.tasks.fit import fit_cost, fit_settled
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 # More parts than workers, so that none waits long for the slowest.
 _PARTS_PER_WORKER = 4
@@ -77,7 +78,7 @@ def unit_cost(study: Study, metric: str, options: CompareOptions, context: Conte
     labelling = search_cost(space.metric, len(held_out), len(training), 1).seconds
     if study.classes is None:
         labelling += 0.02 + _SILHOUETTE_SECONDS
-    total, memory = Cost(3e-3 + 2e-7 * space.rows.size), 6 * space.rows.nbytes
+    total, memory = Cost(3e-3 + 2e-7 * space.rows.cells), 48 * space.rows.cells
     for name in options.algorithms:
         if study.objection(metric, name, options):
             continue
@@ -149,9 +150,9 @@ class _Fold:
     study: Study
     training: Ints
     held_out: Ints
-    space: Space
+    space: FeatureSpace
     """Fitted on the training rows."""
-    queries: Floats
+    queries: Rows
     options: CompareOptions
     context: Context
 
@@ -163,7 +164,7 @@ class _Fold:
 
     def _classify(self, classes: Ints) -> Trial:
         metric, options, context = self.space.metric, self.options, self.context
-        voters, _ = enrol(metric, self.space.rows, classes[self.training])
+        voters, _ = collect_voters(metric, self.space.rows, classes[self.training])
         classifier = Classifier.of(metric, voters, int(classes.max()) + 1)
         k = min(options.neighbors, len(self.training))
         winners = classifier.vote(self.queries, k, options.vote == "distance", context).winners

@@ -12,7 +12,7 @@ from service.core.errors import UnusableError
 from service.core.phrases import quoted
 from service.geometry.matrix import cross_matrix
 from service.tables.table import CATEGORIES, Column, Table
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 _MOST_STEPS, _FEWEST_STEPS, _CELLS = 61, 11, 4_000_000
 
@@ -43,7 +43,7 @@ class Grid:
                 )
         return cls(table, axes)
 
-    def contour(self, space: Space, context: Context) -> Contour:
+    def contour(self, space: FeatureSpace, context: Context) -> Contour:
         steps = _steps(self.table)
         x, y = (np.linspace(np.nanmin(c.values), np.nanmax(c.values), steps) for c in self.axes)
         # Copies of a row, overwritten: the median row first, and then the grid.
@@ -53,7 +53,9 @@ class Grid:
         across, up = (rows.column(column.name).values for column in self.axes)
         across[1:], up[1:] = np.tile(x, steps), np.repeat(y, steps)
         placed = space.place(rows, context.quiet())
-        distances = cross_matrix(space.metric, placed[1:], placed[:1], context)
+        distances = cross_matrix(
+            space.metric, placed.take(slice(1, None)), placed.take(slice(1)), context
+        )
         return Contour(
             axes=[column.name for column in self.axes],
             center=[across[0], up[0]],

@@ -11,16 +11,17 @@ from service.core.context import Context
 from service.core.cost import Cost
 from service.core.layout import Layout
 from service.geometry.matrix import cross_matrix
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.metrics.registry import fit_metric
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 _MOST_PAIRS, _FEWEST_PAIRS = 20_000, 200
 # Every column's gain takes a pass over all the columns. This many cells are visited in all.
 _CELLS = 100_000_000
 
 
-def gains(space: Space, rows: Ints, context: Context) -> list[Gain] | None:
+def gains(space: FeatureSpace, rows: Ints, context: Context) -> list[Gain] | None:
     """Over the pairs of these rows, or None for a metric that is not a norm of all the columns."""
     metric, options, quiet = space.metric, space.metric.options, context.quiet().unmetered()
     laws, names = metric.laws, np.array(metric.layout.names)
@@ -72,8 +73,8 @@ def _differences(values: Floats, context: Context) -> Floats:
 
 
 def _norms(metric: Metric, vectors: Floats, context: Context) -> Floats:
-    rows = metric.prepare(np.vstack([np.zeros(vectors.shape[1]), vectors]), context)
-    norms: Floats = cross_matrix(metric, rows[:1], rows, context)[0, 1:]
+    rows = Rows(metric.prepare(np.vstack([np.zeros(vectors.shape[1]), vectors]), context))
+    norms: Floats = cross_matrix(metric, rows.take(slice(1)), rows, context)[0, 1:]
     return norms
 
 

@@ -7,6 +7,7 @@ from service.core.arrays import Floats
 from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.points import distinct
+from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.tables.typing.roles import build_table
 from service.tables.write import csv_of
@@ -14,7 +15,7 @@ from service.tasks.diagnose.contour import Grid, grid_cost
 from service.tasks.diagnose.gains import gains, gains_cost
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.sample import sample_rows
-from service.tasks.space import Space
+from service.tasks.space import FeatureSpace
 
 # Eigenvalues take time with the cube of the rows.
 _MOST_ROWS = 2500
@@ -34,8 +35,8 @@ def plan(inputs: Inputs, options: DiagnoseOptions, context: Context) -> Plan:
         found = []
         for done, name in enumerate(names):
             stage = context.stage(done / len(names), (done + 1) / len(names))
-            space = Space.fit(table, options, options.metric(name), stage, standardize=False)
-            values = _eigenvalues(space.metric, space.rows[rows], stage.stage(0, 0.5))
+            space = FeatureSpace.fit(table, options, options.metric(name), stage, standardize=False)
+            values = _eigenvalues(space.metric, space.rows.take(rows), stage.stage(0, 0.5))
             radius = float(np.abs(values).max())
             rounding = radius * (len(values) * np.finfo(float).eps)
             diagnosis = Diagnosis(
@@ -60,7 +61,7 @@ def plan(inputs: Inputs, options: DiagnoseOptions, context: Context) -> Plan:
     return Plan(Cost(len(names) * each.seconds, each.memory), run)
 
 
-def _eigenvalues(metric: Metric, rows: Floats, context: Context) -> Floats:
+def _eigenvalues(metric: Metric, rows: Rows, context: Context) -> Floats:
     """Repeated rows add only zeros, which weighting the distinct ones leaves out."""
     points, _ = distinct(metric, rows)
     roots = np.sqrt(points.weights)

@@ -6,7 +6,6 @@ from schemas.algorithms import DBSCAN, GMM, HDBSCAN, NJW, Genie, KMeans
 from service.clustering import registry
 from service.clustering.auto.evidence import evidence_for, weigh
 from service.clustering.auto.structure import is_clear
-from service.clustering.graph.affinity import neighbor_graph
 from service.core.context import Context
 from tests.support import points_of
 
@@ -14,7 +13,7 @@ from tests.support import points_of
 def test_cut_and_balance_follow_their_definitions():
     rng = np.random.default_rng(0)
     points, _ = points_of("euclidean", rng.random((80, 2)))
-    labels, graph = rng.integers(-1, 3, 80), neighbor_graph(points, Context()).toarray()
+    labels, graph = rng.integers(-1, 3, 80), points.graph(Context()).affinity.toarray()
     shares = [graph[labels == c][:, labels != c].sum() / graph[labels == c].sum() for c in range(3)]
     evidence = evidence_for(points, labels, Context())
     assert evidence.cut == pytest.approx(np.mean(shares))

@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from schemas.algorithms import ALGORITHMS
 from service.clustering import registry
-from service.context import Context
+from service.core.context import Context
 from tests.support import points_of
 
 values, classes = make_blobs(100_000, 10, centers=6, random_state=0)

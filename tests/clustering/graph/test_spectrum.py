@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs, make_moons
 
 from schemas.algorithms import NJW
 from service.clustering.graph import spectrum
-from service.clustering.graph.affinity import build_graph, neighbor_graph
+from service.clustering.graph.affinity import build_graph
 from service.clustering.graph.spectrum import lowest_eigenpairs
 from service.core.context import Context
 from tests.support import points_of
@@ -32,7 +32,9 @@ def test_eigenpairs_match_a_full_decomposition(name, count, solver, monkeypatch)
     points, _ = points_of("euclidean", TABLES[name])
     if solver == "iterative":
         monkeypatch.setattr(spectrum, "_is_thin", lambda _: False)
-    options = NJW(affinity="gaussian", sigma=points.rows.std()) if solver == "gaussian" else NJW()
+    options = (
+        NJW(affinity="gaussian", sigma=points.rows.whole().std()) if solver == "gaussian" else NJW()
+    )
     graph = build_graph(points, options, Context())
     values, vectors, converged = lowest_eigenpairs(graph, count, Context())
     matrix = laplacian(graph.toarray() if issparse(graph) else graph, normed=True)
@@ -44,7 +46,7 @@ def test_eigenpairs_match_a_full_decomposition(name, count, solver, monkeypatch)
 
 def test_only_thin_graphs_are_factorised():
     def thin(values):
-        return spectrum._is_thin(neighbor_graph(points_of("euclidean", values)[0], Context()))
+        return spectrum._is_thin(points_of("euclidean", values)[0].graph(Context()).affinity)
 
     assert thin(TABLES["moons"])
     assert not thin(TABLES["wide noise"])
@@ -52,12 +54,12 @@ def test_only_thin_graphs_are_factorised():
 
 def test_neighbor_graph_follows_its_formula():
     points, _ = points_of("manhattan", TABLES["far blobs"][:300])
-    distances = cdist(points.rows, points.rows, "cityblock")
+    distances = cdist(points.rows.whole(), points.rows.whole(), "cityblock")
     ranked = np.sort(distances, axis=1)
     edges = (distances <= ranked[:, [10]]) | (minimum_spanning_tree(distances).toarray() > 0)
     weights = np.maximum(np.exp(-(distances**2) / np.outer(ranked[:, 7], ranked[:, 7])), 1e-4)
     expected = weights * (edges | edges.T) * (distances > 0)
-    np.testing.assert_allclose(neighbor_graph(points, Context()).toarray(), expected, rtol=1e-9)
+    np.testing.assert_allclose(points.graph(Context()).affinity.toarray(), expected, rtol=1e-9)
 
 
 def test_duplicates_weigh_as_they_would_uncollapsed():

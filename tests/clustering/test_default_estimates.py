@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
-from service.clustering import default_estimates as pilot
+from service.clustering import default_estimates
 from service.core.context import Context
 from tests.support import points_of
 
@@ -57,9 +57,13 @@ def test_touching_groups_are_told_apart(post, algorithm):
 @pytest.mark.parametrize("columns", [1, 2, 5, 30])
 def test_one_bell_curve_is_one_group(columns):
     points, _ = points_of("euclidean", np.random.default_rng(0).normal(size=(200, columns)))
-    assert pilot.look(points, Context()).group_count == 1
+    assert default_estimates.find_groups(points, Context()).group_count == 1
 
 
 def test_an_outlier_hides_no_groups():
     points, _ = points_of("euclidean", np.vstack([corners([30, 20, 10], 4)[0], [1e3] * 4]))
-    assert sorted(np.bincount(pilot.look(points, Context()).labels)) == [10, 20, 30]
+    assert sorted(np.bincount(default_estimates.find_groups(points, Context()).labels)) == [
+        10,
+        20,
+        30,
+    ]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from service.core.arrays import Floats, Ints
+from service.numerics.ordering import settle_ties
 from service.simd.jit import compiled, inlined
-from service.simd.ordering import settle_ties
 
 
 class Tree(NamedTuple):
