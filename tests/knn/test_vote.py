@@ -17,9 +17,7 @@ def vote(values, classes, queries, k, by_distance=False, leave_out=False):
     queries = np.array(queries, dtype=float).reshape(len(queries), -1)
     left_out = (places, classes) if leave_out else None
     classifier = Classifier.of(metric, voters, classes.max() + 1)
-    return classifier.vote(
-        Rows(queries) if left_out is None else queries, k, by_distance, Context(), left_out
-    )
+    return classifier.vote(Rows(queries), k, by_distance, Context(), left_out)
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])

@@ -50,7 +50,7 @@ def _cell(value: Cell) -> str:
 
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("service.plots"),
+    loader=PackageLoader("service.output.plots"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
