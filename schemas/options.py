@@ -4,8 +4,10 @@ Callers send options flat (`metric=minkowski&p=4`). Validation nests each choice
 options (`options.metric.p`), so the numeric code receives only what applies to it.
 """
 
-from difflib import get_close_matches
+import re
+from collections.abc import Collection, Iterable
 from functools import cache
+from itertools import count
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import Field, model_validator
@@ -21,6 +23,10 @@ _FOREIGN_NAMES = {
     "n_clusters": "k",
     "n_components": "k",
     "n_neighbors": "k",
+    "skiprows": "skip",
+    "na_values": "missing_values",
+    "sheet_name": "sheet",
+    "usecols": "columns",
     "n_init": "restarts",
     "random_state": "seed",
     "distance": "metric",
@@ -94,9 +100,7 @@ class Options(ReadOptions):
         known = [*cls.tables, *cls.model_fields]
         for alternatives in choices_of(cls).values():
             known += [name for kind in alternatives.values() for name in kind.model_fields]
-        option = option[:60]
-        likely = get_close_matches(_FOREIGN_NAMES.get(option, option.lower()), known, n=1)
-        return f"unknown option `{option}`" + (f": use `{likely[0]}`" if likely else "")
+        return unknown_option(option, known)
 
     def flat(self) -> dict[str, Any]:
         """The options as a caller would send them, without those that only shape the response."""
@@ -106,10 +110,37 @@ class Options(ReadOptions):
         return options
 
 
+def unknown_option(option: str, known: Collection[str]) -> str:
+    """The message, with a hint only for another tool's name for an option, or for a typo."""
+    option, ours = option[:60], _FOREIGN_NAMES.get(option)
+    # Where there is an `algorithm`, `k` counts clusters; elsewhere it counts neighbours.
+    if ours == "k" and (option == "n_neighbors") == ("algorithm" in known):
+        ours = None
+    likely = ours if ours in known else _mistyped(option, known)
+    return f"unknown option `{option}`" + (f": use `{likely}`" if likely else "")
+
+
+def _mistyped(word: str, known: Iterable[str]) -> str | None:
+    """The known name that differs only in case, in punctuation, or by one slip after its start."""
+
+    def slips(name: str) -> int:
+        typed, meant = (re.sub(r"[\W_]", "", text.lower()) for text in (word, name))
+        if typed == meant:
+            return 0
+        start = next(at for at in count() if typed[at : at + 1] != meant[at : at + 1])
+        if not start or min(len(typed), len(meant)) < 3:
+            return 2
+        typed, meant = typed[start:], meant[start:]
+        swapped = typed[1::-1] + typed[2:]
+        return 1 if meant in (typed[1:], swapped) or meant[1:] in (typed, typed[1:]) else 2
+
+    nearest = min(known, key=slips)
+    return nearest if slips(nearest) < 2 else None
+
+
 def _unknown_choice(field: str, name: object, known: list[str]) -> str:
     shown = str(name)[:60]
-    likely = get_close_matches(shown.lower(), known, n=1)
-    hint = f" Did you mean `{likely[0]}`?" if likely else ""
+    hint = f" Did you mean `{likely}`?" if (likely := _mistyped(shown, known)) else ""
     return f"unknown {field} `{shown}`.{hint} Choose from {', '.join(known)}"
 
 

@@ -14,12 +14,14 @@ Scale = Literal["none", "standard", "minmax", "robust", "l2"]
 class ReadOptions(Schema):
     """Overrides for what is otherwise detected."""
 
-    delimiter: Annotated[str, Field(min_length=1, max_length=3)] | None = None
-    """The character between cells, or `tab`."""
+    delimiter: Annotated[str, Field(min_length=1, max_length=5)] | None = None
+    """The character between cells, `tab`, or `space` for any run of spaces and tabs."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
     header: bool | None = None
     """Whether the first row holds the column names."""
+    header_rows: Annotated[int, Field(ge=1, le=20)] | None = None
+    """How many rows the header takes. The first has the names; the others are left out."""
     skip: Annotated[int, Field(ge=0, le=10_000_000)] | None = None
     """How many lines stand above the table."""
     footer: Annotated[int, Field(ge=0, le=10_000_000)] | None = None
@@ -27,9 +29,9 @@ class ReadOptions(Schema):
     fill_short_rows: bool | None = None
     """Whether a row with too few cells is read as ending in missing cells."""
     encoding: Annotated[str, Field(min_length=1, max_length=40)] | None = None
-    """The text encoding; UTF-8, UTF-16 and Windows-1252 are detected."""
+    """The text encoding; Unicode and the common Windows code pages are detected."""
     sheet: str | None = None
-    """The name of the worksheet in an xlsx file."""
+    """The name of the worksheet in a workbook."""
     date_order: Literal["dmy", "mdy"] | None = None
     """Whether the day or the month comes first in dates such as 01/02/2024."""
     missing_values: list[str] | None = None

@@ -7,6 +7,7 @@ from schemas.base import Schema
 WarningCode = Literal[
     "imputed",
     "one_hot",
+    "unused_column",
     "unseen_category",
     "singular_covariance",
     "zero_rows",

@@ -14,6 +14,7 @@ from schemas.limits import Limits
 from service.core.cost import Cost
 from service.core.errors import TooLargeError, UnreadableError
 from service.core.messages import Upload
+from service.tables.read.json_tables import parse_json
 
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -74,7 +75,7 @@ def load_json(content: bytes, limits: Limits) -> Any:
     content = content.removeprefix(BOM_UTF8)
     _check_shape(content, limits)
     try:
-        return orjson.loads(content)
+        return parse_json(content)
     except orjson.JSONDecodeError as error:
         near = error.doc[max(error.pos - 1, 0) : error.pos + 9]
         fix = (

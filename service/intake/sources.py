@@ -17,10 +17,13 @@ from service.intake.fields import flat_fields
 from service.intake.params import convert
 from service.intake.validation import shown
 from service.tables.raw_table import RawTable
-from service.tables.read.files import read_file, read_json
+from service.tables.read.files import read_file
+from service.tables.read.json_tables import is_table, read_json
 
 _FORM = re.compile(rb"(\w{1,40})=[^\r\n]{0,65536}")
-_FILE_NAME = re.compile(rb"[^\r\n,;\t]{1,255}\.(csv|tsv|txt|jsonl?|xlsx|parquet|arrow|npy|gz)")
+_FILE_NAME = re.compile(
+    rb"[^\r\n,;\t]{1,255}\.(csv|tsv|txt|jsonl?|xls[xb]?|ods|arff|parquet|arrow|npy|gz|zip)"
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def unpack(
         if upload is not submission.body:
             sources.append(UnreadTable(upload.field, plain, PurePosixPath(name).stem))
         elif is_json(plain):
-            document = _as_request(load_json(content, limits))
+            document = _as_request(load_json(content, limits), {*fields, *tables, "dataset"})
         elif _is_form(plain, {*fields, *tables, "dataset"}):
             params += parse_qsl(content.decode(errors="replace"))
         else:
@@ -125,7 +128,7 @@ def _read(
         if not is_json(content):
             return read_file(content, options, limits)
         content = load_json(content.content, limits)
-    if isinstance(content, dict) and "dataset" in content:
+    if isinstance(content, dict) and "dataset" in content and not is_table(content):
         if len(content) > 1 or not isinstance(content["dataset"], str):
             raise UnusableError('A stored table is {"dataset": ID}, with the id as text.')
         return load(content["dataset"])
@@ -140,16 +143,33 @@ def _is_form(body: Upload, names: set[str]) -> bool:
     return form is not None and form[1].decode() in names
 
 
-def _as_request(document: object) -> dict[str, Any]:
-    """A JSON body as tables and options, although it may be a bare TABLE."""
+def _as_request(document: object, names: set[str]) -> dict[str, Any]:
+    """A JSON body as tables and options, although it may be a bare TABLE.
+
+    `names` are the operation's options and tables.
+    """
     if isinstance(document, list):
         return {"data": document}
     if not isinstance(document, dict):
         raise UnusableError(f'The body is {shown(document)}. Send {{"data": TABLE, ...options}}.')
+    if _is_bare_table(document, names):
+        return {"data": document}
     if "rows" in document and "data" not in document:
         table = {key: document.pop(key) for key in ("columns", "rows") if key in document}
         document["data"] = table
     return document
+
+
+def _is_bare_table(document: dict[str, Any], names: set[str]) -> bool:
+    """A request may have the form of a table too: {"labels": [0, 1], "target": [1, 1]}."""
+    if not is_table(document):
+        return False
+    if "data" in document:
+        return "schema" in document or {"columns"} == document.keys() - {"data", "index"}
+    if document.keys() <= names or document.keys() & {"rows", "datasets"}:
+        return False
+    # In {"X": [[1, 2]], "y": [0]}, X is a misnamed table and not a column.
+    return not any(isinstance(next(iter(cells), None), list) for cells in document.values())
 
 
 def _take_tables(document: dict[str, Any], tables: tuple[str, ...]) -> list[UnreadTable]:

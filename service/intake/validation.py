@@ -1,13 +1,12 @@
 """Strict validation of the options, with errors put in the caller's flat names."""
 
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from schemas.base import Schema
-from schemas.options import choices_of
+from schemas.options import choices_of, unknown_option
 from service.core.errors import UnusableError
 
 Model = TypeVar("Model", bound=Schema)
@@ -55,8 +54,7 @@ def _sentence(
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"]).rstrip(".") + "."
     if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
-        likely = get_close_matches(option[:60].lower(), model.model_fields, n=1)
-        return f"unknown option `{option[:60]}`" + (f": use `{likely[0]}`." if likely else ".")
+        return f"{unknown_option(option, model.model_fields)}."
     if fault["type"] == "missing":
         return f"`{fault['loc'][-1]}` is required."
     name = option + "".join(f"[{shown(step)}]" for step in place[1:])

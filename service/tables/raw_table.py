@@ -1,8 +1,8 @@
 """A table as it was read: named columns of cells, not yet typed."""
 
 import io
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Protocol
@@ -20,7 +20,7 @@ from service.tables.cells.numbers import Mark, plain_numbers
 from service.tables.cells.spellings import NUMERIC_GAPS, fold
 
 Cells = pl.Series | list[Cell]
-"""One column: text, numbers or booleans from a file, or any mix of them from JSON."""
+"""One column: text, numbers, booleans or lists from a file, or any mix of them from JSON."""
 
 _BATCH_CELLS = 1 << 20
 
@@ -41,6 +41,10 @@ class RawTable:
     plain: Flags
     """Which columns hold nothing but plain numbers and gaps."""
     reading: Reading | None = None
+    unreadable: Mapping[int, str] = field(default_factory=dict)
+    """Columns whose cells could not be read and stand as gaps, each with the reason."""
+    categorical: Sequence[int] = ()
+    """Columns that the file declares to be categories, even if they look like numbers."""
 
     def __post_init__(self) -> None:
         if not self.numbers.size:
@@ -84,8 +88,25 @@ class RawTable:
 
     def values(self, position: int) -> list[Cell]:
         """One column exactly as typed."""
-        cells = self.cells[position]
+        cells = self.flat_cells(position)
         return cells if isinstance(cells, list) else cells.to_list()
+
+    def is_nested(self, position: int) -> bool:
+        """Whether some cell is a list or an object."""
+        if self.plain[position]:
+            return False
+        cells = self.cells[position]
+        if isinstance(cells, list):
+            return not set(map(type, cells)).isdisjoint((list, dict))
+        return cells.dtype.is_nested()
+
+    def flat_cells(self, position: int) -> Cells:
+        """One column, with any list or object as its JSON text."""
+        cells = self.cells[position]
+        if not self.is_nested(position):
+            return cells
+        values = cells if isinstance(cells, list) else cells.to_list()
+        return [_json_text(cell) if isinstance(cell, list | dict) else cell for cell in values]
 
     def take(self, rows: Ints) -> "RawTable":
         return replace(self, cells=_Taken(self.cells, rows), numbers=self.numbers[rows])
@@ -97,10 +118,11 @@ class RawTable:
         for at in as_json:
             columns[at] = pl.Series([orjson.dumps(cell) for cell in columns[at]], dtype=pl.Binary)
         reading = self.reading and self.reading.model_dump(exclude_none=True)
-        about = orjson.dumps({"version": 1, "headers": self.headers, "reading": reading})
+        about: dict[str, object] = {"version": 1, "headers": self.headers, "reading": reading}
+        about |= {"unreadable": list(self.unreadable.items()), "categorical": self.categorical}
         file = io.BytesIO()
         frame = pl.DataFrame({str(at): cells for at, cells in enumerate(columns)})
-        frame.write_parquet(file, statistics=False, metadata={"nearkin": about.decode()})
+        frame.write_parquet(file, statistics=False, metadata={"nearkin": _json_text(about)})
         return file.getvalue()
 
     @staticmethod
@@ -110,9 +132,16 @@ class RawTable:
             orjson.loads(b"[%b]" % b",".join(cells)) if cells.dtype == pl.Binary else cells
             for cells in pl.read_parquet(content)
         ]
-        return raw_table_of(
-            about["headers"], columns, about["reading"] and Reading(**about["reading"])
+        reading = about["reading"] and Reading(**about["reading"])
+        return replace(
+            raw_table_of(about["headers"], columns, reading),
+            unreadable=dict(about.get("unreadable", ())),
+            categorical=about.get("categorical", ()),
         )
+
+
+def _json_text(value: object) -> str:
+    return orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS).decode()
 
 
 @dataclass(frozen=True)

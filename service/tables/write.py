@@ -20,7 +20,7 @@ _SIGNED_NUMBER = r"^ *[+-][$€£¥ ]*[0-9.,'’\u{a0}\u{202f} ]*(?:[eE][+-]?[0-
 def table_with_answer(raw: RawTable, name: str, answer: Values) -> bytes:
     """The user's table and a last column, which is `name_2` if the table has a `name` already."""
     headers = [*(raw.headers or raw.names), distinct_names([*raw.names, name])[-1]]
-    return _csv(headers, [*(raw.cells[at] for at in range(len(raw.names))), answer])
+    return _csv(headers, [*map(raw.flat_cells, range(len(raw.names))), answer])
 
 
 def csv_of(columns: Mapping[str, Values]) -> bytes:

@@ -42,7 +42,7 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
     table = read_table(raw, options, context, exclude=[source] if isinstance(source, str) else [])
     target, space = table.target, None
     if options.kind == "clustering":
-        labels = _with_noise(labels)
+        labels = _with_noise(labels, target)
         if table.features or target is None:
             metric = metric_for_learning(options)
             space = FeatureSpace.fit(table, options, metric, context, standardize=True)
@@ -82,8 +82,12 @@ def _blank_table(options: EvaluateOptions) -> RawTable:
     return raw_table_of(None, [[None] * len(labels)])
 
 
-def _with_noise(labels: Classes) -> Classes:
-    noise = np.array([name in (NOISE, str(NOISE)) for name in labels.names] + [True])
+def _with_noise(labels: Classes, target: Classes | None) -> Classes:
+    """A missing label is noise. So is -1, unless it is a class, as in labels of -1 and 1."""
+    spellings = {NOISE, str(NOISE)}
+    if target is not None and not spellings.isdisjoint(target.names):
+        return labels
+    noise = np.array([name in spellings for name in labels.names] + [True])
     codes = np.where(noise, NOISE, np.cumsum(~noise) - 1)[labels.codes]
     return Classes(codes, [name for at, name in enumerate(labels.names) if not noise[at]])
 

@@ -5,6 +5,7 @@ import pytest
 from schemas.limits import Limits
 from schemas.operations.classify import ClassifyOptions
 from schemas.operations.cluster import ClusterOptions
+from schemas.operations.distances import DistancesOptions
 from service.core.errors import UnusableError
 from service.intake.fields import flat_fields
 from service.intake.params import convert
@@ -38,6 +39,29 @@ def from_query(query, model=ClusterOptions):
 )
 def test_text_means_what_json_does(query, body):
     assert from_query(query) == ClusterOptions.model_validate(body)
+
+
+@pytest.mark.parametrize(
+    ("model", "option", "hint"),
+    [
+        (ClassifyOptions, "sample_weight", None),
+        (ClassifyOptions, "n_clusters", None),
+        (ClassifyOptions, "n_neighbors", "k"),
+        (ClusterOptions, "n_neighbors", None),
+        (ClusterOptions, "class_weight", None),
+        (ClusterOptions, "init", None),
+        (DistancesOptions, "save", None),
+        (DistancesOptions, "norm", None),
+        (ClusterOptions, "weight", "weights"),
+        (ClusterOptions, "metirc", "metric"),
+        (ClusterOptions, "maxIter", "max_iter"),
+        (ClusterOptions, "K", "k"),
+    ],
+)
+def test_a_hint_is_given_only_when_it_is_true(model, option, hint):
+    with pytest.raises(UnusableError) as refusal:
+        validate(model, {option: 1})
+    assert str(refusal.value) == f"unknown option `{option}`{f': use `{hint}`' if hint else ''}."
 
 
 def test_a_number_or_a_word():

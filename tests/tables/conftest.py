@@ -16,7 +16,7 @@ from service.tables.typing.roles import build_table
 def load():
     """A table from text, from a file's bytes or from a JSON value."""
 
-    def load(source, limits=None, matrix=False, **given):
+    def load(source, limits=None, matrix=False, context=None, **given):
         options, limits = TableOptions(**given), limits or Limits()
         if isinstance(source, str | bytes):
             source = Upload(source.encode() if isinstance(source, str) else source)
@@ -24,9 +24,20 @@ def load():
             raw = read_file(source, options, limits)
         else:
             raw = read_json(source, limits)
-        return build_table(raw, options, Context(limits=limits), matrix=matrix)
+        return build_table(raw, options, context or Context(limits=limits), matrix=matrix)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def left_out(load):
+    """The text of a table's `unused_column` warning, if it has one."""
+
+    def left_out(source, **given):
+        load(source, context=(context := Context()), **given)
+        return "".join(w.message for w in context.warnings if w.code == "unused_column")
+
+    return left_out
 
 
 @pytest.fixture(scope="session")

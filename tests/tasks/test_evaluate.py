@@ -14,6 +14,11 @@ def test_lists_need_no_table(post):
     }
 
 
+def test_minus_one_is_no_noise_where_it_is_a_class(post):
+    result = post("evaluate", labels=[-1, 1, -1, 1], target=[-1, 1, -1, 1])
+    assert (result["scores"]["accuracy"], result["scores"]["ari"]) == (1, 1)
+
+
 def test_noise_is_not_scored_as_a_cluster(post):
     result = post("evaluate", data=[0, 1, 10, 11, -40, 60], labels=[0, 0, 1, 1, -1, -1])
     assert result["scores"]["silhouette"] == pytest.approx(0.89975, abs=1e-5)

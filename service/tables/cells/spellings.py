@@ -14,7 +14,7 @@ GAPS = frozenset(
 )
 """In lower case."""
 
-NUMERIC_GAPS = GAPS | {"none", "nil", "..", "..."}
+NUMERIC_GAPS = GAPS | {"none", "nil", "..", "...", ":"}
 """Among numbers and dates; in a column of words, `none` is an answer."""
 
 _NO_YES: list[tuple[set[object], set[object]]] = [
@@ -48,6 +48,13 @@ def key_of(cell: Cell) -> Key:
     if cell is None or isinstance(cell, bool) or not math.isfinite(cell):
         return str(cell).lower()
     return whole(cell)
+
+
+def label_key(cell: Cell) -> Key:
+    """As `key_of`, but 1.10 is not 1.1: a fraction with spare zeros is a code, and stays text."""
+    key = key_of(cell)
+    is_code = isinstance(cell, str) and isinstance(key, float) and not key.is_integer()
+    return text if is_code and (text := fold(str(cell))) != str(key) else key
 
 
 def whole(number: float) -> int | float:

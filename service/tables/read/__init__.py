@@ -1,1 +1,11 @@
-"""A file or a JSON value becomes named columns of cells, as they were typed."""
+"""A file or a JSON value becomes a `RawTable`: named columns of cells, as they were typed.
+
+`files.read_file` tells the format from the content, and calls its reader:
+
+- `delimited` for CSV and its relatives, through `dialect` and `csv_body`;
+- `workbook` for spreadsheets. Both use `header_detection` and `edges` to find the table;
+- `json_tables`, `arff`, `npy`, and `columnar` for Parquet and Arrow.
+
+A reader refuses a table early where a library can tell its size. Beyond that it relies on the caps
+on time and memory of the process that it runs in. Libraries for one format are imported on use.
+"""

@@ -28,12 +28,13 @@ from service.tables.size_limits import check_shape
 
 _BATCH_ROWS = 100
 _BATCH_CELLS = 1 << 18
+_COMMENT = re.compile(r"[#%]+( |$)")
 _NUMBER = re.compile(r"(?:[-+]?[0-9]*+\.?[0-9]*+(?<=[0-9])(?:[eE][-+]?[0-9]+)?)?")
 
 
 @dataclass(frozen=True, eq=False)
 class CsvBody:
-    """As a raw table's source, it reads the cells again as text when first asked for one."""
+    """It is also a `CellSource`: numbers are read again as text if their spelling is needed."""
 
     content: bytes
     dialect: Dialect
@@ -55,7 +56,10 @@ class CsvBody:
             has_header=False,
             separator=self.dialect.delimiter,
             skip_lines=self.skip,
-            schema={str(at): pl.Float64 if is_ else pl.String for at, is_ in enumerate(numeric)},
+            schema={
+                str(at): pl.Float64 if is_number else pl.String
+                for at, is_number in enumerate(numeric)
+            },
         )
 
     def read_regular(self, headers: Row | None, sample: list[Row]) -> RawTable | None:
@@ -82,11 +86,13 @@ class CsvBody:
             columns_read = frame.get_columns()
             raw = raw_table_of(headers, columns_read, self.reading)
             texts = {at: cells for at, cells in enumerate(columns_read) if not guess[at]}
-            return RawTable(headers, _Partly(texts, self), raw.numbers, raw.plain, self.reading)
+            return RawTable(
+                headers, _TextsOrBody(texts, self), raw.numbers, raw.plain, self.reading
+            )
         return None
 
     def _is_regular(self, frame: pl.DataFrame) -> bool:
-        """Polars pads short lines in silence, and both they and blank ones end in an empty cell."""
+        """Whether no line was short or blank. Polars pads those, so their last cell is empty."""
         last = frame.to_series(self.width - 1)
         if not (
             last.has_nulls() or (last.dtype == pl.String and (last.str.strip_chars() == "").any())
@@ -120,6 +126,8 @@ class CsvBody:
             if is_blank(row):
                 blanks += 1
                 continue
+            if row[0].startswith(("#", "%")) and self._is_comment(row):
+                continue
             if blanks and width == 1:
                 # In a single column, an empty line is the only way to write a gap.
                 yield from repeat([""], blanks)
@@ -134,6 +142,12 @@ class CsvBody:
                 raise ragged
             yield row
 
+    def _is_comment(self, row: Row) -> bool:
+        """A row of data may start with `# ` too, but it has the table's width."""
+        delimiter = self.dialect.delimiter
+        marked = _COMMENT.match(delimiter.join(row[:2]))
+        return bool(marked) and (delimiter == " " or len(row) != self.width)
+
     def _ragged(self, line: int, row: Row) -> UnusableError:
         delimiter = self.dialect.delimiter
         if len(row) < self.width:
@@ -142,6 +156,8 @@ class CsvBody:
         else:
             where = f"{quoted(row[self.width])} has no column"
             fix = f"put quotes around cells that contain {quoted(self.reading.delimiter)}"
+            if delimiter == "\t" and "" in row:
+                fix = "send delimiter=space if runs of tabs only align the columns"
         return UnusableError(
             f"Line {line:,} ({quoted(delimiter.join(row[:30]))}) is ragged, with {len(row):,} "
             f"instead of {self.width:,} cells: {where}. Mend the row, or {fix}. If the layout "
@@ -150,7 +166,7 @@ class CsvBody:
 
 
 @dataclass(frozen=True)
-class _Partly:
+class _TextsOrBody:
     texts: dict[int, pl.Series]
     body: CsvBody
 

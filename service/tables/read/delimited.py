@@ -13,12 +13,12 @@ from service.tables.cells.numbers import Mark, marks_shown, match_number
 from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.read.csv_body import CsvBody
 from service.tables.read.dialect import Dialect, find_dialect, to_utf8
+from service.tables.read.edges import trim_edges
 from service.tables.read.header_detection import (
     SAMPLE_ROWS,
     Row,
     TableStart,
     find_start,
-    finish,
     is_blank,
     usual_width,
 )
@@ -27,10 +27,15 @@ from service.tables.size_limits import check_shape
 _SMALL_BYTES = 1 << 14
 _SAMPLE_CELLS = 50_000
 _MARKED_CELLS = 5000
+# Eurostat follows a value with letters for its status (`125 b`), which elsewhere would be a unit.
+_EUROSTAT_CORNER = re.compile(rb"[\w,]{1,200}\\time(_period)? ?\t", re.IGNORECASE)
+_EUROSTAT_FLAGS = re.compile(rb"(?<=[0-9:]) [a-z]{1,4}(?![^\t\r\n])")
 
 
 def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     content, encoding = to_utf8(upload, options.encoding)
+    if _EUROSTAT_CORNER.match(content):
+        content = _EUROSTAT_FLAGS.sub(b"", content)
     dialect = find_dialect(content, options)
     ends, sample, cells = [dialect.skip], [], 0
     for line, row in islice(dialect.rows(content, dialect.skip, limits), SAMPLE_ROWS):
@@ -38,21 +43,22 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawT
         sample.append(row)
         if (cells := cells + len(row)) > _SAMPLE_CELLS and len(sample) > 8:
             break
-    shape = find_start(sample, options)
-    top, body = sample[shape.start], sample[shape.start + shape.header :]
-    _refuse_ambiguous(upload, content, options, shape, sample)
-    headers = _headers(top, body) if shape.header else None
+    start = find_start(sample, options)
+    first = min(start.above + start.header_rows, len(sample))
+    top, body = sample[start.above], sample[first:]
+    _refuse_ambiguous(upload, content, options, start, sample)
+    headers = _headers(top, body) if start.header_rows else None
     width = len(headers or top)
     check_shape(0, width, limits)
-    above = ends[shape.start + shape.header]
+    above = ends[first]
     if len(content) * width > limits.max_cells:
         check_shape(_count_lines(content) - above, width, limits)
     detected = {
         "format": "csv",
         "delimiter": "tab" if dialect.delimiter == "\t" else dialect.delimiter,
         "decimal": options.decimal or _decimal_mark(content, above, headers, body, dialect),
-        "header": shape.header,
-        "skip": ends[shape.start],
+        **start.options(options),
+        "skip": ends[start.above],
         "encoding": encoding,
     }
     reading = Reading(
@@ -60,7 +66,7 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawT
     )
     text = CsvBody(content, dialect, above, width, reading, limits)
     raw = text.read_regular(headers, body) if len(content) > _SMALL_BYTES else None
-    return finish(raw or raw_table_of(headers, text.read_carefully(), reading), reading)
+    return trim_edges(raw or raw_table_of(headers, text.read_carefully(), reading), reading)
 
 
 def _count_lines(content: bytes) -> int:
@@ -69,20 +75,20 @@ def _count_lines(content: bytes) -> int:
 
 
 def _refuse_ambiguous(
-    upload: Upload, content: bytes, options: ReadOptions, shape: TableStart, sample: list[Row]
+    upload: Upload, content: bytes, options: ReadOptions, start: TableStart, sample: list[Row]
 ) -> None:
     from_curl = upload.media_type.startswith("application/x-www-form-urlencoded")
     one_line = len(sample) == 1 and _count_lines(content + b" ") == 1
-    if one_line and (shape.header or (from_curl and options.header is None)):
+    if one_line and (start.header_rows or (from_curl and options.header is None)):
         raise UnusableError(
             f"The file is a single line, starting {quoted(content[:200].decode(errors='ignore'))}. "
             "`curl -d` removes line ends: use `--data-binary @file` or `-F data=@file`. "
             "If it is one row of data, send header=false."
         )
-    above = sample[shape.start - 1] if shape.start else []
-    undecided = options.delimiter is None and options.header is None and not shape.header
-    if undecided and len(above) == 1 and len(sample[shape.start]) == 2:
-        body = [row for row in sample[shape.start :] if row]
+    above = sample[start.above - 1] if start.above else []
+    undecided = options.delimiter is None and options.header is None and not start.header_rows
+    if undecided and len(above) == 1 and len(sample[start.above]) == 2:
+        body = [row for row in sample[start.above :] if row]
         if above[0].strip() and all(row[-1].isdigit() and "." not in row[0] for row in body):
             raise UnusableError(
                 f"{quoted(above[0])} is either the name of one column with decimal commas (send "

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from schemas.limits import Limits
 from schemas.tables import ReadOptions
@@ -18,8 +18,12 @@ from service.tables.cells.numbers import match_number
 from service.tables.read.header_detection import SAMPLE_ROWS, Row
 
 _DELIMITERS = ("\t", ";", "|", ",")
-_NAMED = {"tab": "\t", "\\t": "\t"}
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
 _SAMPLE_CHARACTERS = 1 << 18
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254"]
+_ENCODINGS += ["gb18030", "cp932", "cp949"]
+_COMMENTS = re.compile(rb"(?:[#%][^\r\n]*+[\r\n]++)++(?=.)")
+_ALIGNED_NUMBERS = re.compile(r"[0-9]\.[0-9]* +-?[0-9]|[0-9]  +-?[0-9]")
 _CHARSET = re.compile(r'charset="?([\w.:-]{1,40})', re.IGNORECASE)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
@@ -35,11 +39,7 @@ def to_utf8(upload: Upload, encoding: str | None) -> tuple[bytes, str]:
         encoding = "utf-8"
     else:
         if encoding is None:
-            import chardet
-
-            usual = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-            found = chardet.detect(content, max_bytes=len(content), include_encodings=usual)
-            encoding = (found["encoding"] or "utf-8").lower()
+            encoding = _detect_encoding(content)
         content = _recode(content, encoding)
     if len(_CONTROL.findall(content, 0, 1000)) > 4 + min(len(content), 1000) // 20:
         raise UnsupportedError(
@@ -47,6 +47,19 @@ def to_utf8(upload: Upload, encoding: str | None) -> tuple[bytes, str]:
             "Arrow or .npy; if it is text, set `encoding`."
         )
     return content, encoding
+
+
+def _detect_encoding(content: bytes) -> str:
+    import chardet
+
+    found = chardet.detect_all(
+        content, ignore_threshold=True, max_bytes=len(content), include_encodings=_ENCODINGS
+    )
+    scores = {(each["encoding"] or "utf-8").lower(): each["confidence"] for each in found}
+    # Short Western text fits several code pages about equally, so another must clearly beat it.
+    if "windows-1252" in scores:
+        scores["windows-1252"] = 1.5 * scores["windows-1252"] + 0.001
+    return max(scores, key=lambda encoding: scores[encoding])
 
 
 def _recode(content: bytes, encoding: str) -> bytes:
@@ -89,7 +102,7 @@ class Dialect:
                 # Twice the limit leaves room for delimiters inside quotes and for padding.
                 if len(line) > 2 * limits.max_columns:
                     self._check_line(line, limits)
-                yield line.strip(" \r\n") + "\n" if self.delimiter == " " else line
+                yield _untabbed(line) + "\n" if self.delimiter == " " else line
             finished = True
 
         reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=self.padded)
@@ -113,6 +126,11 @@ class Dialect:
             )
 
 
+def _untabbed(line: str) -> str:
+    """The line for a reader that takes a run of spaces as one delimiter, so tabs become spaces."""
+    return line.replace("\t", " ").strip(" \r\n")
+
+
 def _lines(content: bytes, skip: int) -> Iterator[str]:
     return islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), skip, None)
 
@@ -122,8 +140,10 @@ def find_dialect(content: bytes, options: ReadOptions) -> Dialect:
     skip = max(options.skip or 0, bool(declared))
     if options.skip is None and (blank := re.match(rb"[ \t,;\r\n]*[\r\n]", content[:100_000])):
         skip = len(blank[0].splitlines())
+    comments = _COMMENTS.match(content) if options.skip is None else None
+    above = len(comments[0].splitlines()) if comments else skip
     lines, size = [], 0
-    for line in islice(_lines(content, skip), SAMPLE_ROWS):
+    for line in islice(_lines(content, above), SAMPLE_ROWS):
         lines.append(line[:_SAMPLE_CHARACTERS])
         if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(lines) > 4:
             break
@@ -131,19 +151,42 @@ def find_dialect(content: bytes, options: ReadOptions) -> Dialect:
     delimiter = options.delimiter or (declared[1].decode() if declared else _detect(lines, text))
     delimiter = _NAMED.get(delimiter, delimiter)
     if len(delimiter) > 1 or delimiter in '"\r\n\0':
-        raise UnusableError("`delimiter` is one character other than a quote, or `tab`.")
+        raise UnusableError("`delimiter` is one character other than a quote, `tab` or `space`.")
+    if comments and lines:
+        skip = _count_comments([*islice(_lines(content, 0), above), lines[0]], delimiter)
     return Dialect(delimiter, skip, delimiter == " " or f'{delimiter} "' in text)
+
+
+def _count_comments(lines: list[str], delimiter: str) -> int:
+    """All lines but the last start with # or %. So may a header or a row, as wide as the last."""
+    rows = [_split(line.strip().rstrip(delimiter), delimiter) for line in lines]
+    for at, (row, below) in enumerate(pairwise(rows)):
+        if len(row) == len(rows[-1]):
+            # `# of rooms,price` is a header only if the next line has numbers.
+            is_prose = lines[at][1:2] in " #%"
+            has_numbers = delimiter != " " and any(match_number(cell.strip()) for cell in below)
+            if not is_prose or has_numbers:
+                return at
+    return len(lines) - 1
+
+
+def _split(line: str, delimiter: str) -> Row:
+    line = _untabbed(line) if delimiter == " " else line.rstrip("\r\n")
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _detect(lines: list[str], text: str) -> str:
     """The delimiter that splits most lines alike, and of several the one that leaves numbers."""
     present = [delimiter for delimiter in _DELIMITERS if delimiter in text]
-    if len(present) == 1 and " " not in text:
+    if len(present) == 1 and " " not in text and "\t\t" not in text:
         return present[0]
     fits = {delimiter: _fit(lines, delimiter) for delimiter in present}
     best = max(fits, key=lambda delimiter: fits[delimiter], default=",")
-    evenness = fits[best][0] if fits else 0
-    if evenness <= 0.5 and _is_spaced(lines):
+    evenness, filled = fits[best][0] if fits else 0, [line for line in lines if line.strip()]
+    if evenness <= 0.5 and _is_spaced(filled[1:][-10:] or filled):
+        return " "
+    # Tabs may only align the columns: doubled after a short cell, or mixed with spaces.
+    if best == "\t" and (evenness < 1 or _ALIGNED_NUMBERS.search(text)) and _is_spaced(lines):
         return " "
     return best if evenness else ","
 
@@ -161,9 +204,8 @@ def _fit(lines: list[str], delimiter: str) -> tuple[float, float]:
 
 
 def _is_spaced(lines: list[str]) -> bool:
-    """Whether these are numbers between spaces, as NumPy and MATLAB write them."""
-    rows = [words for line in lines if (words := line.split())]
-    rows = (rows[1:] or rows)[-10:]
+    """Whether every line has equally many words, and several are numbers."""
+    rows = [words for line in lines if (words := _split(line, " "))]
     if len({len(words) for words in rows}) != 1:
         return False
     # `12 kg` and `1 234` are single cells.

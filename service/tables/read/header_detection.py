@@ -1,24 +1,20 @@
-"""Where the table lies in a grid of text: titles above it, its header and its edges.
+"""Where a table starts in a grid of text: the titles above it, and its header.
 
 Delimited text and worksheets share this step.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NoReturn
+from typing import Any
 
-import numpy as np
-
-from schemas.tables import Reading, ReadOptions
-from service.core.arrays import Flags, Floats
+from schemas.tables import ReadOptions
 from service.core.errors import UnusableError
-from service.core.phrases import quoted
+from service.core.phrases import listed, quoted
 from service.tables.cells import dates, numbers
 from service.tables.cells.spellings import NUMERIC_GAPS, fold
-from service.tables.raw_table import RawTable
 
 Row = list[str]
 
@@ -27,18 +23,20 @@ SAMPLE_ROWS = 60
 
 _BODY_ROWS = 12
 _COLUMNS = 200
-_TOTAL = re.compile(r"(grand |sub)?totals?\b|(sum|summe|gesamt)\b", re.IGNORECASE)
-_AVERAGE = re.compile(r"average|avg\.?|mean", re.IGNORECASE)
-_NOTE = re.compile(
-    r"(sources?|notes?) ?:|(generated|exported|printed|downloaded|copyright) |[*©]", re.IGNORECASE
-)
+_MOST_HEADER_ROWS = 4
 
 
 @dataclass(frozen=True)
 class TableStart:
-    start: int
+    above: int
     """How many rows stand above the table."""
-    header: bool
+    header_rows: int
+    """How many rows then come before the data. The first has the column names."""
+
+    def options(self, given: ReadOptions) -> dict[str, Any]:
+        """The options that say the same."""
+        several = self.header_rows if self.header_rows > 1 else given.header_rows
+        return {"header": self.header_rows > 0, "header_rows": several}
 
 
 def is_blank(row: Sequence[str]) -> bool:
@@ -54,8 +52,12 @@ def find_start(rows: list[Row], options: ReadOptions) -> TableStart:
     first = _count_titles(rows, filled) if options.skip is None else 0
     table = [rows[at] for at in filled[first : first + 1 + _BODY_ROWS]]
     header = options.header
+    if options.header_rows:
+        if header is False:
+            raise UnusableError("header=false contradicts `header_rows`. Drop one.")
+        return TableStart(filled[first], options.header_rows)
     if header is None:
-        header = _stands_out(table) or _names_words([rows[at] for at in filled[first:]])
+        header = _tops_values(table) or _is_header_otherwise([rows[at] for at in filled[first:]])
         if header:
             _refuse_stray_header(table)
     dashes = header and len(table) > 1 and set("".join(table[1])) - {" "} == {"-"}
@@ -64,7 +66,41 @@ def find_start(rows: list[Row], options: ReadOptions) -> TableStart:
             "Row 1 holds only dashes, like a rule or a row of units. Remove it, or send "
             "missing_values=- to keep it as a row of gaps."
         )
-    return TableStart(filled[first], header)
+    if not header:
+        return TableStart(filled[first], 0)
+    return TableStart(filled[first], _count_header_rows(rows[filled[first] :], options))
+
+
+def _count_header_rows(table: list[Row], options: ReadOptions) -> int:
+    """Surveys put each question's text below its name, and instruments each column's unit."""
+    for at, row in enumerate(table[1:3], 2):
+        # Qualtrics ends its header with such a row.
+        if any(cell.startswith('{"ImportId"') for cell in row[:_COLUMNS]):
+            return at
+    gaps = {"", *map(fold, options.missing_values or ())}
+    count = 1
+    while count < _MOST_HEADER_ROWS and _labels_columns(table[count:], gaps):
+        count += 1
+    if count > 1:
+        raise UnusableError(
+            f"Row 1 ({listed(table[1], 3)}) looks like more of the header, such as questions or "
+            f"units. Send header_rows={count} to leave it out, or header_rows=1 to keep it."
+        )
+    return 1
+
+
+def _labels_columns(table: list[Row], gaps: set[str]) -> bool:
+    """Whether the first row has new words above the columns of numbers or of a few answers."""
+    if len(table) < 10 or not {*map(_kind, table[0][:20])} <= {"word", "gap"}:
+        return False
+    # The next rows may be header too, so the comparison starts below them.
+    first, body, unlike = table[0], table[_MOST_HEADER_ROWS - 1 :], []
+    for at, cell in enumerate(first[:20]):
+        below = [fold(row[at]) for row in body if at < len(row) and row[at].strip()]
+        closed = _value_kinds(body[:_BODY_ROWS], at) or len(set(below)) <= len(below) / 4
+        if below and closed and _is_word(cell) and fold(cell) not in gaps:
+            unlike.append(all(fold(row[at]) != fold(cell) for row in table[1:] if at < len(row)))
+    return len(unlike) >= 3 and all(unlike)
 
 
 def _refuse_stray_header(table: list[Row]) -> None:
@@ -105,13 +141,16 @@ def _count_titles(rows: list[Row], filled: list[int]) -> int:
             break
         below = [rows[row] for row in filled[at + 1 : at + 2 + _BODY_ROWS]]
         apart = filled[at + 1] > filled[at] + 1
-        if apart and _stands_out(below) and set(map(_kind, below[0])) <= {"word", "gap"}:
+        if apart and _tops_values(below) and set(map(_kind, below[0])) <= {"word", "gap"}:
             return at + 1
     table = [rows[at] for at in filled[count:]]
-    if not count or _stands_out(table[: 1 + _BODY_ROWS]):
+    if not count or _tops_values(table[: 1 + _BODY_ROWS]):
+        return count
+    spaced, named = filled[count] > filled[count - 1] + 1, _is_header_otherwise(table)
+    if spaced and named:
         return count
     # With no evident header below, a sparse row may be data. Only one leading text is a title.
-    apart = filled[count] > filled[count - 1] + 1 or _names_words(table)
+    apart = spaced or named
     for at, row in enumerate(rows[line] for line in filled[:count]):
         if sizes[at] > 1 or not _is_word(row[0]) or not (apart or len(row) < len(table[0])):
             return at
@@ -137,7 +176,7 @@ def _value_kinds(body: list[Row], at: int) -> set[str]:
     return set(kinds) - {"word"} if kinds.count("word") < len(kinds) / 2 else set()
 
 
-def _stands_out(table: list[Row]) -> bool:
+def _tops_values(table: list[Row]) -> bool:
     """Whether the first row has a name, such as `age` or `2020 sales`, above unlike values."""
     first, *body = table
     return any(
@@ -146,8 +185,8 @@ def _stands_out(table: list[Row]) -> bool:
     )
 
 
-def _names_words(table: list[Row]) -> bool:
-    """Whether the first row is a header although no word in it tops a column of numbers."""
+def _is_header_otherwise(table: list[Row]) -> bool:
+    """The weaker signs of a header, for when no word in it stands above a column of numbers."""
     first, *body = table
     if not body:
         return any(map(_is_word, first))
@@ -188,73 +227,3 @@ def _is_axis(names: Row, cells: list[str]) -> bool:
 def usual_width(rows: list[Row]) -> int:
     widths = Counter(len(row) for row in rows if not is_blank(row))
     return max(widths, key=lambda width: widths[width], default=0)
-
-
-def finish(raw: RawTable, reading: Reading) -> RawTable:
-    """Drop the footer and the empty margins, and refuse a last row that is no data."""
-    if reading.footer:
-        raw = raw.take(np.arange(max(0, len(raw) - reading.footer)))
-    elif reading.footer is None:
-        _refuse_footer(raw)
-
-    def is_margin(at: int) -> bool:
-        if not raw.plain[at] or (raw.headers and raw.headers[at].strip()):
-            return False
-        return bool(np.isnan(raw.numbers[:, at]).all()) and is_blank(
-            [str(cell or "") for cell in raw.values(at)]
-        )
-
-    width = len(raw.plain)
-    left = next((at for at in range(width) if not is_margin(at)), 0)
-    right = next((at for at in range(width, 0, -1) if not is_margin(at - 1)), width)
-    if (left, right) == (0, width):
-        return raw
-    return RawTable(
-        raw.headers and raw.headers[left:right],
-        [raw.cells[at] for at in range(left, right)],
-        raw.numbers[:, left:right],
-        raw.plain[left:right],
-        reading,
-    )
-
-
-def _refuse_footer(raw: RawTable) -> None:
-    """A last row of totals or averages, or a note, would pass for data."""
-    if len(raw) < 3:
-        return
-    last = raw.numbers[-1, raw.plain]
-
-    def matches(statistic: Callable[..., Floats]) -> Flags:
-        above = np.ma.masked_invalid(raw.numbers[:-1, raw.plain])
-        with np.errstate(all="ignore"):
-            expected = np.ma.filled(statistic(above, axis=0), np.nan)
-            close: Flags = np.isclose(expected, last, rtol=1e-3 if statistic is np.sum else 0.02)
-        close[last == 0] = False
-        return close
-
-    def refuse(what: str) -> NoReturn:
-        raise UnusableError(
-            f"Row {len(raw):,} {what}. Send footer=1 to leave it out (more, for several such "
-            "rows), or footer=0 to keep it."
-        )
-
-    for at in np.flatnonzero(~raw.plain)[:3].tolist():
-        cells = raw.cells[at]
-        label = str(cells[-1] or "").strip(" :")
-        if _TOTAL.match(label):
-            what = "a row of totals" if _TOTAL.fullmatch(label) or matches(np.sum).any() else None
-        elif _AVERAGE.fullmatch(label):
-            what = "a row of averages" if matches(np.mean).any() else None
-        else:
-            what = "a note" if _NOTE.match(label) and len(last) and np.isnan(last).all() else None
-        if what and cells[-1] not in cells[:-1]:
-            name = quoted(raw.names[at])
-            refuse(f"has {quoted(label)} in column {name} and looks like {what}")
-    # AutoSum leaves its row without a label. Among a few rows, a sum may also be chance.
-    unlabelled = np.isnan(raw.numbers[-1, 0]) if raw.plain[0] else not raw.cells[0][-1]
-    filled = np.nan_to_num(last) != 0
-    enough = len(raw) > 3 if unlabelled else len(raw) >= 10 and raw.plain.all()
-    if enough and raw.headers and filled.sum() >= (1 if unlabelled else 2):
-        first = raw.numbers[:, np.flatnonzero(raw.plain)[filled.argmax()]]
-        if first[-1] > np.fmax.reduce(first[:-1]) and matches(np.sum)[filled].all():
-            refuse("holds the sums of the rows above, like a row of totals")

@@ -10,7 +10,7 @@ from schemas.base import Cell
 from service.core.arrays import Flags, Floats, Ints
 from service.core.errors import UnusableError
 from service.core.phrases import quoted
-from service.tables.cells.spellings import GAPS, Key, key_of, truths
+from service.tables.cells.spellings import GAPS, Key, key_of, label_key, truths
 from service.tables.raw_table import Cells
 
 _FEW_ROWS = 2000
@@ -46,7 +46,7 @@ def distinct_cells(cells: Cells) -> DistinctCells:
         distinct = cells[rows].to_list()
     else:
         values = cells if isinstance(cells, list) else cells.to_list()
-        # True equals 1, but is no number.
+        # True and 1 are equal in Python, so the type keeps them apart.
         seen: dict[tuple[bool, Cell], int] = {}
         codes = np.array([seen.setdefault((type(v) is bool, v), len(seen)) for v in values])
         distinct = [cell for _, cell in seen]
@@ -70,8 +70,13 @@ def category_gaps(words: DistinctCells, more: frozenset[str], known: Sequence[Ce
     return gaps | words.among(more) if more else gaps
 
 
-def categories_of(words: DistinctCells, gaps: Flags) -> tuple[Floats, tuple[Cell, ...]]:
-    """Each row's code, and the sorted levels, each in its commonest spelling."""
+def categories_of(
+    words: DistinctCells, gaps: Flags, by_value: bool = False
+) -> tuple[Floats, tuple[Cell, ...]]:
+    """Each row's code, and the sorted levels, each in its commonest spelling.
+
+    With `by_value`, 1.1 and 1.10 are one level, as they are one rank.
+    """
     present = np.flatnonzero(~gaps).tolist()
     # So many values are names or free text, where merging spellings is slow and gains nothing.
     exact = len(present) > max(_MANY_WORDS, len(words.codes) // 2)
@@ -80,7 +85,7 @@ def categories_of(words: DistinctCells, gaps: Flags) -> tuple[Floats, tuple[Cell
         present.sort(key=words.texts.__getitem__)
         code_of[present] = np.arange(len(present))
         return code_of[words.codes], tuple(words.texts[at] for at in present)
-    keys = [key_of(words.cells[at]) for at in present]
+    keys = [(key_of if by_value else label_key)(words.cells[at]) for at in present]
     numeric = not any(isinstance(key, str) for key in keys)
     said = None if numeric else truths(keys)
     groups: Sequence[Key] = said or keys
@@ -93,21 +98,29 @@ def categories_of(words: DistinctCells, gaps: Flags) -> tuple[Floats, tuple[Cell
         cell = words.cells[at]
         is_text = isinstance(cell, str) or (isinstance(key, str) and not isinstance(cell, bool))
         shown.setdefault(group, key if numeric else words.texts[at] if is_text else cell)
-    order = sorted(shown, key=lambda group: (isinstance(group, str), group))
+    order = sorted(shown, key=_sort_key)
     positions = {group: position for position, group in enumerate(order)}
     code_of[present] = [positions[group] for group in groups]
     return code_of[words.codes], tuple(shown[group] for group in order)
 
 
+def _sort_key(key: Key) -> tuple[bool, Key, str]:
+    """Numbers by value, however they are written, and then words."""
+    value = key_of(key) if isinstance(key, str) and key[-1:].isdigit() else key
+    return isinstance(value, str), value, str(key)
+
+
 def match_levels(levels: Sequence[Cell], known: Sequence[Cell]) -> Floats:
-    """The position of each level among the known ones, or -1."""
+    """The position of each level among the known ones, or -1. 1.50 is 1.5 unless both are known."""
     positions = {key_of(level): position for position, level in enumerate(known)}
+    positions |= {label_key(level): position for position, level in enumerate(known)}
     said = truths(known) or []
     by_truth = {truth: at for at, truth in enumerate(said)} if len(set(said)) == len(said) else {}
 
     def position(level: Cell) -> int:
-        if (key := key_of(level)) in positions:
-            return positions[key]
+        for key in (label_key(level), key_of(level)):
+            if key in positions:
+                return positions[key]
         truth = truths([level])
         return by_truth.get(truth[0], -1) if truth else -1
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from schemas.base import Cell
 from schemas.tables import ColumnType, ReadOptions
@@ -12,7 +13,7 @@ from service.core.errors import UnusableError
 from service.core.phrases import listed, quoted
 from service.tables.cells.dates import Order
 from service.tables.cells.numbers import Mark
-from service.tables.cells.spellings import NUMERIC_GAPS, key_of, truths
+from service.tables.cells.spellings import NUMERIC_GAPS, key_of, label_key, truths
 from service.tables.raw_table import RawTable, mark_of
 from service.tables.table import Classes, Column, Table
 from service.tables.typing.categories import (
@@ -66,32 +67,56 @@ class ColumnTyper:
         """Numbers such as -999 that stand for a gap."""
         return [key for key in map(key_of, self.missing_values) if not isinstance(key, str)]
 
+    @cached_property
+    def _categorical(self) -> set[int]:
+        return set(self.raw.categorical)
+
+    def distinct(self, at: int) -> DistinctCells:
+        """The cells of a column that is to be used. Raises unless they are plain values."""
+        name = quoted(self.raw.names[at])
+        if reason := self.raw.unreadable.get(at):
+            raise UnusableError(f"Column {name} can't be used: {reason}.")
+        cells = self.raw.cells[at]
+        if self.raw.is_nested(at):
+            nested = (isinstance(cell, list | dict | pl.Series) for cell in cells)
+            row = next((row for row, is_nested in enumerate(nested) if is_nested), 0)
+            raise UnusableError(
+                f"Row {row + 1:,}, column {name} holds a list or an object. Give each value its "
+                "own column, or leave this one out with `ignore`."
+            )
+        return distinct_cells(cells)
+
     def column(
         self, at: int, kind: ColumnType | None = None, levels: Sequence[Cell] = ()
     ) -> Column:
         """The column as `kind`, or as what its cells show. Raises if they are ambiguous."""
         name = self.raw.names[at]
-        if kind in (None, "numeric") and self.ready[at]:
+        declared = kind is None and at in self._categorical
+        if kind in (None, "numeric") and self.ready[at] and not declared:
             return Column(name, "numeric", self.raw.numbers[:, at])
-        words = distinct_cells(self.raw.cells[at])
+        words = self.distinct(at)
+        if declared:
+            return self._categories(name, words, None, ())
         if kind in (None, "numeric", "date"):
             column = self._quantity(name, words, kind)
             return column or self._categories(name, words, None, ())
         return self._categories(name, words, kind, levels)
 
-    def labels(self, name: str, words: DistinctCells, known: Sequence[Cell] = ()) -> Column:
+    def labels(
+        self, name: str, words: DistinctCells, known: Sequence[Cell] = (), by_value: bool = False
+    ) -> Column:
         """The cells as plain categories, which never fails."""
         gaps = category_gaps(words, self.missing_values, known)
-        values, levels = categories_of(words, gaps)
+        values, levels = categories_of(words, gaps, by_value)
         return Column(name, "binary" if len(levels) == 2 else "nominal", values, levels)
 
     def _categories(
         self, name: str, words: DistinctCells, kind: ColumnType | None, levels: Sequence[Cell]
     ) -> Column:
-        column = self.labels(name, words, levels)
+        column = self.labels(name, words, levels, by_value=kind == "ordinal" and not levels)
         found, said = column.levels, truths(column.levels)
         if levels:
-            if len(set(map(key_of, levels))) < len(levels):
+            if len(set(map(label_key, levels))) < len(levels):
                 raise UnusableError(f"The `levels` of {quoted(name)} repeat. List each once.")
             values = recode(column.values, match_levels(found, levels))
             if (values < 0).any():
@@ -128,7 +153,7 @@ class ColumnTyper:
             if kind is None and not category_gaps(words, self.missing_values).all():
                 return None
             return Column(name, kind or "numeric", np.full(len(words.codes), np.nan))
-        cells = Quantities(name, words, gaps, declared=kind is not None)
+        cells = Quantities(name, words, gaps, kind is not None, self.raw.reading)
         column = None if kind == "date" else cells.as_numbers(self.decimal, self._gap_codes)
         return column or cells.as_dates(self.date_order)
 

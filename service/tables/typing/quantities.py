@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from schemas.tables import Reading
 from service.core.arrays import Flags, Floats
 from service.tables.cells import dates, numbers
 from service.tables.cells.dates import Order
@@ -21,13 +22,14 @@ _ORDER_NOTES = {"dmy": "dates are read day first", "mdy": "dates are read month 
 
 @dataclass(frozen=True, eq=False)
 class Quantities:
-    """Each reading returns None for a column of words, unless its type was `declared`."""
+    """`as_numbers` and `as_dates` return None for a column of words, unless `declared`."""
 
     name: str
     words: DistinctCells
     gaps: Flags
     """Which of the distinct cells are gaps."""
     declared: bool
+    reading: Reading | None
 
     def as_numbers(self, decimal: Mark | None, gap_codes: list[float]) -> Column | None:
         words = self.words
@@ -91,13 +93,13 @@ class Quantities:
         return Column(self.name, "date", days, reason=note, date_order=order)
 
     def _probes(self) -> list[str]:
-        """The commonest cells and a spread of the others, to spare words a full parse."""
+        """A sample of the cells, so that a column of words is not parsed in full."""
         common = np.argsort(-self.words.counts * ~self.gaps, kind="stable")
         spread = common[:: max(1, len(common) // _PROBES)]
         return [self.words.texts[at] for at in {*common[:_PROBES].tolist(), *spread.tolist()}]
 
     def _holds(self, kind: str, values: Floats) -> bool:
-        """Whether the column is of this kind. Many misfits mean codes; a few are refused."""
+        """Whether the column is of this kind. With many misfits it is not; a few are refused."""
         words = self.words
         fits, strays = ~self.gaps & ~np.isnan(values), ~self.gaps & np.isnan(values)
         if not strays.any():
@@ -109,17 +111,25 @@ class Quantities:
         ):
             return False
         rows = strays[words.codes]
-        hint = " If that row holds units or names, remove it." * bool(rows[0])
-        hint += " If that row is a note below a file's table, send footer=1." * (
-            not rows[:-1].any()
-        )
         raise words.error(
             self.name,
             rows,
             f"is not a {kind} like the rest of the column. Mend the cell, list it in "
             "`missing_values`, make the column nominal in `types`, or leave it out with `ignore`."
-            + hint,
+            + self._layout_hint(rows),
         )
+
+    def _layout_hint(self, strays: Flags) -> str:
+        """Stray cells at the very top or bottom of a text file or worksheet may be no data."""
+        if self.reading is None or self.reading.header is None:
+            return ""
+        if self.reading.header and 0 < (leading := int(strays.argmin())) == strays.sum():
+            rows = (self.reading.header_rows or 1) + leading
+            return f" If it is a unit or a question below the names, send header_rows={rows}."
+        if not strays[:-1].any():
+            footer = (self.reading.footer or 0) + 1
+            return f" If that row is a note below the table, send footer={footer}."
+        return ""
 
     def _refuse(self, cells: Flags, problem: str) -> None:
         if (cells := cells & ~self.gaps).any():

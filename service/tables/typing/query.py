@@ -15,7 +15,7 @@ from service.tables.cells.numbers import Mark
 from service.tables.cells.spellings import key_of
 from service.tables.raw_table import RawTable, distinct_names
 from service.tables.table import Classes, Column, Table
-from service.tables.typing.categories import distinct_cells, match_levels, recode
+from service.tables.typing.categories import match_levels, recode
 from service.tables.typing.columns import ColumnTyper
 from service.tables.typing.roles import unused_column
 
@@ -85,7 +85,7 @@ class Template(Schema):
                 columns[at] = replace(columns[at], name=name)
         target = None
         if self.target in positions:
-            words = distinct_cells(raw.cells[positions[self.target]])
+            words = typer.distinct(positions[self.target])
             target = Classes.of(typer.labels(self.target, words, self.gap_like_classes))
         id_at = None if self.id is None else positions.get(self.id)
         return typer.table(columns, target if target and target.names else None, id_at)
@@ -133,7 +133,7 @@ class Template(Schema):
                     typer = replace(typer, date_order=self.date_orders[name])
             return typer.column(at, kind)
         known = self.levels.get(name, [])
-        column = typer.labels(name, distinct_cells(typer.raw.cells[at]), known)
+        column = typer.labels(name, typer.distinct(at), known)
         if kind != "ordinal":
             return replace(column, type=kind)
         ranks = match_levels(column.levels, known)

@@ -118,7 +118,7 @@ def test_categories_and_flags_impute_the_mode(encode):
         ([[0, 1], [1, 2]], "flags", {}, "row 2, column `1` is `2`"),
         (["cat", "dog"], "flags", {}, "row 1, column `0` is `cat`"),
         ([0, 1], "flags", {"query": ["1", "3"]}, "row 2"),
-        ([[0, None], [1, 0]], "distances", {}, "Row 1, column `1` is missing"),
+        ([[0, None], [None, 0]], "distances", {}, "Row 1, column `1` is missing"),
         ([[0, "a"], [1, "b"]], "distances", {}, "matrix of numbers"),
         ("id\n1\n2\n", "numeric", {}, "No column is left.*identifier"),
         ([1, 2], "numeric", {"weights": {"0": 0}}, "All `weights` are 0"),

@@ -8,6 +8,8 @@ pytestmark = pytest.mark.usefixtures("either_size")
 CLEAN = "city,area,rooms\nKöln,1200.5,3\nSão Paulo,48.25,\nKöln,-7,12\n"
 CELLS = {"city": ["Köln", "São Paulo", "Köln"], "area": [1200.5, 48.25, -7], "rooms": [3, None, 12]}
 SEMICOLONS = CLEAN.replace(",", ";")
+ANSWERS = "".join(f"R{row},{'Yes,No,Yes' if row % 3 else 'No,Yes,No'}\n" for row in range(30))
+SURVEY = "who,Q1,Q2,Q3\nWho?,Tidy?,Fair?,Again?\n" + ANSWERS
 
 VARIANTS = {
     "clean": CLEAN,
@@ -26,6 +28,8 @@ VARIANTS = {
     "padded title": "Flats,,\n,,\n" + CLEAN,
     "export details": "Author,Ann\nSaved,2024-01-02\n\n" + CLEAN,
     "comments": "# one\n# two\n" + CLEAN,
+    "comments with commas": "# Flats, rooms, and so on\n% by size\n" + CLEAN,
+    "comments between rows": CLEAN.replace("3\n", "3\n## more\n") + "# end\n",
     "group names": "Where,What,\n\n" + CLEAN,
     "blank rows": "\n" + CLEAN.replace("3\n", "3\n\n  \n") + ",,\n\n",
     "padding": CLEAN.replace(",", " , "),
@@ -88,6 +92,23 @@ def test_a_variant_reads_as_the_clean_file(load, shown, variant):
         ("0,1,target\n5,6,1\n7,8,0\n", ["0", "1", "target"], 2),
         ("gene,0,2,8\na,.1,.2,.3\nb,.4,.5,.6\nc,.7,.8,.9\n", ["gene", "0", "2", "8"], 3),
         ("5.1,3.5", ["0", "1"], 1),
+        ("#,name\n1,a\n2,b\n", ["#", "name"], 2),
+        ("# of rooms,price\n1,20\n2,30\n", ["# of rooms", "price"], 2),
+        ("% change,price,\n1,20\n2,30\n", ["% change", "price"], 2),
+        ("#ff0000,1\n#00ff00,2\n#0000ff,3\n", ["0", "1"], 3),
+        ("rank,x\n# 1,5\n# 2,6\n", ["rank", "x"], 2),
+        ("# made by hand\n#v2\n1 2 3 4\n## part two of\n5 6 7 8\n", ["0", "1", "2", "3"], 2),
+        ("1.5\t2\t3\n4\t\t5.5\t6\n7\t8\t9\n", ["0", "1", "2"], 3),
+        ('18.0   8  3504.\t"ford, torino"\n9.5    4  ?    \t"vw"\n2  3  4\t"a b"\n', [*"0123"], 3),
+        ("a\tb\tc\n1\t\t3\n4\t5\t6\n", ["a", "b", "c"], 2),
+        ("at\tn\n1.5 2.5\t1\n3.5 4.5\t2\n", ["at", "n"], 2),
+        ("1 234\t5 678\n2 345\t6 789\n", ["0", "1"], 2),
+        (
+            '"Source","Bank",\n\n"Updated","2024-05-01",\n\n"Land","Code","1990","1991","1992",\n'
+            '"Aa","A","1.5","","2",\n"Bb","B","3","4","5",\n',
+            ["Land", "Code", "1990", "1991", "1992"],
+            2,
+        ),
     ],
 )
 def test_the_header_is_found_and_no_row_is_lost(load, text, names, rows):
@@ -109,6 +130,10 @@ def test_the_header_is_found_and_no_row_is_lost(load, text, names, rows):
         ("a,b\n" + "1,2\n" * 9 + "9,18\n", "Row 10 holds the sums", {"footer": 0}, 10),
         ("1,oops,3\n4,5,6\n7,8,9\n", "`oops` in cell 2.*header=", {"header": True}, 2),
         ("a,b\n-,-\n1,2\n", "Row 1 holds only dashes", {"missing_values": ["-"]}, 2),
+        ("a,b\ncm,kg\n1,2\n3,4\n5,6\n", "`cm`.*header_rows=2", {"header_rows": 2}, 3),
+        (SURVEY, "Row 1 .*`Tidy\\?`.*header_rows=2", {"header_rows": 2}, 30),
+        (SURVEY, "header_rows=1 to keep", {"header_rows": 1}, 31),
+        ("1\t2\n" * 70 + "3\t\t4\n", "Line 71.*delimiter=space", {"delimiter": "space"}, 71),
         ("a,b1,23,4", "curl -d", {"header": False}, 1),
         ("x\n1,5\n2,5\n", "decimal commas", {"delimiter": "tab"}, 2),
         ("a;b\n1.200;3\n950;4\n", "Line 2, column `a`: `1.200`.*decimal=", {"decimal": ","}, 2),
@@ -149,6 +174,35 @@ def test_numbers_joined_by_curl_are_not_one_row(load):
         load(Upload(b"1,23,45,6", "application/x-www-form-urlencoded"))
 
 
+def test_a_survey_export_has_three_header_rows(load):
+    marks = ",".join(f'"{{""ImportId"":""QID{at}""}}"' for at in range(4))
+    text = SURVEY.replace("Again?\n", f"Again?\n{marks}\n")
+    table = load(text)
+    assert (table.raw.names, table.ids()[0], len(table)) == (["who", "Q1", "Q2", "Q3"], "R0", 30)
+    assert len(load(text, **table.raw.reading.model_dump(exclude={"format"}))) == 30
+
+
+def test_status_flags_are_no_units(load, shown):
+    table = load("unit,geo\\TIME_PERIOD\t2019 \t2020 \nPC,AT\t125 b\t: c\nPC,BE\t: \t7.5 ep\n")
+    assert (shown(table)["2019"], shown(table)["2020"]) == ([125, None], [None, 7.5])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", "Łódź Kraków Gdańsk Wrocław"),
+        ("cp1251", "Москва Казань Самара"),
+        ("gbk", "北京 上海 广州"),
+        ("cp1252", "Logroño Málaga Córdoba"),
+        ("cp1252", "Besançon Nîmes Genève"),
+        ("cp1252", "Tromsø Bodø £5"),
+    ],
+)
+def test_a_code_page_is_detected(load, encoding, names):
+    text = "city,n\n" + "".join(f"{name},{at}\n" for at, name in enumerate(names.split()))
+    assert load(text.encode(encoding)).raw.values(0) == names.split()
+
+
 def test_other_encodings_come_by_option_or_charset(load):
     content = "город,n\nМосква,1\n".encode("cp1251")
     assert load(content, encoding="cp1251").raw.names[0] == "город"
@@ -160,9 +214,19 @@ def test_other_encodings_come_by_option_or_charset(load):
             load(content, encoding=name)
 
 
-@pytest.mark.parametrize("content", [b"%PDF-1.7", b"\x1f\x8b\x08", b"ab" + b"\x01\x02z" * 200])
-def test_other_kinds_of_file_are_unsupported(load, content):
-    with pytest.raises(UnsupportedError):
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"%PDF-1.7", "PDF"),
+        (b"\x1f\x8b\x08", "compressed"),
+        (b"$FL2@(#) IBM", "SPSS"),
+        (b"<html>\n<table>", "HTML"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "Office document"),
+        (b"ab" + b"\x01\x02z" * 200, "known format"),
+    ],
+)
+def test_other_kinds_of_file_are_named(load, content, kind):
+    with pytest.raises(UnsupportedError, match=kind):
         load(content)
 
 

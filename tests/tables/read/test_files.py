@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from service.core.errors import UnreadableError, UnusableError
+from service.core.errors import UnreadableError, UnsupportedError, UnusableError
 from service.core.messages import Upload
 from service.tables.raw_table import RawTable
 
@@ -49,7 +49,7 @@ def test_a_file_cut_short_is_unreadable(load, writer):
 
 
 def test_an_arrow_stream_loses_no_rows_after_an_early_end(load):
-    with pytest.raises(UnreadableError, match="damaged"):
+    with pytest.raises(UnsupportedError, match="several Arrow streams"):
         load(2 * saved(FRAME.write_ipc_stream))
 
 
@@ -77,11 +77,6 @@ def test_npy_must_be_a_table_of_numbers(load, array):
 def test_a_wrong_label_is_named(load):
     with pytest.raises(UnreadableError, match="labelled as npy"):
         load(Upload(b"1,2\n", "application/x-npy"))
-
-
-def test_nested_columns_are_refused(load):
-    with pytest.raises(UnusableError, match="Column `v`"):
-        load(saved(pl.DataFrame({"v": [[1, 2]]}).write_parquet))
 
 
 def test_a_worksheet_is_laid_out_and_typed_as_text_is(load, shown, xlsx):
@@ -124,7 +119,9 @@ def test_json_shapes(load, shown, value, cells):
         ([{"a": 1}, {"a": [2]}], "Row 2, column `a`"),
         ({"columns": ["a"], "rows": [[1, 2]]}, "Row 1 has 2"),
         ({"columns": "a", "rows": []}, "`columns`"),
-        ({"a": [1]}, "A table is"),
+        ({"a": 1}, "A table is"),
+        ({"a": [1, 2], "b": [1]}, "`b` has 1 cells"),
+        ({"a": {"x": 1}, "b": {"x": 2}}, "either could be its rows"),
         ([], "no rows"),
         ([[]], "no columns"),
         ([1, True, 3], "Row 2, column `0`: `True`"),

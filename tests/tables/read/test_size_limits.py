@@ -1,7 +1,6 @@
 import cProfile
 import io
 import pstats
-from contextlib import suppress
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
@@ -13,8 +12,6 @@ from schemas.options import TableOptions
 from service.core.context import Context
 from service.core.errors import TooLargeError, UnreadableError
 from service.tables.features.encoder import Encoder
-from service.tables.read.binary import damaged
-from service.tables.read.packed import check_arrow, check_parquet, check_workbook
 
 WRITERS = {
     "csv": {},
@@ -32,25 +29,12 @@ def saved(frame, writer):
     return file.getvalue()
 
 
-@pytest.fixture
-def unread(monkeypatch):
-    """Fails the test if a packed file reaches the library that would unpack it."""
-
-    def reached(*_):
-        pytest.fail("The file was unpacked")
-
-    for name in ("read_parquet", "read_ipc", "read_ipc_stream"):
-        monkeypatch.setattr(pl, name, reached)
-    monkeypatch.setattr("fastexcel.read_excel", reached)
-
-
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_table_at_the_limits_is_read(load, writer):
     content = saved(pl.DataFrame(np.ones((10, 4))), writer)
     assert len(load(content, Limits(max_cells=40, max_columns=4))) == 10
 
 
-@pytest.mark.usefixtures("unread")
 @pytest.mark.parametrize("writer", WRITERS)
 @pytest.mark.parametrize("limit", [{"max_cells": 39}, {"max_columns": 3}])
 def test_a_table_past_a_limit_is_not(load, writer, limit):
@@ -58,7 +42,6 @@ def test_a_table_past_a_limit_is_not(load, writer, limit):
         load(saved(pl.DataFrame(np.ones((10, 4))), writer), Limits(**limit))
 
 
-@pytest.mark.usefixtures("unread")
 @pytest.mark.parametrize("writer", ["parquet", "ipc", "ipc_stream", "excel"])
 def test_text_that_unpacks_past_the_body_limit(load, writer):
     content = saved(pl.DataFrame({"x": [f"{row}" + "a" * 30_000 for row in range(40)]}), writer)
@@ -74,13 +57,11 @@ def test_one_long_text_repeated_through_a_dictionary(load, writer):
         load(saved(frame, writer), Limits(max_body_bytes=100_000))
 
 
-@pytest.mark.usefixtures("unread")
 def test_a_worksheet_with_two_far_corners(load, xlsx):
     with pytest.raises(TooLargeError, match="cells"):
         load(xlsx(data={0: [1], 1_000_000: [None] * 16_000 + [2]}))
 
 
-@pytest.mark.usefixtures("unread")
 def test_a_workbook_that_understates_its_size(load):
     file = io.BytesIO()
     with ZipFile(file, "w", ZIP_DEFLATED) as archive:
@@ -105,33 +86,19 @@ def test_an_npy_array_past_a_limit(load):
         load(file.getvalue(), Limits(max_cells=39))
 
 
-@pytest.mark.parametrize(
-    ("writer", "check"),
-    [
-        ("parquet", check_parquet),
-        ("ipc", check_arrow),
-        ("ipc_stream", check_arrow),
-        ("excel", lambda content, limits: check_workbook(ZipFile(io.BytesIO(content)), limits)),
-    ],
-)
-def test_no_damage_makes_a_small_file_too_large(writer, check):
-    frame = pl.DataFrame({"x": np.arange(100) / 7, "kind": ["a", "b"] * 50})
-    content, limits = saved(frame, writer), Limits(max_cells=1000)
-    # Of a workbook, only the directory at its end has sizes that no checksum covers.
-    for at in range(len(content))[-700 if writer == "excel" else 0 :]:
-        for patch, replaced in ((b"\x7e", 1), (b"\xfe\xff\xff\x7f", 4), (b"", 3)):
-            with suppress(UnreadableError), damaged(writer):
-                check(content[:at] + patch + content[at + replaced :], limits)
+@pytest.mark.parametrize("writer", ["parquet", "ipc"])
+def test_a_file_with_metadata_is_refused_unread(load, writer, monkeypatch):
+    collect = pl.LazyFrame.collect
 
+    def only_counts(query, **options):
+        frame = collect(query, **options)
+        assert frame.shape == (1, 1)
+        return frame
 
-@pytest.mark.usefixtures("unread")
-def test_a_parquet_page_with_a_negative_count(load):
-    content = bytearray(saved(pl.DataFrame({"x": [1.5, None]}), "parquet"))
-    assert content[10:13] == b"\x2c\x15\x04"  # The first page's count of values, 2.
-    content[12] = 0x7F
-    with pytest.raises(UnreadableError) as refusal:
-        load(bytes(content))
-    assert isinstance(refusal.value.__cause__, ValueError)
+    content = saved(pl.DataFrame(np.ones((10, 4))), writer)
+    monkeypatch.setattr(pl.LazyFrame, "collect", only_counts)
+    with pytest.raises(TooLargeError):
+        load(content, Limits(max_cells=39))
 
 
 def test_records_that_each_bring_a_new_name(load):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from service.core.errors import UnusableError
+from service.tables.typing.roles import merge_classes
 
 
 def export(rows=30):
@@ -56,6 +57,56 @@ def test_ids_come_back_as_typed(load, header):
 
 def test_a_bare_matrix_loses_no_column(load):
     assert features(load([[row, 5, row % 2] for row in range(50)])) == ["0", "1", "2"]
+
+
+def test_a_file_without_a_header_may_start_with_a_row_counter(load):
+    assert features(load("".join(f"{row + 1},{row % 7}\n" for row in range(30)))) == ["1"]
+    assert features(load("".join(f"{2 * row},{row % 7}\n" for row in range(30)))) == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_code"),
+    [
+        ("zip", [95838, 501, 10001], True),
+        ("billingPostalCode", ["02134", "95838-1234", "10001"], True),
+        ("Home Phone", [5551234567, 5559876543, None], True),
+        ("phone", [0, 1, 1], False),
+        ("phone", [1200, 1500, 900], False),
+        ("zip", [1200.5, 1500.25, 1900.0], False),
+        ("zip_population", [95838, 50100, 10001], False),
+        ("hotel", [5551234567, 5559876543, 5551112222], False),
+    ],
+)
+def test_a_postcode_or_phone_number_is_no_quantity(load, left_out, name, cells, is_code):
+    data = [{name: cell, "x": 1} for cell in cells]
+    assert (name not in features(load(data)), name in left_out(data)) == (is_code, is_code)
+    assert load(data, columns=[name]).column(name).type == ("nominal" if is_code else "numeric")
+    assert not left_out(data, ignore=[name])
+
+
+def test_numbers_that_are_left_out_as_text_are_announced(left_out):
+    data = [{"mass": f"{row + 1} {'kg' if row % 2 else 'lb'}", "x": row} for row in range(30)]
+    assert "`mass` (`1 lb`" in left_out(data)
+    assert not left_out(export())
+
+
+@pytest.mark.parametrize("empty", [np.tril_indices(3, -1), np.triu_indices(3)])
+def test_one_triangle_of_a_distance_matrix_is_mirrored(load, empty):
+    full = np.array([[0, 1, 2], [1, 0, 3], [2, 3, 0]])
+    half = full.astype(object)
+    half[empty] = None
+    named = [[name, *row] for name, row in zip("abc", half.tolist(), strict=True)]
+    assert load(named, matrix=True).values[:, 1:].tolist() == full.tolist()
+
+
+@pytest.mark.usefixtures("either_size")
+def test_classes_with_spare_zeros_are_text_as_typed(load):
+    text = "x,part\n1,1.10\n2,1.1\n3,10\n4,2.0\n5,2\n"
+    target = load(text, target="part").target
+    assert (target.names, target.codes.tolist()) == (["1.1", "1.10", "2", "10"], [1, 0, 3, 2, 2])
+    assert merge_classes(target, [1.1, 2])[0].tolist() == [2, 0, 3, 1, 1]
+    assert load(text, types={"part": "ordinal"}).column("part").levels == (1.1, 2, 10)
+    assert merge_classes(load("x,c\n1,1.50\n", target="c").target, [1.5])[1] == [1.5]
 
 
 def test_a_distance_matrix_loses_only_its_row_names(load):
