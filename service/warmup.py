@@ -11,7 +11,7 @@ from schemas.algorithms import ALGORITHMS
 from schemas.metrics import METRICS
 from schemas.registry import OPERATIONS
 from service.core.context import Context
-from service.metrics.view import LINEAR_FROM
+from service.core.strategy import VIEW_LINEAR_FROM
 from service.output.formats import render
 from service.simd.jit import CACHE
 from service.tables.read.files import read_json
@@ -34,7 +34,7 @@ def compile_kernels() -> None:
 
 
 def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
-    wide = np.random.default_rng(0).random((40, LINEAR_FROM))
+    wide = np.random.default_rng(0).random((40, VIEW_LINEAR_FROM))
     narrow, classes = wide[:, :3], (wide[:, 0] > 0.5).tolist()
     tables = {"flags": narrow.round(), "distances": np.abs(wide[:, :1] - wide[:, 0])}
     for name, metric in METRICS.items():
@@ -48,11 +48,11 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     for name in ("kmeans", "agglomerative", "mean_shift"):
         yield "cluster", narrow, {"algorithm": name, "metric": "manhattan"}
     yield "cluster", narrow, {}
-    # Three clumps, for a spanning tree's own search, the sparse solvers and, tiled, the screen.
+    # Three clumps, for a spanning tree's own search, the sparse solvers and, tiled, quantising.
     clumps = np.random.default_rng(0).random((1600, 12)) + np.arange(1600)[:, None] % 3
     yield "cluster", clumps, {"algorithm": "njw", "k": 2}
     yield "cluster", clumps[:700, 1:3] % 1, {"algorithm": "njw", "k": 2}
-    yield "cluster", clumps[:700], {"algorithm": "njw", "k": 2, "affinity": "gaussian"}
+    yield "neighbors", narrow.round(), {}
     yield "neighbors", np.tile(clumps[:300], 8), {}
     costly = {"algorithm": "kmeans", "metric": "view", "k": 20, "restarts": 1, "explain": False}
     yield "cluster", np.tile(clumps[:400], 2), costly

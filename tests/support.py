@@ -3,12 +3,16 @@
 import numpy as np
 
 from schemas.metrics import METRICS
+from schemas.registry import OPERATIONS
 from service.core.context import Context, Host
 from service.core.layout import Layout
 from service.geometry.matrix import square_matrix
 from service.geometry.points import distinct
 from service.geometry.rows import Rows
 from service.metrics.registry import fit_metric
+from service.tables.read.files import read_json
+from service.tasks.plan import Inputs
+from service.worker import plan_task
 
 
 class Threads(Host):
@@ -55,3 +59,10 @@ def suited(name, rows, columns=5, seed=0):
     if name == "precomputed":
         return matrix_of("manhattan", values), {}
     return values, {}
+
+
+def task_result(operation, data, options, context):
+    """Runs a task in this process, where a test can set its host and watch its calls."""
+    inputs = Inputs({"data": read_json(data, context.limits)})
+    chosen = OPERATIONS[operation].options.model_validate(options)
+    return plan_task(inputs, chosen, context).run().result

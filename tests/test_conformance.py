@@ -9,13 +9,11 @@ from scipy.spatial.distance import cdist
 
 from schemas.algorithms import ALGORITHMS
 from schemas.metrics import METRICS
-from schemas.operations.cluster import ClusterOptions
+from service.core import context
 from service.core.context import Context
-from service.tables.read.files import read_json
-from service.tasks.plan import Inputs
-from service.worker import plan_task
+from service.geometry import blocks
 from tests.clustering.cases import same_partition
-from tests.support import Threads
+from tests.support import Threads, task_result
 
 VARIANTS = [{"algorithm": name} for name in ALGORITHMS] + [
     {"algorithm": "agglomerative", "linkage": linkage} for linkage in ("single", "complete")
@@ -130,16 +128,22 @@ def test_order_and_units_decide_nothing_and_repeats_share_a_label(pair, cluster,
 
 
 @every_pair
-def test_thread_count_changes_nothing(pair):
-    # Below HTTP, where the thread count can be set, and with enough rows to share out.
+def test_thread_count_changes_nothing(pair, monkeypatch):
+    # Blocks as short as they can be, so that even this small table is shared out.
+    monkeypatch.setattr(blocks, "_LONGEST_SECONDS", 0)
     metric, rng = pair["metric"], np.random.default_rng(3)
-    values = shapeless(metric)
-    values = np.column_stack([rng.choice(column, 150) for column in values.T])
-    inputs = Inputs({"data": read_json(table(metric, values), Context().limits)})
-    chosen = ClusterOptions.model_validate(options(pair, 4))
-    one, other = (plan_task(inputs, chosen, Context(host=Threads(n))).run().result for n in (1, 3))
+    values = np.column_stack([rng.choice(column, 150) for column in shapeless(metric).T])
+    data, shared = table(metric, values), []
+    submit = context._POOL.submit
+    monkeypatch.setattr(context._POOL, "submit", lambda work: shared.append(work) or submit(work))
+    # With `explain`, the scores are shared out even where the algorithm itself is serial.
+    chosen = options(pair, 4) | {"explain": True}
+    one = task_result("cluster", data, chosen, Context(host=Threads(1)))
+    assert not shared
+    other = task_result("cluster", data, chosen, Context(host=Threads(3)))
+    assert shared
     assert (one.labels == other.labels).all()
-    assert one.objective == other.objective
+    assert (one.objective, one.scores) == (other.objective, other.scores)
 
 
 @every_pair

@@ -13,7 +13,7 @@ from service.geometry.points import Points
 from service.simd.jit import compiled
 
 _EXACT_MEDOID_ROWS = 512
-_MEDOID_JUDGES = 64
+_MEDOID_SAMPLE = 64
 _MEDOID_FINALISTS = 32
 
 
@@ -64,10 +64,10 @@ def medoid(points: Points, members: Ints, context: Context, current: int | None 
     table, weights, finalists = (points.metric, points.rows), points.weights[members], members
     if len(members) > _EXACT_MEDOID_ROWS:
         mass = np.cumsum(weights)
-        judges = np.searchsorted(
-            mass, (np.arange(_MEDOID_JUDGES) + 0.5) * mass[-1] / _MEDOID_JUDGES
+        sample = np.searchsorted(
+            mass, (np.arange(_MEDOID_SAMPLE) + 0.5) * mass[-1] / _MEDOID_SAMPLE
         )
-        rough = distance_sums(*table, members, members[judges], np.ones(len(judges)), context)
+        rough = distance_sums(*table, members, members[sample], np.ones(len(sample)), context)
         finalists = members[np.argpartition(rough, _MEDOID_FINALISTS)[:_MEDOID_FINALISTS]]
         finalists = np.union1d(finalists, members[members == current])
     sums = distance_sums(*table, finalists, members, weights, context)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from service.core import strategy
 from service.core.arrays import Floats
 from service.core.context import Context
 from service.core.cost import Cost
@@ -17,15 +18,10 @@ from service.metrics.base import Metric
 from service.simd.kernel import Kernel, bind, emit, pack
 from service.simd.lanes import WIDTH, Pointer, bits, load, pointer
 
-_COSTLY_SECONDS = 5e-9
-_CACHED_ROWS = 64
-# A matrix that fits the last cache repays less costly distances too, if read this often.
-_MANY_PASSES, _REREAD_ROWS, _REREAD_SECONDS = 4, 1500, 1.7e-9
-_MOST_STORED_ROWS = 10_000
 _LOOK_UP_SECONDS = 1e-9
 
 
-class Source(NamedTuple):
+class DistanceSource(NamedTuple):
     """Run `kernel` on one of `rows` and one of `panels` for distances between the points."""
 
     kernel: Kernel
@@ -35,31 +31,24 @@ class Source(NamedTuple):
     """What the panels were packed from: the rows, or their positions in a stored matrix."""
 
 
-def measured_source(points: Points) -> Source:
+def measured_source(points: Points) -> DistanceSource:
     rows = points.rows.whole()
-    return Source(points.metric.kernel(), rows, points.panels, rows)
+    return DistanceSource(points.metric.kernel(), rows, points.panels, rows)
 
 
-def source_of(points: Points, passes: float, context: Context) -> Source:
-    if not is_stored(points.metric, len(points), passes):
+def source_of(points: Points, passes: float, context: Context) -> DistanceSource:
+    if not strategy.stores_distances(points.metric.pair_seconds, len(points), passes):
         return measured_source(points)
     positions = np.arange(len(points), dtype=np.float64).reshape(-1, 1)
     kernel = bind(look_up, np.arange(WIDTH))
-    return Source(kernel, points.matrix(context), pack(positions, 1), positions)
+    return DistanceSource(kernel, points.matrix(context), pack(positions, 1), positions)
 
 
 def source_cost(metric: Metric, rows: int, passes: float) -> Cost:
     """Of reading every distance `passes` times."""
-    if is_stored(metric, rows, passes):
+    if strategy.stores_distances(metric.pair_seconds, rows, passes):
         return Cost(rows**2 * (metric.pair_seconds / 2 + passes * _LOOK_UP_SECONDS), 8 * rows**2)
     return Cost(rows**2 * passes * metric.pair_seconds, 8 * rows * len(metric.layout.names))
-
-
-def is_stored(metric: Metric, rows: int, passes: float = 1) -> bool:
-    if metric.pair_seconds > _COSTLY_SECONDS:
-        return rows <= _MOST_STORED_ROWS
-    reread = passes >= _MANY_PASSES and metric.pair_seconds > _REREAD_SECONDS
-    return rows <= (_REREAD_ROWS if reread else _CACHED_ROWS)
 
 
 def look_up(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from schemas.algorithms import KMedoids
-from service.clustering.distance_cache import Source, source_cost, source_of
+from service.clustering.distance_cache import DistanceSource, source_cost, source_of
 from service.clustering.kmeans.seeding import choose_seeds, is_sampled, seeding_draws
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
@@ -55,7 +55,7 @@ def cost(options: KMedoids, metric: Metric, rows: int) -> Cost:
 def fit(points: Points, options: KMedoids, k: int, context: Context) -> Clustering:
     count, weights, rng = len(points), points.weights, context.rng()
     source = source_of(points, _TYPICAL_PASSES, context.stage(0, 0.2))
-    draws = seeding_draws(rng, 1, k)
+    draws = seeding_draws(rng, 1, k)[0]
     medoids = np.unique(choose_seeds(source, weights, False, is_sampled(points), draws))
     if len(medoids) < k:  # Distinct rows at distance 0 from a seed are never drawn.
         medoids = np.append(medoids, np.setdiff1d(np.arange(count), medoids)[: k - len(medoids)])
@@ -74,7 +74,12 @@ def fit(points: Points, options: KMedoids, k: int, context: Context) -> Clusteri
 
 
 def _improve(
-    points: Points, source: Source, medoids: Ints, ranking: _Ranking, order: Ints, context: Context
+    points: Points,
+    source: DistanceSource,
+    medoids: Ints,
+    ranking: _Ranking,
+    order: Ints,
+    context: Context,
 ) -> bool:
     """Go round the panels until a whole round finds no swap, as one thread would."""
     panels, count, inner = len(order), len(points), context.unmetered()
@@ -102,7 +107,7 @@ def _improve(
 
 @compiled
 def _first_swap(
-    source: Source, weights: Floats, ranking: _Ranking, k: int, panels: Ints
+    source: DistanceSource, weights: Floats, ranking: _Ranking, k: int, panels: Ints
 ) -> tuple[int, int, int]:
     """How many panels it took to find a gain, the row to swap in (or -1), and the place for it."""
     scratch, out = scratch_for(source.kernel), np.empty(WIDTH)
@@ -135,7 +140,7 @@ def _first_swap(
 
 
 @compiled
-def _rank(source: Source, medoids: Ints, ranking: _Ranking, swapped: int) -> None:
+def _rank(source: DistanceSource, medoids: Ints, ranking: _Ranking, swapped: int) -> None:
     """Rank the medoids for the rows that a swap at this place affects; with -1, for all rows."""
     (kernel, rows, panels, members), (places, distances) = source, ranking
     scratch, out, k = scratch_for(kernel), np.empty(WIDTH), len(medoids)

@@ -92,19 +92,15 @@ class Context:
         if self.span is None:
             return self
         low, high = self.span
-        return self._within((low + start * (high - low), low + end * (high - low)), self.alone)
+        return replace(self, span=(low + start * (high - low), low + end * (high - low)))
 
     def unmetered(self) -> "Context":
         """The context of a repeated step, whose own progress would run back and forth."""
-        return self._within(None, self.alone)
+        return replace(self, span=None)
 
     def single(self) -> "Context":
         """The context of one of several parallel parts: one thread, and no progress of its own."""
-        return self._within(None, alone=True)
-
-    def _within(self, span: tuple[float, float] | None, alone: bool) -> "Context":
-        """`replace` would be a tenth of a small fit."""
-        return Context(self.seed, self.limits, self.host, self.warnings, span, alone)
+        return replace(self, span=None, alone=True)
 
     @property
     def threads(self) -> int:

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from service.core import strategy
 from service.core.context import Context
 from service.simd.lanes import WIDTH
 
@@ -16,8 +17,6 @@ Item = TypeVar("Item", bound=np.generic)
 # Long enough to be worth handing to a thread, short enough to balance and to cancel promptly.
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 2e-4, 0.05
 _BLOCKS_WANTED = 64
-# Less work than this is not worth sending to another machine.
-_SPREAD_SECONDS = 1.0
 
 
 def blocks(count: int, row_seconds: float, wanted: int = _BLOCKS_WANTED) -> list[tuple[int, int]]:
@@ -30,10 +29,6 @@ def blocks(count: int, row_seconds: float, wanted: int = _BLOCKS_WANTED) -> list
     return [(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def worth_spreading(seconds: float, context: Context) -> bool:
-    return seconds > _SPREAD_SECONDS and context.workers > 1
-
-
 def spread_rows(
     function: Callable[[Shared, NDArray[Item], Context], Answer],
     shared: Shared,
@@ -44,7 +39,7 @@ def spread_rows(
 ) -> list[Answer]:
     """Apply `function` to all the rows here, or to a share of whole `unit`s on each worker."""
     units = -(-len(rows) // unit)
-    shares = min(context.workers, units) if worth_spreading(seconds, context) else 1
+    shares = min(context.workers, units) if strategy.spreads(seconds, context.workers) else 1
     if shares == 1:
         return [function(shared, rows, context)]
     cuts = [unit * (units * share // shares) for share in range(1, shares)]

@@ -2,26 +2,27 @@
 
 import numpy as np
 
+from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
-from service.geometry.blocks import blocks, spread_rows, worth_spreading
+from service.geometry.blocks import blocks, spread_rows
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
-from service.simd.decay import fill_gaussians
+from service.numerics.diameter import farthest
+from service.simd.exp import gaussian
 from service.simd.jit import compiled, inlined
-from service.simd.kernel import Kernel, farthest, measure, scratch_for
-from service.simd.lanes import WIDTH, fill, load, pointer, total_of
+from service.simd.kernel import Kernel, measure, scratch_for
+from service.simd.lanes import WIDTH, fill, larger, load, pointer, store, total_of
 
 # How many floats of panels stay in the fastest cache while rows stream past them.
 _CACHED_FLOATS = 3072
-# Copying a distance across the diagonal costs about as much as computing the cheapest ones.
-_MIRROR_FROM_SECONDS = 2e-9
 
 
 def square_matrix(metric: Metric, rows: Rows, context: Context) -> Floats:
     count, seconds, values = len(rows), metric.pair_seconds, rows.whole()
-    # Halving the work by symmetry is as good as a second machine, which has rows to send back.
-    if seconds < _MIRROR_FROM_SECONDS or worth_spreading(count**2 * seconds / 2, context):
+    # Symmetry halves the work here, so other workers are worth it only for twice as much.
+    spread = strategy.spreads(count**2 * seconds / 2, context.workers)
+    if spread or not strategy.mirrors_matrix(seconds):
         return cross_matrix(metric, rows, rows, context)
     tiles, out = metric.tiles(values, values), np.empty((count, count))
     context.each(
@@ -94,7 +95,7 @@ def to_similarities(
     """Fill `out`, which may be the distances themselves, with exp(−d²/2σ²) or at least `least`."""
     source, target = distances.reshape(-1), out.reshape(-1)
     context.unmetered().each(
-        lambda block: fill_gaussians(source[slice(*block)], sigma, least, target[slice(*block)]),
+        lambda block: _fill_gaussians(source[slice(*block)], sigma, least, target[slice(*block)]),
         blocks(len(source), 1e-9),
     )
     return out
@@ -169,3 +170,14 @@ def _add_up(
                 measure(kernel, rows, queries[query], panels, panel, scratch, np.inf, distances)
                 total += load(distances, 0) * load(weights, panel)
             out[query] += total_of(total)
+
+
+@compiled
+def _fill_gaussians(distances: Floats, sigma: float, least: float, out: Floats) -> None:
+    """Of a flat array, which may be `out` itself. No result is below `least`."""
+    whole, rest = len(distances) // WIDTH, np.zeros(WIDTH)
+    for run in range(whole):
+        store(out, run, larger(gaussian(load(distances, run), sigma), least))
+    rest[: len(distances) % WIDTH] = distances[whole * WIDTH :]
+    store(rest, 0, larger(gaussian(load(rest, 0), sigma), least))
+    out[whole * WIDTH :] = rest[: len(distances) % WIDTH]

@@ -10,11 +10,12 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from service.core import strategy
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
+from service.core.errors import UnusableError
 from service.geometry.matrix import square_matrix
 from service.geometry.neighbor_graph import NeighborGraph, neighbors_per_row
-from service.geometry.prim import prim_tree
 from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import Neighbors, nearest
@@ -24,13 +25,6 @@ from service.metrics.registry import euclidean_metric, precomputed_metric
 from service.numerics.forest import Tree
 
 Structure = TypeVar("Structure")
-
-# Neighbour lists this long hold nearly all of a spanning tree's edges.
-_TREE_NEIGHBORS = 10
-# With few columns a search is so quick that shorter lists pay.
-_NARROW_COLUMNS, _NARROW_NEIGHBORS = 3, 6
-# Measuring every pair beats a search up to the first count, or the second if that is quick.
-_FEW_ROWS, _FEW_CHEAP_ROWS, _CHEAP_SECONDS = 400, 1100, 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +38,7 @@ class Points:
         return len(self.rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Travel to another worker without the structures, which it may not need."""
+        """Pickle without the shared structures, which another worker may not need."""
         return Points, (self.metric, self.rows, self.weights)
 
     def take(self, chosen: Ints | Flags) -> "Points":
@@ -89,8 +83,6 @@ class Points:
     def neighbors(self, k: int, context: Context) -> Neighbors:
         """Each row's k nearest other rows, or all the others when there are fewer."""
         k = min(k, len(self) - 1)
-        if k == 0:
-            return Neighbors(np.empty((len(self), 0), np.int64), np.empty((len(self), 0)))
         known: Neighbors | None = self._structures.get("neighbors")
         if known is None or known.indices.shape[1] < k:
             known = nearest(self.index, self.rows, k, context, own=True)
@@ -102,17 +94,12 @@ class Points:
         """See `spanning_tree`; `floors` are finite. Only the plain tree is kept."""
 
         def build() -> Tree:
-            cheap = (
-                self.metric.pair_seconds < _CHEAP_SECONDS and "neighbors" not in self._structures
-            )
-            if len(self) < (_FEW_CHEAP_ROWS if cheap else _FEW_ROWS):
-                given = np.zeros(len(self)) if floors is None else floors
-                return prim_tree(self.metric.kernel(), self.rows.whole(), self.panels, given)
-            narrow = self.rows.width <= _NARROW_COLUMNS
-            self.neighbors(_NARROW_NEIGHBORS if narrow else _TREE_NEIGHBORS, context.stage(0, 0.5))
-            lists = self._structures["neighbors"]
-            rest = context.stage(0.5, 1)
-            return spanning_tree(self.index, lists, rest, floors)
+            self.neighbors(strategy.spanning_tree_neighbors(self.rows.width), context.stage(0, 0.5))
+            longest = self._structures["neighbors"]
+            tree = spanning_tree(self.index, longest, context.stage(0.5, 1), floors)
+            if len(tree.left) < len(self) - 1:
+                raise UnusableError("Some distances overflow. Use scale=standard, or other units.")
+            return tree
 
         return self.shared("tree", build) if floors is None else build()
 

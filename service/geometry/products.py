@@ -7,9 +7,10 @@ which is why only returned matrices come this way, and nothing that decides a la
 
 import numpy as np
 
+from service.core import strategy
 from service.core.arrays import Floats
 from service.core.context import Context
-from service.geometry.blocks import blocks, worth_spreading
+from service.geometry.blocks import blocks
 from service.geometry.matrix import cross_matrix, square_matrix
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
@@ -17,16 +18,14 @@ from service.simd.jit import compiled
 from service.simd.kernel import Kernel, measure, scratch_for
 from service.simd.lanes import WIDTH
 
-_FEWEST_COLUMNS, _FEWEST_ROWS = 200, 200
 # Below this share of the squared lengths, a squared distance has lost too many digits.
 _NEAR = 1e-3
 
 
 def returned_matrix(metric: Metric, queries: Rows, rows: Rows, context: Context) -> Floats:
     """As `cross_matrix`, or `square_matrix` when `queries` is `rows`, by the quickest way."""
-    wide = rows.width >= _FEWEST_COLUMNS and min(len(queries), len(rows)) >= _FEWEST_ROWS
-    spread = worth_spreading(len(queries) * len(rows) * metric.pair_seconds, context)
-    if wide and metric.laws.euclidean_space and not spread:
+    spread = strategy.spreads(len(queries) * len(rows) * metric.pair_seconds, context.workers)
+    if not spread and strategy.multiplies_matrix(metric.laws, len(queries), len(rows), rows.width):
         matrix = _by_product(metric, queries.whole(), rows.whole(), context)
         if matrix is not None:
             return matrix

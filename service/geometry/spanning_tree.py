@@ -9,7 +9,6 @@ import numpy as np
 
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
-from service.geometry.scouts import scout
 from service.geometry.search.index import Boxes, Index
 from service.geometry.search.nearest import Neighbors
 from service.geometry.search.tree_search import NO_GROUP, Scope, search
@@ -17,8 +16,6 @@ from service.numerics.forest import Tree, root_of, sorted_tree
 from service.numerics.ordering import first_order
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH
-
-_FEWEST_SCOUTED = 1000
 
 
 def spanning_tree(
@@ -45,17 +42,13 @@ def spanning_tree(
     while edges < count - 1:
         context.checkpoint(edges / count)
         partners, lengths, ceilings = _listed_edges(neighbors, skipped, floors, groups, radius)
-        order, resting = _doubtful(index.order, groups, unlisted, ceilings)
+        order, largest = _rows_to_search(index.order, groups, unlisted, ceilings)
         if len(order):
             placed = _place_groups(boxes, places, groups, row_floors)
-            scope = Scope(groups, groups, ceilings, *placed, floors, row_floors)
-            if index.metric.laws.triangle and len(order) > max(count / 5, _FEWEST_SCOUTED):
-                cleared = scout(index, order, scope, radius, searching)
-                unlisted[order] = np.maximum(unlisted[order], cleared)
-                order, _ = _doubtful(index.order, groups, unlisted, ceilings)
+            scope = Scope(groups, ceilings, *placed, floors, row_floors)
             found, distances = search(index, index.rows, order, 1, scope, searching)
             _take_found(order, found, distances, partners, lengths)
-        joined = _join(partners, lengths, groups, resting, radius, unlisted, tree, edges)
+        joined = _join(partners, lengths, groups, largest, radius, unlisted, tree, edges)
         if joined == edges:
             break
         edges = joined
@@ -63,28 +56,30 @@ def spanning_tree(
 
 
 @compiled
-def _doubtful(order: Ints, groups: Ints, unlisted: Floats, ceilings: Floats) -> tuple[Ints, int]:
-    """The rows that may have a better edge than the listed ones, and the component left out.
+def _rows_to_search(
+    order: Ints, groups: Ints, unlisted: Floats, ceilings: Floats
+) -> tuple[Ints, int]:
+    """The rows that may have a better edge than the listed ones, and the largest component.
 
-    One component may sit a round out, so the largest is spared its search.
+    That one is not searched: a round still makes progress if all the others take an edge.
     """
-    sizes, doubtful, count = np.zeros(len(groups), np.int32), np.empty_like(order), 0
+    sizes, searched, count = np.zeros(len(groups), np.int32), np.empty_like(order), 0
     for group in groups:
         sizes[np.uint64(group)] += 1
-    resting = int(sizes.argmax())
+    largest = int(sizes.argmax())
     for row in order:
         group, least = groups[np.uint64(row)], unlisted[np.uint64(row)]
-        if (least <= ceilings[np.uint64(group)]) & (least < np.inf) & (group != resting):
-            doubtful[count] = row
+        if (least <= ceilings[np.uint64(group)]) & (least < np.inf) & (group != largest):
+            searched[count] = row
             count += 1
-    return doubtful[:count], resting
+    return searched[:count], largest
 
 
 @compiled
 def _take_found(
     order: Ints, found: Ints, distances: Floats, partners: Ints, lengths: Floats
 ) -> None:
-    """Where none is found, a listed edge stands: measured again, it may be a digit longer."""
+    """A row that found nothing keeps its listed edge, which rounding can hide from the search."""
     for place, row in enumerate(order):
         if found[place, 0] >= 0:
             partners[row], lengths[row] = found[place, 0], distances[place, 0]
@@ -96,7 +91,7 @@ def _listed_edges(
 ) -> tuple[Ints, Floats, Floats]:
     """Each row's shortest listed edge out of its component, and each component's shortest.
 
-    `skipped` counts the neighbours at the head of each list that have joined the row for good.
+    `skipped` counts the neighbours at the head of each list that are in the row's own component.
     """
     count, indices, distances = len(groups), neighbors.indices, neighbors.distances
     partners, lengths, ceilings = np.full(count, -1), np.full(count, np.inf), np.full(count, radius)
@@ -122,7 +117,8 @@ def _place_groups(
     """The groups of the index's places and of its boxes, for a `Scope`."""
     row_groups = np.empty(len(places))
     for place, row in enumerate(places):
-        # No edge can reach a row with an infinite floor. NaN is foreign to no group.
+        # No edge can reach a row with an infinite floor. The search keeps the rows whose group
+        # differs from the query's, and in lanes NaN differs from nothing, so it is always skipped.
         unreachable = len(row_floors) and row_floors[place] == np.inf
         row_groups[place] = np.nan if unreachable else components[np.uint64(row)]
     groups, below = np.empty(len(boxes.low) * WIDTH), row_groups
@@ -150,7 +146,7 @@ def _join(
     partners: Ints,
     lengths: Floats,
     groups: Ints,
-    resting: int,
+    largest: int,
     radius: float,
     unlisted: Floats,
     tree: Floats,
@@ -160,14 +156,14 @@ def _join(
     best = np.full(len(groups), -1)
     for row in range(len(groups)):
         group = groups[row]
-        usable = partners[row] >= 0 and lengths[row] <= radius and group != resting
+        usable = partners[row] >= 0 and lengths[row] <= radius and group != largest
         if usable and (
             best[group] < 0 or _rank(row, partners, lengths) < _rank(best[group], partners, lengths)
         ):
             best[group] = row
     for row in range(len(groups)):
         # A component with no edge within the radius is finished: never search it again.
-        if best[groups[row]] < 0 and groups[row] != resting:
+        if best[groups[row]] < 0 and groups[row] != largest:
             unlisted[row] = np.inf
     for row in best:
         if row < 0:

@@ -78,11 +78,6 @@ class BaseMetric(ABC, Generic[Chosen]):
         """A rough time for one pair of rows on one core."""
         return 1e-9 + 1e-10 * len(self.layout.names)
 
-    @property
-    def costly(self) -> bool:
-        """Whether a distance takes much longer than the bookkeeping that could spare it."""
-        return self.pair_seconds > 1e-7
-
     def categorical(self, width: int) -> Flags:
         """Which of the prepared columns hold codes, and so have a mode but no median."""
         return np.zeros(width, dtype=np.bool_)

@@ -8,7 +8,13 @@ from schemas import metrics
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
 from service.metrics.base import BaseMetric, Statistics
-from service.simd.columns import ASYMMETRIC, CATEGORY, NUMBER, compare_columns, weighted_mean
+from service.metrics.mixed_columns import (
+    ASYMMETRIC,
+    CATEGORY,
+    NUMBER,
+    compare_columns,
+    weighted_mean,
+)
 from service.simd.kernel import Kernel, bind, emit
 from service.simd.lanes import Pointer
 

@@ -17,11 +17,12 @@ from service.core.context import Context
 from service.core.layout import Layout
 from service.metrics.base import BaseMetric, Metric, Statistics
 from service.metrics.gower import Gower
+from service.metrics.mixed_columns import BLOCK_HEADER, compare_columns, weighted_mean
+from service.numerics.diameter import farthest
 from service.numerics.ordering import canonical_sample
 from service.numerics.scaling import fit_columns
-from service.simd.columns import BLOCK_HEADER, compare_columns, weighted_mean
-from service.simd.decay import gaussian
-from service.simd.kernel import Kernel, bind, call, emit, farthest
+from service.simd.exp import gaussian
+from service.simd.kernel import Kernel, bind, call, emit
 from service.simd.lanes import WIDTH, Pointer, fill, load, pointer, where
 
 SIGMA_SHARE = 0.15

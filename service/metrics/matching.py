@@ -9,10 +9,10 @@ from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.metrics.base import Statistics
 from service.metrics.gower import Gower
-from service.simd.columns import ASYMMETRIC, CATEGORY
+from service.metrics.mixed_columns import ASYMMETRIC, CATEGORY
 from service.simd.kernel import Tiles, bind, emit
 from service.simd.lanes import WIDTH, Pointer, larger, load, pointer
-from service.simd.words import common_bits
+from service.simd.popcount import common_bits
 
 
 def bitwise(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from schemas import metrics
+from service.core import strategy
 from service.metrics.base import BaseMetric
 from service.simd.jit import inlined
 from service.simd.kernel import Kernel, bind, emit
@@ -116,8 +117,7 @@ class Euclidean(BaseMetric[metrics.Euclidean]):
         return bind(euclidean)
 
     def bounding_kernel(self) -> Kernel:
-        """In few columns the square root is most of the cost, and a cube is close to a ball."""
-        return bind(chebyshev if len(self.layout.names) <= 3 else euclidean)
+        return bind(chebyshev if strategy.cubes_bound_balls(len(self.layout.names)) else euclidean)
 
 
 class Manhattan(BaseMetric[metrics.Manhattan]):

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from schemas import metrics
+from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
@@ -43,10 +44,6 @@ from service.simd.lanes import (
 )
 from service.simd.norms import SAFE_SQUARES, SLACK, TINY, largest_difference, sum_of_differences
 
-LINEAR_FROM = 22
-"""The number of columns from which the linear method is the faster one."""
-
-_SHORTLISTED_FROM = 8
 _STEP = math.log(2) / 2
 _FIRST_NODE = 2.0**-5
 _WEIGHT_RATIO = math.exp(-_STEP / 2)
@@ -118,7 +115,7 @@ def linear(
     for doubling in range(most + 1):
         for place in (2 * doubling, 2 * doubling + 1, _NODES + doubling):
             store(space, place, 0)
-    # A pass of its own: with the counts known, the end of a chain is never a surprise.
+    # A second pass: with the counts known in advance, the processor predicts each loop's end.
     for column in range(m):
         ratio = (x[column] - load(panel, column)) * inverse
         a, doublings = ratio * ratio, int(counts[column])
@@ -210,22 +207,22 @@ class View(BaseMetric[metrics.View]):
         if self.options.planes is None:
             if m <= 2:
                 return bind(manhattan if m == 1 else euclidean)
-            if m >= LINEAR_FROM:
+            if strategy.view_is_linear(m):
                 return bind(linear, scratch=_SUMS + 1 + m // WIDTH)
         return bind(direct, self._direct_params, scratch=m)
 
     def bounding_kernel(self) -> Kernel:
-        every_plane = self.options.planes is None and len(self.layout.names) > 3
-        return bind(lower_bound) if every_plane else self.kernel()
+        bounded = self.options.planes is None and strategy.view_bounds_boxes(len(self.layout.names))
+        return bind(lower_bound) if bounded else self.kernel()
 
     @property
     def tightly_bounded(self) -> bool:
-        return self.options.planes is None and len(self.layout.names) >= _SHORTLISTED_FROM
+        return self.options.planes is None and strategy.view_shortlists(len(self.layout.names))
 
     @property
     def pair_seconds(self) -> float:
         m = len(self.layout.names)
-        if self.options.planes is None and m >= LINEAR_FROM:
+        if self.options.planes is None and strategy.view_is_linear(m):
             return 5e-8 + 5e-9 * m
         return 1e-9 + 7e-10 * len(self._planes)
 

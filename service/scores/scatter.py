@@ -1,5 +1,6 @@
 """How rows scatter around their clusters' means, in Euclidean terms, and the scores built on it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,9 +33,18 @@ class Scatter:
         _, exponent = np.frexp(max(rows.magnitudes().max(), 1e-300))
         unit, sizes = 2.0 ** -int(exponent), groups.sizes
         means, radii = np.zeros((len(sizes), rows.width)), np.zeros(len(sizes))
-        members, weights, bounds = groups.members, groups.weights, groups.bounds
-        within = _gather(rows.whole(), unit, members, weights, bounds, sizes, means, radii)
-        return cls(sizes, means, radii, within)
+        # Sums are of differences from a member, so a large offset costs no digits.
+        origins, owners = rows.read(groups.members[groups.bounds[:-1]]), groups.owners
+
+        def parts() -> Iterator[tuple[Floats, Ints, Floats, Floats, float]]:
+            for start, stop in blocks(len(owners), 1e-8 * rows.width):
+                values = rows.read(groups.members[start:stop])
+                yield values, owners[start:stop], groups.weights[start:stop], origins, unit
+
+        for part in parts():
+            _add_to_means(*part, sizes, means)
+        within = sum(_add_to_radii(*part, means, radii) for part in parts())
+        return cls(sizes, means + (origins - origins[:1]) * unit, radii / sizes, within)
 
     @property
     def between(self) -> Floats:
@@ -60,32 +70,40 @@ class Scatter:
 
 
 @compiled
-def _gather(
+def _add_to_means(
     rows: Floats,
-    unit: float,
-    members: Ints,
+    owners: Ints,
     weights: Floats,
-    bounds: Ints,
+    origins: Floats,
+    unit: float,
     sizes: Floats,
+    means: Floats,
+) -> None:
+    for row, cluster in enumerate(owners):
+        share = weights[row] / sizes[cluster]
+        for column in range(rows.shape[1]):
+            means[cluster, column] += (rows[row, column] - origins[cluster, column]) * unit * share
+
+
+@compiled
+def _add_to_radii(
+    rows: Floats,
+    owners: Ints,
+    weights: Floats,
+    origins: Floats,
+    unit: float,
     means: Floats,
     radii: Floats,
 ) -> float:
-    """Sums are of differences from a member, so a large offset costs no digits."""
-    within, width = 0.0, rows.shape[1]
-    for cluster in range(len(sizes)):
-        mean, origin = means[cluster], rows[members[bounds[cluster]]]
-        for place in range(bounds[cluster], bounds[cluster + 1]):
-            row, share = members[place], weights[place] / sizes[cluster]
-            for column in range(width):
-                mean[column] += (rows[row, column] - origin[column]) * unit * share
-        for place in range(bounds[cluster], bounds[cluster + 1]):
-            row, squares = members[place], 0.0
-            for column in range(width):
-                squares += ((rows[row, column] - origin[column]) * unit - mean[column]) ** 2
-            within += weights[place] * squares
-            radii[cluster] += weights[place] * np.sqrt(squares) / sizes[cluster]
-        for column in range(width):
-            mean[column] += (origin[column] - rows[members[0], column]) * unit
+    """Returns these rows' weighted sum of squared distances from their means."""
+    within = 0.0
+    for row, cluster in enumerate(owners):
+        squares = 0.0
+        for column in range(rows.shape[1]):
+            offset = (rows[row, column] - origins[cluster, column]) * unit
+            squares += (offset - means[cluster, column]) ** 2
+        within += weights[row] * squares
+        radii[cluster] += weights[row] * np.sqrt(squares)
     return within
 
 

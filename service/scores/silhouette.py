@@ -19,7 +19,7 @@ from service.simd.lanes import WIDTH, fill, larger, load, smaller, store, where
 def widths(points: Points, scored: Ints, owners: Ints, groups: Groups, context: Context) -> Floats:
     """The silhouettes of the `scored` rows, whose clusters among `groups` are `owners`."""
     metric, sizes = points.metric, groups.sizes
-    kernel, panels = metric.kernel(), metric.pack(points.rows.whole(), scored)
+    kernel, panels = metric.kernel(), metric.pack(points.rows.read(scored))
     rows, own, out = points.rows.read(groups.members), *np.zeros((2, len(panels) * WIDTH))
     own[: len(scored)] = owners
     context.each(

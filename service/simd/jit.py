@@ -12,8 +12,16 @@ from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The files whose compiled code is called from compiled code in other files.
-_SHARED = ("simd/*", "numerics/forest.py", "numerics/ordering.py")
+# The files whose functions or constants are compiled into code in other files.
+_SHARED = (
+    "simd/*",
+    "core/strategy.py",
+    "numerics/forest.py",
+    "numerics/ordering.py",
+    "metrics/mixed_columns.py",
+    "quantized/*",
+    "search/top_k.py",
+)
 _NAMED_TUPLE = re.compile(rb"^class \w+\(NamedTuple\):\n(?:(?: .*)?\n)*", re.MULTILINE)
 
 

@@ -146,16 +146,3 @@ def gather(rows: Floats, chosen: Ints, lanes: int, panel: Floats) -> None:
             for at in range(right - right % QUAD, right):
                 target = pointer(panel, at * WIDTH + lane)
                 target[0], target[1], target[2], target[3] = a[at], b[at], c[at], d[at]
-
-
-@compiled
-def farthest(kernel: Kernel, rows: Floats, panels: Floats) -> float:
-    """The largest distance between any of the rows and any row of the panels."""
-    scratch, out, largest = scratch_for(kernel), np.empty(WIDTH), 0.0
-    for panel in range(len(panels)):
-        for row in range(len(rows)):
-            near = measure(kernel, rows, row, panels, panel, scratch, largest, out)
-            if near != (1 << WIDTH) - 1:
-                measure(kernel, rows, row, panels, panel, scratch, np.inf, out)
-                largest = max(largest, out.max())
-    return largest

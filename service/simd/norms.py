@@ -1,7 +1,20 @@
-"""Sums over the differences between a row and a panel, which several kernels share."""
+"""Sums over the differences between rows, which several kernels share."""
 
+import numpy as np
+
+from service.core.arrays import Floats
 from service.simd.jit import inlined
-from service.simd.lanes import Lanes, Pointer, absolute, fill, larger, load
+from service.simd.lanes import (
+    WIDTH,
+    Lanes,
+    Pointer,
+    absolute,
+    fill,
+    larger,
+    load,
+    pointer,
+    total_of,
+)
 
 SLACK = 1 + 1e-9
 """Widens a bound so that rounding never prunes a row that belongs in the answer."""
@@ -34,3 +47,16 @@ def largest_difference(x: Pointer, panel: Pointer, m: int) -> Lanes:
     for column in range(m):
         largest = larger(largest, absolute(x[column] - load(panel, column)))
     return largest
+
+
+@inlined
+def squared_distance(row: Floats, other: Floats) -> float:
+    """Between two single rows."""
+    runs, squares = len(row) // WIDTH, fill(0)
+    for run in range(runs):
+        difference = load(pointer(row, 0), run) - load(pointer(other, 0), run)
+        squares += difference * difference
+    total: float = total_of(squares) if runs else 0.0
+    for column in range(runs * WIDTH, len(row)):
+        total += (row[np.uint64(column)] - other[np.uint64(column)]) ** 2
+    return total

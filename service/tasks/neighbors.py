@@ -7,8 +7,8 @@ from schemas.options import Options
 from service.core.context import Context
 from service.core.cost import Cost, check_result_size
 from service.core.errors import UnusableError
-from service.geometry.search.index import Index
-from service.geometry.search.nearest import Neighbors, nearest, search_cost
+from service.geometry.search.nearest import Neighbors, search_cost
+from service.geometry.search.repeats import nearest_rows
 from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import measuring_space
@@ -22,9 +22,8 @@ def plan(inputs: Inputs, options: NeighborsOptions, context: Context) -> Plan:
     check_result_size(2 * count * k, context.limits, "Lower `k`, or send fewer rows as `query`")
 
     def run() -> Outcome:
-        queries = space.rows if query is None else space.place(query, context)
-        index = Index(space.metric, space.rows)
-        found = nearest(index, queries, k, context, own=query is None)
+        queries = None if query is None else space.place(query, context)
+        found = nearest_rows(space.metric, space.rows, queries, k, context)
         fields = common_fields(space.table, space.resolved(options, k=k), context, query)
         result = NeighborsResult(indices=found.indices, distances=found.distances, **fields)
         return Outcome(result, found.indices, lambda: _as_csv(found))

@@ -6,6 +6,7 @@ from service.core.arrays import Ints
 from service.core.errors import UnusableError
 from service.knn.vote import rank_classes
 from service.numerics.ordering import distinct_rows
+from service.numerics.sampling import stratified_sample
 from service.tables.table import Table
 
 
@@ -23,7 +24,5 @@ def sample_rows(
     _, positions, _ = distinct_rows(np.sort(values, axis=1) if matrix else values)
     ranks = rank_classes(positions, classes[rows])
     order = np.lexsort((ranks, positions))
-    if size < len(rows):
-        by_class = np.lexsort((rng.random(len(rows)), ranks[order]))
-        order = order[np.sort(by_class[np.linspace(0, len(rows) - 1, size).astype(np.int64)])]
+    order = order[stratified_sample(ranks[order], size, rng)]
     return rows[order], np.unique(positions[order], return_inverse=True)[1]

@@ -5,6 +5,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from schemas.metrics import METRICS
+from service.core.context import Context
+from service.geometry.matrix import cross_matrix
 from tests.support import fitted, matrix_of, suited
 
 NORMS = ["view", "euclidean", "manhattan", "minkowski", "chebyshev"]
@@ -14,15 +16,16 @@ NORMS = ["view", "euclidean", "manhattan", "minkowski", "chebyshev"]
 @pytest.mark.parametrize("name", METRICS)
 def test_declared_laws(name, seed, columns):
     values, options = suited(name, 45, columns, seed)
-    laws, d = METRICS[name].laws, matrix_of(name, values, **options)
+    laws, (metric, rows) = METRICS[name].laws, fitted(name, values, **options)
+    # Not the square matrix, which may copy one half to the other.
+    d = cross_matrix(metric, rows, rows, Context())
     assert (d >= 0).all()
     assert not d.diagonal().any()
-    np.testing.assert_array_equal(d, d.T)
+    np.testing.assert_allclose(d, d.T, rtol=1e-11)
     if laws.triangle:
         assert (d[:, None, :] <= (d[:, :, None] + d[None]) * (1 + 1e-11)).all()
     if laws.euclidean_space:
-        rows = fitted(name, values)[1].whole()
-        plain = cdist(rows, rows)
+        plain = cdist(rows.whole(), rows.whole())
         expected = plain**2 / 2 if laws.center == "direction" else plain
         np.testing.assert_allclose(d, expected, atol=1e-12)
     if laws.coordinates and laws.encoding != "flags":

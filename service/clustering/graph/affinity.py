@@ -67,7 +67,7 @@ def build_graph(points: Points, options: Spectral, context: Context) -> Graph:
         graph = np.divide(distances, -max(largest, 1))
         graph += 1
     _join_dense(graph, points, context)
-    # A distinct row stands for all its copies, which are tied to each other but not to themselves.
+    # A distinct row stands for its copies, which are linked to each other but not to themselves.
     if points.weights.max() > 1:
         graph *= points.weights
         graph *= points.weights[:, None]
@@ -92,7 +92,7 @@ def subgraph(graph: Graph, points: Points, members: Ints, context: Context) -> G
 
 
 def _join_dense(graph: Floats, points: Points, context: Context) -> None:
-    # A row that is tied to all the others already holds the graph together.
+    # A row that is linked to all the others already holds the graph together.
     if np.count_nonzero(graph < _WEAKEST_DENSE_EDGE, axis=1).all():
         left, right, _ = points.spanning_tree(context)
         graph[left, right] = graph[right, left] = graph[left, right].clip(_WEAKEST_DENSE_EDGE)

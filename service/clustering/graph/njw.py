@@ -9,11 +9,10 @@ from service.clustering.graph.subspace import Spectrum
 from service.clustering.kmeans import lloyd
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
+from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.points import Points, euclidean_points
-
-_BEYOND_CACHE_ROWS = 10_000
 
 
 def fit(points: Points, options: NJW, k: int, context: Context) -> Clustering:
@@ -31,7 +30,7 @@ def spectrum_of(points: Points, options: NJW, count: int, context: Context) -> S
 
 
 def _solve(points: Points, graph: Graph, count: int, context: Context) -> Spectrum:
-    if isinstance(graph, np.ndarray) or len(points) < _BEYOND_CACHE_ROWS:
+    if isinstance(graph, np.ndarray) or not strategy.reorders_graph(len(points)):
         return lowest_eigenpairs(graph, count, context)
     # In the index's order, a row's neighbours are near it in memory.
     order = points.index.order

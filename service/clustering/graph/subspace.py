@@ -85,7 +85,7 @@ def _piecewise_constant(graph: csr_array, roots: Floats, count: int) -> Floats:
     Their eigenvalues are too close to zero for any polynomial to tell apart.
     """
     pieces, piece = connected_components(graph > 10 * WEAKEST_EDGE, connection="strong")
-    # Stray rows are not pieces: they go with the row that they are most tied to.
+    # Stray rows are not pieces: they go with the row that they are most strongly linked to.
     strays = np.flatnonzero(np.bincount(piece)[piece] == 1)
     if len(strays):
         piece[strays] = piece[graph[strays].argmax(axis=1)]
@@ -94,26 +94,26 @@ def _piecewise_constant(graph: csr_array, roots: Floats, count: int) -> Floats:
     if not 1 < pieces <= _MOST_PIECES:
         return np.empty((rows, 0))
     members = csr_array((np.ones(rows), owners, np.arange(rows + 1)))
-    ties = (members.T @ (graph @ members)).toarray()
-    volumes = np.diag(ties.sum(axis=1))
-    _, vectors = linalg.eigh(volumes - ties, volumes, subset_by_index=(1, min(count, pieces - 1)))
+    weights = (members.T @ (graph @ members)).toarray()
+    volumes = np.diag(weights.sum(axis=1))
+    _, vectors = linalg.eigh(
+        volumes - weights, volumes, subset_by_index=(1, min(count, pieces - 1))
+    )
     return np.asarray(vectors[owners] * roots[:, None], dtype=np.float64)
 
 
 def _stepper(graph: Graph, roots: Floats, diagonal: Floats, context: Context) -> Step:
     repeated = context.unmetered()
     if isinstance(graph, np.ndarray):
-        dense = np.ascontiguousarray(graph)
 
         def dense_step(x: Floats, y: Floats, a: float, b: float, c: float) -> None:
-            scaled, tied = x / roots[:, None], np.empty_like(x)
-            parts = blocks(len(x), 5e-11 * x.size)
-            repeated.each(lambda part: _multiply_dense(dense, scaled, tied, *part), parts)
-            y[:] = (a * diagonal + b)[:, None] * x - (a / roots)[:, None] * tied + c * y
+            scaled, parts = x / roots[:, None], blocks(len(x), 5e-11 * x.size)
+            product = np.vstack(repeated.each(lambda part: graph[slice(*part)] @ scaled, parts))
+            y[:] = (a * diagonal + b)[:, None] * x - (a / roots)[:, None] * product + c * y
 
         return dense_step
-    ties = graph.data / (roots.repeat(np.diff(graph.indptr)) * roots[graph.indices])
-    normalised = csr_array((ties, graph.indices, graph.indptr), graph.shape)
+    weights = graph.data / (roots.repeat(np.diff(graph.indptr)) * roots[graph.indices])
+    normalised = csr_array((weights, graph.indices, graph.indptr), graph.shape)
     laplacian = diags_array(diagonal, format="csr") - normalised
     arrays = laplacian.indptr.astype(np.uint32), laplacian.indices.astype(np.uint32), laplacian.data
 
@@ -122,28 +122,6 @@ def _stepper(graph: Graph, roots: Floats, diagonal: Floats, context: Context) ->
         repeated.each(lambda part: _multiply(*arrays, x, y, a, b, c, *part), parts)
 
     return sparse_step
-
-
-@compiled
-def _multiply_dense(graph: Floats, x: Floats, out: Floats, start: int, stop: int) -> None:
-    """Four rows by eight vectors at a time. BLAS would first copy the graph, at every product."""
-    octets, last = x.shape[1] // OCTET, stop - 1
-    for top in range(start, stop, 4):
-        rows = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
-        line0, line1 = pointer(graph, rows[0] * len(x)), pointer(graph, rows[1] * len(x))
-        line2, line3 = pointer(graph, rows[2] * len(x)), pointer(graph, rows[3] * len(x))
-        for octet in range(octets):
-            sum0 = sum1 = sum2 = sum3 = 0 * load_octet(x, 0)
-            for column in range(len(x)):
-                vectors = load_octet(x, column * octets + octet)
-                sum0 += line0[column] * vectors
-                sum1 += line1[column] * vectors
-                sum2 += line2[column] * vectors
-                sum3 += line3[column] * vectors
-            store(out, rows[0] * octets + octet, sum0)
-            store(out, rows[1] * octets + octet, sum1)
-            store(out, rows[2] * octets + octet, sum2)
-            store(out, rows[3] * octets + octet, sum3)
 
 
 @compiled

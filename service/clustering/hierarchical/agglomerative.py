@@ -2,10 +2,10 @@
 
 from schemas.algorithms import Agglomerative
 from service.clustering.density.crowding import tree_cost
-from service.clustering.distance_cache import is_stored
 from service.clustering.hierarchical import nn_chain, ward
 from service.clustering.hierarchical.hierarchy import TIE, clustering_at
 from service.clustering.result import Clustering
+from service.core import strategy
 from service.core.arrays import Floats
 from service.core.context import Context
 from service.core.cost import Cost
@@ -18,7 +18,7 @@ def cost(options: Agglomerative, metric: Metric, rows: int) -> Cost:
     match _linkage(options, metric):
         case "single":
             return tree_cost(metric, rows)
-        case "ward" if not is_stored(metric, rows):
+        case "ward" if not strategy.stores_distances(metric.pair_seconds, rows):
             return ward.cost(rows, len(metric.layout.names))
         case _:
             return nn_chain.cost(metric, rows)
@@ -42,7 +42,7 @@ def _linkage(options: Agglomerative, metric: Metric) -> str:
 def _hierarchy(points: Points, rule: str, context: Context) -> Floats:
     if rule == "single":
         tree = points.spanning_tree(context)
-    elif rule == "ward" and not is_stored(points.metric, len(points)):
+    elif rule == "ward" and not strategy.stores_distances(points.metric.pair_seconds, len(points)):
         tree = ward.merge_all(points.rows.whole(), points.weights, context)
     else:
         tree = nn_chain.merge_all(points.euclidean() if rule == "ward" else points, rule, context)

@@ -16,6 +16,7 @@ from service.clustering.result import Clustering
 from service.core.arrays import Floats
 from service.core.context import Context
 from service.core.cost import Cost
+from service.core.errors import UnusableError
 from service.geometry.blocks import blocks
 from service.geometry.points import Points
 from service.geometry.rows import Rows
@@ -27,6 +28,8 @@ from service.simd.norms import sum_of_squares
 
 # The default threshold is this share of the median gap between neighbours in a sample.
 _SAMPLE_ROWS, _GAP_SHARE = 1000, 0.7
+# This many halvings take any float to 0.
+_MOST_HALVINGS = 2100
 
 
 class _Subclusters(NamedTuple):
@@ -45,7 +48,7 @@ def cost(options: Birch, metric: Metric, rows: int) -> Cost:
 def fit(points: Points, options: Birch, context: Context) -> Clustering:
     """Without `k`, the subclusters are the clusters."""
     threshold, inner = options.threshold or _default_threshold(points, context), context.unmetered()
-    while True:
+    for _ in range(_MOST_HALVINGS):
         means = _summarize(points, threshold, inner)
         owners = Anchors(np.arange(len(means)), Rows(means)).bind(points.metric)(points.rows, inner)
         weights = np.bincount(owners, points.weights, len(means)).astype(np.float64)
@@ -53,6 +56,11 @@ def fit(points: Points, options: Birch, context: Context) -> Clustering:
         if held.sum() >= (options.k or 1):
             break
         threshold = min(threshold / 2, float(np.ptp(points.rows.whole(), axis=0).max()))
+    else:
+        raise UnusableError(
+            f"The rows are too close together to form k={options.k} subclusters. "
+            "Use a smaller `k`, or scale=standard."
+        )
     if options.threshold not in (None, threshold):
         context.warn(
             "option_adjusted",
@@ -75,7 +83,7 @@ def _default_threshold(points: Points, context: Context) -> float:
 
 
 def _summarize(points: Points, threshold: float, context: Context) -> Floats:
-    """The subclusters' means. The rows come shuffled: in sorted order they would drag them."""
+    """The subclusters' means. Rows come shuffled, as sorted ones would pull each mean along."""
     count, m, found = len(points), points.rows.width, 0
     means = np.full(((count + WIDTH - 1) // WIDTH, m, WIDTH), np.inf)
     state, order = (

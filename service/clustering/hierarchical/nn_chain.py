@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.clustering.distance_cache import Source, source_cost, source_of
+from service.clustering.distance_cache import DistanceSource, source_cost, source_of
 from service.clustering.hierarchical.hierarchy import TIE, by_rising_length, empty_tree
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
@@ -37,10 +37,12 @@ from service.simd.lanes import (
 
 _RULES = ("complete", "average", "ward")
 _COMPLETE, _AVERAGE, _WARD = range(3)
+# A distance that overflows counts as this, since infinity marks the rows that are merged already.
+_FARTHEST = 1e295
 
 
 class _State(NamedTuple):
-    """A cluster goes by its lowest row."""
+    """A cluster is named by its lowest row."""
 
     rule: int
     lines: Floats
@@ -100,7 +102,7 @@ def merge_all(points: Points, rule: str, context: Context) -> Tree:
 
 
 @compiled
-def _merge(source: Source, state: _State, tree: Tree, start: int, stop: int) -> None:
+def _merge(source: DistanceSource, state: _State, tree: Tree, start: int, stop: int) -> None:
     scratch, lines, chain = scratch_for(source.kernel), state.lines, state.chain
     for done in range(start, stop):
         depth = state.counts[0]
@@ -108,7 +110,7 @@ def _merge(source: Source, state: _State, tree: Tree, start: int, stop: int) -> 
             top = chain[depth - 1]
             line = _current_line(source, state, tree, top, done, scratch)
             other, distance = _nearest(lines[line])
-            # Two lines can disagree by rounding, which must not lead the chain in a circle.
+            # Two lines can disagree by rounding, so `chained` guards against a cycle.
             if distance >= state.links[depth - 1] * (1 - TIE) or state.chained[other]:
                 break
             state.chained[top] = True
@@ -133,13 +135,13 @@ def _merge(source: Source, state: _State, tree: Tree, start: int, stop: int) -> 
         state.seen[left], state.chained[before], state.chained[top] = done + 1, False, False
         state.free[state.counts[1]] = state.line_of[right]
         state.counts[1] += 1
-        # An empty chain starts again from row 0, whose cluster keeps that name.
+        # An empty chain starts again from row 0, which always names a cluster.
         state.counts[0] = max(depth - 2, 1)
 
 
 @inlined
 def _current_line(
-    source: Source, state: _State, tree: Tree, row: int, done: int, scratch: Floats
+    source: DistanceSource, state: _State, tree: Tree, row: int, done: int, scratch: Floats
 ) -> int:
     """The cluster's line after `done` merges. It is infinite at itself and at merged rows."""
     fresh = state.line_of[row] < 0
@@ -154,6 +156,7 @@ def _current_line(
             if state.rule == _WARD:
                 size = 2 / (1 / load(state.weights, panel) + 1 / state.weights[row])
                 store(line, panel, load(line, panel) * load(line, panel) * size)
+            store(line, panel, smaller(load(line, panel), _FARTHEST))
         for spare in range(len(state.seen), len(line)):
             line[spare] = np.inf
         line[row] = np.inf
@@ -192,7 +195,7 @@ def _nearest(line: Floats) -> tuple[int, float]:
     lowest = fill(np.inf)
     for panel in range(len(line) // WIDTH):
         lowest = smaller(lowest, load(line, panel))
-    limit, panel = least_of(lowest) * (1 + TIE), 0
+    limit, panel = least_of(lowest) + abs(least_of(lowest)) * TIE, 0
     while least_of(load(line, panel)) > limit:
         panel += 1
     other = panel * WIDTH + lowest_bit(bits(load(line, panel) <= limit))

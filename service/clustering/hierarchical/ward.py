@@ -21,6 +21,9 @@ from service.simd.norms import sum_of_squares
 
 # In the first column, this puts a centroid out of every other's reach.
 _AWAY = 1e150
+# Rows are scaled up or down to this power of two, about 1e140. That changes no digit, keeps them
+# clear of `_AWAY`, and leaves the most room for the squares of small distances.
+_EXPONENT = 465
 
 
 class _State(NamedTuple):
@@ -41,8 +44,11 @@ def cost(rows: int, columns: int) -> Cost:
 def merge_all(rows: Floats, weights: Floats, context: Context) -> Tree:
     """The lengths are SciPy's: the root of twice the rise in the sum of squares."""
     (count, columns), tree = rows.shape, empty_tree(len(rows))
-    # Relative to a middle row, a large offset costs the centroids no digits.
-    centroids = pack(rows - rows[count // 2], columns)
+    # Relative to a middle row, a large offset costs the centroids no digits. Halving
+    # first keeps the differences finite.
+    halves = rows / 2 - rows[count // 2] / 2
+    shift = _EXPONENT - np.frexp(np.abs(halves).max())[1]
+    centroids = pack(np.ldexp(halves, shift, out=halves), columns)
     centroids[-1, 0, (count - 1) % WIDTH + 1 :] = _AWAY
     inverse_sizes = np.ones(len(centroids) * WIDTH)
     inverse_sizes[:count] = 1 / weights
@@ -51,7 +57,7 @@ def merge_all(rows: Floats, weights: Floats, context: Context) -> Tree:
     for start, stop in blocks(count - 1, cost(count, columns).seconds / count):
         context.checkpoint(1 - (1 - start / count) ** 2)
         _merge(state, tree, start, stop)
-    return by_rising_length(tree)
+    return by_rising_length(tree._replace(lengths=np.ldexp(tree.lengths, 1 - shift)))
 
 
 @compiled
@@ -63,7 +69,7 @@ def _merge(state: _State, tree: Tree, start: int, stop: int) -> None:
         while True:
             other, rise = _nearest(state, chain[depth - 1], last, links[depth - 1], x)
             for place in range(depth):
-                # Rounding must not lead the chain in a circle.
+                # Rounding could otherwise close a cycle in the chain.
                 other = -1 if chain[place] == other else other
             if other < 0:
                 break

@@ -1,1 +1,1 @@
-"""k-means: seeding, Lloyd's loop, and the ways to assign rows to centres."""
+"""k-means: `seeding`, the one loop in `lloyd`, and its `assignment` step or `elkan`'s."""

@@ -1,33 +1,28 @@
 """The two steps of k-means: rows go to their nearest centre, and means follow the rows.
 
 Rows that Hamerly's bounds show cannot move are skipped. Under Euclidean distance the others
-are tried as rounded rows, which settles all but near ties. Only rows that moved are summed.
+are tried as quantised rows, which decides all but near ties. Only rows that moved are summed.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from service.core.arrays import Flags, Floats, Ints, Unsigned, Words
+from service.core.arrays import Floats, Ints, Unsigned, Words
 from service.core.context import Context
+from service.core.strategy import GATHERING_IN_CENTERS
 from service.geometry.blocks import blocks
 from service.geometry.points import Points
-from service.geometry.search.rounded import grid_for, round_rows
+from service.geometry.quantized.centers import QuantizedRows, assign_clear, quantize_centers
+from service.geometry.quantized.leaves import quantize_leaves
+from service.geometry.quantized.quantizer import Quantizer, fit_quantizer
 from service.simd.jit import compiled, inlined
 from service.simd.kernel import Kernel, gather, measure, pack, scratch_for
 from service.simd.lanes import WIDTH, fill, larger, load, lowest_bit, smaller, store, where
-from service.simd.nearest_center import Coarse, assign_clear, round_centers
-from service.simd.norms import SLACK
-from service.simd.rounding import Grid, squared_distance
+from service.simd.norms import SLACK, squared_distance
 
-# This many calls of a kernel take less time than keeping bounds.
-_MEASURED_OUTRIGHT = 24
-# Fewer pairs of a row and a centre than this don't repay rounding the rows.
-_FEWEST_ROUNDED = 2000
-# Gathering a rounded row takes as long as measuring it against this many centres.
-_GATHERING = 16
-_UNROUNDED = Coarse(
-    Grid(np.empty(0), 0.0, 0.0), np.empty((0, 1), np.int32), np.empty((0, 1, 1), np.int32)
+_NOT_QUANTIZED = QuantizedRows(
+    Quantizer(np.empty(0), 0.0, 0.0), np.empty((0, 1), np.int32), np.empty((0, 1, 1), np.int32)
 )
 
 
@@ -37,41 +32,42 @@ class RowForms(NamedTuple):
     kernel: Kernel
     rows: Floats
     panels: Floats
-    coarse: Coarse
+    quantized: QuantizedRows
 
 
-def forms_of(points: Points, k: int, context: Context) -> RowForms:
+def forms_of(points: Points, quantize: bool, context: Context) -> RowForms:
     rows = points.rows.whole()
 
-    def build() -> Coarse:
-        if (grid := grid_for(rows, rows)) is None:
-            return _UNROUNDED
-        rounded = round_rows(rows, np.arange(len(points)), grid, context.unmetered())
-        return Coarse(grid, rounded.rows, rounded.panels)
+    def build() -> QuantizedRows:
+        if (quantizer := fit_quantizer(rows, rows)) is None:
+            return _NOT_QUANTIZED
+        leaves = quantize_leaves(rows, np.arange(len(rows)), quantizer, context.unmetered())
+        return QuantizedRows(quantizer, leaves.rows, leaves.panels)
 
-    worthwhile = points.is_euclidean and len(points) * k >= _FEWEST_ROUNDED
-    coarse = points.shared("coarse", build) if worthwhile else _UNROUNDED
-    return RowForms(points.metric.kernel(), rows, points.panels, coarse)
+    quantized = points.shared("quantized", build) if quantize else _NOT_QUANTIZED
+    return RowForms(points.metric.kernel(), rows, points.panels, quantized)
 
 
 class Assignment:
-    def __init__(self, points: Points, k: int, context: Context) -> None:
-        self.points, self.forms, self.context = points, forms_of(points, k, context), context
+    """Each row's centre, with Hamerly's two bounds."""
+
+    def __init__(self, points: Points, forms: RowForms, k: int, context: Context) -> None:
+        self.points, self.forms, self.context = points, forms, context
         self.labels = np.full(len(points), -1)
         self.upper = np.empty(len(points))
         """At least the distance to the row's own centre; exactly that after an exact update."""
         self.lower: Floats = np.empty(len(points))
         """At most the distance to any other centre."""
         self.centers = np.empty((0, points.rows.width))
-        speed_up = 16 if len(self.forms.coarse.rows) else 4
+        speed_up = 16 if len(self.forms.quantized.rows) else 4
         self.blocks = blocks(len(points), k * points.metric.pair_seconds / speed_up)
 
     def update(self, centers: Floats, exact: bool) -> int:
         """Assign the rows to these centres, and count those that moved."""
         before = self.centers if self.points.metric.laws.triangle and not exact else centers[:0]
         shifts, self.centers = center_shifts(self.forms.kernel, before, centers), centers
-        rounded = round_centers(self.forms.coarse, centers)
-        state = self.forms, centers, rounded, shifts, self.labels, self.upper, self.lower
+        quantized_centers = quantize_centers(self.forms.quantized, centers)
+        state = self.forms, centers, quantized_centers, shifts, self.labels, self.upper, self.lower
         if len(self.blocks) == 1:
             self.context.checkpoint()
             return _assign(*state, 0, len(self.points))
@@ -97,7 +93,7 @@ def center_shifts(kernel: Kernel, before: Floats, after: Floats) -> Floats:
 def _assign(
     forms: RowForms,
     centers: Floats,
-    rounded: Words,
+    quantized_centers: Words,
     shifts: Floats,
     labels: Ints,
     upper: Floats,
@@ -110,18 +106,24 @@ def _assign(
     doubtful = np.empty(count, np.int64)
     if len(shifts):
         count = _loosen(shifts, labels, upper, lower, start, stop, doubtful)
-    # With this many in doubt, all the rounded rows are measured where they lie.
-    in_place = count * (len(rounded) + _GATHERING) > len(doubtful) * len(rounded) > 0
+    # With this many in doubt, measuring all the quantised rows beats gathering some.
+    in_place = (
+        count * (len(quantized_centers) + GATHERING_IN_CENTERS)
+        > len(doubtful) * len(quantized_centers)
+        > 0
+    )
     if in_place or not len(shifts):
         count = len(doubtful)
         for place in range(count):
             doubtful[place] = start + place
-    if len(rounded):
-        count, moved = assign_clear(forms.coarse, rounded, doubtful[:count], labels, upper, lower)
+    if len(quantized_centers):
+        count, moved = assign_clear(
+            forms.quantized, quantized_centers, doubtful[:count], labels, upper, lower
+        )
     if count:
         scattered = count < stop - start
         moved += _measure(forms, centers, doubtful[:count], scattered, labels, upper, lower)
-    if len(rounded) and not len(shifts):
+    if len(quantized_centers) and not len(shifts):
         _tighten(forms.rows[start:stop], centers, labels[start:stop], upper[start:stop])
     return moved
 
@@ -221,56 +223,3 @@ def _add(
     sizes[cluster] += weight
     for column in range(len(origin)):
         sums[cluster, column] += weight * (row[column] - origin[column])
-
-
-@compiled
-def descend_means(
-    forms: RowForms, weights: Floats, seeds: Ints, steps: int, few: int
-) -> tuple[Floats, Ints, Floats, Ints, Flags]:
-    """Both steps in turn until `few` rows move, for tables so small that Python would dominate.
-
-    For each line of seeds, returns Σ d² (infinite if a cluster ran empty), the steps taken, the
-    centres, the labels, and whether the last step moved no row.
-    """
-    (starts, k), rows = seeds.shape, forms.rows
-    objectives, taken = np.empty(starts), np.empty(starts, np.int64)
-    centers, labels = np.empty((starts, k, rows.shape[1])), np.full((starts, len(rows)), -1)
-    converged = np.empty(starts, np.bool_)
-    for at in range(starts):
-        run = _descend(forms, weights, seeds[at], steps, few, labels[at])
-        objectives[at], taken[at], centers[at], converged[at] = run
-    return objectives, taken, centers, labels, converged
-
-
-@compiled
-def _descend(
-    forms: RowForms, weights: Floats, seeds: Ints, steps: int, few: int, labels: Ints
-) -> tuple[float, int, Floats, bool]:
-    kernel, rows, panels, coarse = forms
-    count, centers, counted = len(rows), rows[seeds], np.full(len(rows), -1)
-    upper, lower, unknown = np.empty(count), np.empty(count), np.empty((0, 2))
-    sums, sizes, taken = np.zeros_like(centers), np.zeros(len(seeds)), 0
-
-    def assign(centers: Floats, shifts: Floats) -> int:
-        rounded = round_centers(coarse, centers)
-        # A plain 0 would be a literal to Numba, which would then compile `_assign` once more.
-        return _assign(forms, centers, rounded, shifts, labels, upper, lower, count * 0, count)
-
-    moved = assign(centers, unknown)
-    while moved > few and taken < steps:
-        before, centers = centers, move_means(rows, weights, counted, labels, sums, sizes)
-        if sizes.min() == 0:
-            return np.inf, taken, centers, False
-        bounded = len(panels) * len(seeds) > _MEASURED_OUTRIGHT
-        shifts, taken = center_shifts(kernel, before, centers) if bounded else unknown, taken + 1
-        moved = assign(centers, shifts)
-    converged = moved == 0
-    if converged:
-        # Sum afresh, to drop the rounding of the running sums.
-        counted[:], sums[:], sizes[:] = -1, 0, 0
-        centers = move_means(rows, weights, counted, labels, sums, sizes)
-    moved = assign(centers, unknown)
-    objective = 0.0
-    for row in range(count):
-        objective += weights[row] * upper[row] * upper[row]
-    return objective, taken, centers, converged and moved == 0

@@ -5,29 +5,20 @@ Keeping so many bounds takes longer than a cheap metric's distances, but it spar
 
 import numpy as np
 
-from service.clustering.kmeans.assignment import Assignment, center_shifts
+from service.clustering.kmeans.assignment import Assignment, RowForms, center_shifts
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.blocks import blocks
 from service.geometry.points import Points
-from service.metrics.base import Metric
 from service.simd.jit import compiled
 from service.simd.kernel import Kernel, gather, measure, scratch_for
 from service.simd.lanes import WIDTH
 from service.simd.norms import SLACK
 
-_FEWEST_ROWS, _MOST_BOUNDS = 256, 4_000_000
-
-
-def bounds_kept(metric: Metric, rows: int, k: int) -> int:
-    """0 where one bound per row does better."""
-    suited = metric.laws.triangle and metric.costly
-    return rows * k if suited and rows >= _FEWEST_ROWS and rows * k <= _MOST_BOUNDS else 0
-
 
 class Elkan(Assignment):
-    def __init__(self, points: Points, k: int, context: Context) -> None:
-        super().__init__(points, k, context)
+    def __init__(self, points: Points, forms: RowForms, k: int, context: Context) -> None:
+        super().__init__(points, forms, k, context)
         self.labels[:], self.upper[:] = 0, np.inf
         self.lower = np.zeros((k, len(points))).T
 
@@ -43,8 +34,8 @@ class Elkan(Assignment):
         doubtful = doubtful[np.argsort(labels[doubtful], kind="stable")]
         own = labels[doubtful]
         upper[doubtful] = self._measure(own, doubtful)
-        rivals = np.divmod(np.flatnonzero(bounds <= upper * SLACK), len(labels))
-        bounds[rivals] = self._measure(*rivals)
+        pairs = np.divmod(np.flatnonzero(bounds <= upper * SLACK), len(labels))
+        bounds[pairs] = self._measure(*pairs)
         bounds[own, doubtful] = upper[doubtful]
         labels[doubtful] = nearest = bounds[:, doubtful].argmin(axis=0)
         upper[doubtful] = bounds[nearest, doubtful]

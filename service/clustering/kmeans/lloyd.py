@@ -1,6 +1,6 @@
 """k-means under any metric, with that metric's own kind of centre."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -13,14 +13,14 @@ from service.clustering.distance_cache import measured_source
 from service.clustering.kmeans.assignment import (
     Assignment,
     RowForms,
-    descend_means,
     forms_of,
     move_means,
 )
-from service.clustering.kmeans.elkan import Elkan, bounds_kept
+from service.clustering.kmeans.elkan import Elkan
 from service.clustering.kmeans.seeding import choose_seeds, is_sampled, seeding_draws
 from service.clustering.labellers import Anchors
 from service.clustering.result import Clustering
+from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.cost import Cost
@@ -30,12 +30,12 @@ from service.geometry.rows import Rows
 from service.metrics.base import Metric
 
 _TYPICAL_STEPS = 20
-# Restarts shorter than this spend their time in Python, where threads only get in the way.
-_THREADED_SECONDS = 1e-3
-# Shorter restarts run with no checkpoint, in batches of about this long.
-_BRIEF_SECONDS = 0.02
-# Stopping at 1% already picks starts that finish over 1% worse, on pixels of a photograph.
+# Past this many rows, a start stops once this share of them moves. A share of 1% would pick
+# starts that finish over 1% worse, on the pixels of a photograph.
 _LARGE_ROWS, _FEW_MOVED = 2500, 0.004
+# A start with mean centres that is planned to take less than this is ranked as soon as few rows
+# move. Longer starts take one more step first.
+_SHORT_START_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class _Problem:
     """The objective is Σ d², which means minimise; other centres minimise Σ d."""
     max_iter: int
     restart_seconds: float
+    assigner: str
 
 
 class _Run(NamedTuple):
@@ -64,7 +65,8 @@ def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
     pairs = k + (100 if _rule(options, metric) == "medoid" else 0)
     seconds = options.restarts * _TYPICAL_STEPS * rows * (pairs * metric.pair_seconds + 5e-9)
     floats = rows * (4 * width + 32) + options.restarts * k * (width + 16)
-    return Cost(seconds, 8 * (floats + 10 * bounds_kept(metric, rows, k)))
+    elkan = strategy.assigner(metric.laws, metric.pair_seconds, rows, k) == "elkan"
+    return Cost(seconds, 8 * (floats + (10 * rows * k if elkan else 0)))
 
 
 def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering:
@@ -75,13 +77,17 @@ def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering
     # Between unit rows the Euclidean kernel ranks alike, with d² twice the angular distance,
     # and it has the triangle inequality that lets most rows be skipped.
     space = points.euclidean() if directional and means else points
+    assigner = strategy.assigner(space.metric.laws, space.metric.pair_seconds, len(space), k)
     problem = _Problem(
-        space, rule, directional, means, options.max_iter, seconds / options.restarts
+        space, rule, directional, means, options.max_iter, seconds / options.restarts, assigner
     )
     draws = seeding_draws(context.rng(), options.restarts, k)
     rough = _best(spread_rows(_best_of_starts, problem, draws, seconds, context.stage(0, 0.9)))
     if rough.labels is None:
-        best, labels, converged = _descend(problem, rough, 0, context.unmetered())
+        forms = _forms(problem, context)
+        best, labels, converged = _lloyd(
+            problem, forms, rough, options.max_iter, 0, context.unmetered()
+        )
     else:
         best, labels, converged = rough, rough.labels, True
     return Clustering(
@@ -99,70 +105,49 @@ def _rule(options: KMeans, metric: Metric) -> CenterRule:
 
 
 def _best(runs: list[_Run]) -> _Run:
-    return runs[_first_lowest([run.objective for run in runs])]
+    """The first with the lowest objective to 12 digits, so that rounding doesn't decide."""
+    return min(runs, key=lambda run: float(f"{run.objective:.11e}"))
 
 
-def _first_lowest(objectives: list[float]) -> int:
-    """Compares 12 digits, so that rounding doesn't decide."""
-    rounded = [float(f"{objective:.11e}") for objective in objectives]
-    return rounded.index(min(rounded))
+def _forms(problem: _Problem, context: Context) -> RowForms:
+    return forms_of(problem.points, problem.assigner == "quantized", context)
 
 
 def _best_of_starts(problem: _Problem, draws: Floats, context: Context) -> _Run:
-    """Threads take a start each while there are enough of them, and otherwise share its rows."""
-    threaded = problem.restart_seconds > _THREADED_SECONDS and len(draws) >= context.threads
+    threaded = strategy.threads_restarts(problem.restart_seconds, len(draws), context.threads)
     inner = context.single() if threaded else context.unmetered()
-    size = 1 if threaded else 1 + int(_BRIEF_SECONDS / problem.restart_seconds)
-    batches = [draws[first : first + size] for first in range(0, len(draws), size)]
-    forms = forms_of(problem.points, draws.shape[1], context)
-    start = partial(_best_of_batch, problem, forms, inner)
-    return _best((context if threaded else context.single()).each(start, batches))
+    start = partial(_start, problem, _forms(problem, context), inner)
+    return _best((context if threaded else context.single()).each(start, draws))
 
 
-def _best_of_batch(problem: _Problem, forms: RowForms, context: Context, draws: Floats) -> _Run:
+def _start(problem: _Problem, forms: RowForms, context: Context, draws: Floats) -> _Run:
     """On a large table a start stops once few rows move: only the best is worth finishing."""
-    points = problem.points
-    seeds = choose_seeds(
-        measured_source(points), points.weights, problem.squared, is_sampled(points), draws
-    )
+    points, source = problem.points, measured_source(problem.points)
+    seeds = choose_seeds(source, points.weights, problem.squared, is_sampled(points), draws)
+    first = _Run(np.inf, 0, points.rows.read(seeds), seeds if problem.rule == "medoid" else None)
     few = int(len(points) * _FEW_MOVED) if len(points) > _LARGE_ROWS else 0
-    steps = problem.max_iter - 1  # The last is kept for finishing.
-
-    def stepwise(chosen: Ints) -> _Run:
-        first = _Run(
-            np.inf, 0, points.rows.read(chosen), chosen if problem.rule == "medoid" else None
-        )
-        run, labels, converged = _descend(replace(problem, max_iter=steps), first, few, context)
-        return run._replace(labels=labels) if converged and not few else run
-
-    if not problem.squared or problem.directional or problem.restart_seconds >= _BRIEF_SECONDS:
-        return _best([stepwise(chosen) for chosen in seeds])
-    objectives, taken, means, labels, converged = descend_means(
-        forms, points.weights, seeds, steps, few
-    )
-    if objectives.max() == np.inf:  # A cluster ran empty, which is rare. Only `_descend` refills.
-        return _best([stepwise(chosen) for chosen in seeds])
-    at = _first_lowest(objectives.tolist())
-    finished = converged[at] and not few
-    return _Run(
-        float(objectives[at]), int(taken[at]), means[at], None, labels[at] if finished else None
-    )
+    # The last step is kept for finishing.
+    run, labels, converged = _lloyd(problem, forms, first, problem.max_iter - 1, few, context)
+    return run._replace(labels=labels) if converged and not few else run
 
 
-def _descend(problem: _Problem, run: _Run, few: int, context: Context) -> tuple[_Run, Ints, bool]:
-    """Carry on until at most `few` rows move. Also returns the labels, and whether that came."""
+def _lloyd(
+    problem: _Problem, forms: RowForms, run: _Run, last_step: int, few: int, context: Context
+) -> tuple[_Run, Ints, bool]:
+    """Continue until at most `few` rows move. Returns the run, its labels and whether that held."""
     points, k, step = problem.points, len(run.centers), run.steps
-    kind = Elkan if bounds_kept(points.metric, len(points), k) else Assignment
-    state, mover = kind(points, k, context), _Mover(problem, run, context)
+    kind = Elkan if problem.assigner == "elkan" else Assignment
+    state, update = kind(points, forms, k, context), _CenterUpdate(problem, run, context)
     state.update(run.centers, exact=True)
     # The view objective can rise between steps, so only unchanged labels mean convergence.
     # The last step is exact: it sums afresh, and measures each row against its centre.
     converged, exact = False, True
-    while step < problem.max_iter:
+    short = few > 0 and not problem.directional and problem.restart_seconds < _SHORT_START_SECONDS
+    while step < last_step:
         step += 1
-        exact = exact or step == problem.max_iter
-        converged = state.update(mover.centers(state, exact), exact) <= few
-        if converged and (exact or not problem.squared):
+        exact = exact or step == last_step
+        converged = state.update(update.centers(state, exact), exact) <= few
+        if converged and (exact or short or not problem.squared):
             break
         exact = converged
     if not exact:
@@ -170,15 +155,15 @@ def _descend(problem: _Problem, run: _Run, few: int, context: Context) -> tuple[
     # Gaps can put different rows at distance 0, so that one centre takes another's only row.
     for cluster, row in _refill(state, k):
         state.centers[cluster], state.upper[row] = points.rows.read(slice(row, row + 1))[0], 0
-        if mover.medoids is not None:
-            mover.medoids[cluster] = row
+        if update.medoids is not None:
+            update.medoids[cluster] = row
     distances = state.upper * state.upper if problem.squared else state.upper
     objective = float((distances * points.weights).sum())
-    return _Run(objective, step, state.centers, mover.medoids), state.labels, converged
+    return _Run(objective, step, state.centers, update.medoids), state.labels, converged
 
 
-class _Mover:
-    """Finds the centres for the current labels, reusing what it knew a step ago."""
+class _CenterUpdate:
+    """Finds the centres for the current labels, reusing the sums or medoids of the last step."""
 
     def __init__(self, problem: _Problem, run: _Run, context: Context) -> None:
         self.problem, self.context = problem, context

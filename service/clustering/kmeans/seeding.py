@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from service.clustering.distance_cache import Source
+from service.clustering.distance_cache import DistanceSource
+from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.geometry.points import Points
 from service.simd.jit import compiled, inlined
 from service.simd.kernel import gather, measure, scratch_for
 from service.simd.lanes import WIDTH, fill, load, smaller, store, total_of, where
 
-_SAMPLED_FROM, _JUDGES = 4096, 512
+_SAMPLED_FROM, _SAMPLE_ROWS = 4096, 512
 
 
 def seeding_draws(rng: np.random.Generator, starts: int, k: int) -> Floats:
@@ -18,28 +19,14 @@ def seeding_draws(rng: np.random.Generator, starts: int, k: int) -> Floats:
 
 
 def is_sampled(points: Points) -> bool:
-    """Whether to judge candidates on a sample, which costs more to gather than few rows save."""
-    return len(points) > (2 * _JUDGES if points.metric.costly else _SAMPLED_FROM)
+    """Whether to score candidates on a sample. In a small table, gathering one saves nothing."""
+    costly = strategy.is_costly(points.metric.pair_seconds)
+    return len(points) > (2 * _SAMPLE_ROWS if costly else _SAMPLED_FROM)
 
 
 @compiled
 def choose_seeds(
-    source: Source,
-    weights: Floats,
-    squared: bool,
-    sampled: bool,
-    draws: Floats,
-) -> Ints:
-    """A line of seeds for each start in `draws`."""
-    seeds = np.empty(draws.shape[:2], np.int64)
-    for start in range(len(draws)):
-        seeds[start] = _seeds(source, weights, squared, sampled, draws[start])
-    return seeds
-
-
-@compiled
-def _seeds(
-    source: Source,
+    source: DistanceSource,
     weights: Floats,
     squared: bool,
     sampled: bool,
@@ -84,7 +71,7 @@ def _seeds(
 
 @compiled
 def _gains(
-    source: Source,
+    source: DistanceSource,
     weights: Floats,
     squared: bool,
     running: Floats,
@@ -97,16 +84,16 @@ def _gains(
     """
     kernel, rows, panels, members = source
     scratch, out, before = scratch_for(kernel), np.empty(WIDTH), np.empty(WIDTH)
-    judges, gains = np.empty((1, panels.shape[1], WIDTH)), np.zeros(len(candidates))
+    sample, gains = np.empty((1, panels.shape[1], WIDTH)), np.zeros(len(candidates))
     chosen, panel = np.empty(WIDTH, np.int64), 0
-    for first in range(0, _JUDGES, WIDTH):
+    for first in range(0, _SAMPLE_ROWS, WIDTH):
         for lane in range(WIDTH):
-            point = (first + lane + 0.5) / _JUDGES * running[-1]
+            point = (first + lane + 0.5) / _SAMPLE_ROWS * running[-1]
             panel, chosen[lane] = _draw(running, costs, weights, point, panel)
             before[lane] = costs[chosen[lane]]
-        gather(members, chosen, WIDTH, judges)
+        gather(members, chosen, WIDTH, sample)
         for trial in range(len(candidates)):
-            measure(kernel, rows, candidates[trial], judges, 0, scratch, np.inf, out)
+            measure(kernel, rows, candidates[trial], sample, 0, scratch, np.inf, out)
             after = load(out, 0) * load(out, 0) if squared else load(out, 0)
             gains[trial] += total_of(where(after < load(before, 0), 1 - after / load(before, 0), 0))
     return gains

@@ -7,7 +7,7 @@ import numpy as np
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.blocks import blocks
-from service.simd.decay import decay
+from service.simd.exp import exp_negative
 from service.simd.jit import compiled, inlined
 from service.simd.kernel import pack
 from service.simd.lanes import (
@@ -70,7 +70,7 @@ def moments(
             below = best - load(shares, part)
             store(shares, part, 0)
             if least_of(below) < _NEGLIGIBLE:
-                store(shares, part, decay(smaller(below, 2 * _NEGLIGIBLE)))
+                store(shares, part, exp_negative(smaller(below, 2 * _NEGLIGIBLE)))
                 total += load(shares, part)
         store(totals, 0, total)
         store(totals, 1, best)

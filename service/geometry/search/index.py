@@ -40,7 +40,7 @@ class Index:
 
     @property
     def boxes(self) -> Boxes:
-        """Built on first use: a screened search needs only the order."""
+        """Built on first use: the quantised search needs only the order."""
         self._boxes = self._boxes or _build_boxes(self.metric, self.rows, self.order)
         return self._boxes
 

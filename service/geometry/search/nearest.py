@@ -1,26 +1,24 @@
-"""Exact nearest neighbours."""
+"""Exact nearest neighbours, by the search that `strategy` picks."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.blocks import spread_rows
+from service.geometry.quantized.candidates import quantized_shortlist
 from service.geometry.rows import Rows
 from service.geometry.search.index import Index, spatial_order
-from service.geometry.search.screen import screen, worth_screening
-from service.geometry.search.shortlist import Shortlist, settle
+from service.geometry.search.rerank import Shortlist, rerank
 from service.geometry.search.tree_search import NO_GROUP, Scope, search
 from service.metrics.base import Metric
 from service.simd.kernel import Kernel
 from service.simd.lanes import WIDTH
 from service.simd.norms import SLACK
-
-_THREADED_CELLS = 100_000
-_ROWS_PER_LISTED = 6
 
 
 class Neighbors(NamedTuple):
@@ -37,6 +35,7 @@ class _Request:
     k: int
     radius: float
     own: bool
+    path: str
 
 
 def nearest(
@@ -52,14 +51,17 @@ def nearest(
 
     With `own`, the queries are the indexed rows themselves, and none is its own neighbour.
     """
-    metric = index.metric
+    metric, count = index.metric, len(index.rows)
+    if not k:
+        return Neighbors(np.empty((len(queries), 0), np.int64), np.empty((len(queries), 0)))
     order = index.order if own else spatial_order(metric, queries)
-    seconds = search_cost(metric, len(queries), len(index.order), k).seconds
-    request = _Request(index, queries, k, radius, own)
-    if own and worth_screening(index, len(order), k):
-        # The sweep shares out pairs of rows instead, and so measures each pair once.
+    path = strategy.search(metric.laws, metric.tightly_bounded, count, queries.width, len(order), k)
+    request = _Request(index, queries, k, radius, own, path)
+    if own and path == "quantized":
+        # That scan gives the workers pairs of blocks instead, and so measures each pair once.
         parts = [_search_part(request, order, context)]
     else:
+        seconds = search_cost(metric, len(queries), count, k).seconds
         parts = spread_rows(_search_part, request, order, seconds, context, WIDTH)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
@@ -67,12 +69,11 @@ def nearest(
     def in_row_order(pieces: tuple[Any, ...]) -> Any:
         return (np.vstack(pieces) if len(pieces) > 1 else pieces[0]).take(places, axis=0)
 
-    last = context.unmetered() if len(order) * k > _THREADED_CELLS else context.single()
-    return Neighbors(*last.each(in_row_order, zip(*parts, strict=True)))
+    return Neighbors(*map(in_row_order, zip(*parts, strict=True)))
 
 
 def search_cost(metric: Metric, queries: int, rows: int, k: int, *, indexed: bool = False) -> Cost:
-    """Of indexing the rows and searching them, should the index prune little."""
+    """The cost of indexing the rows and searching them, if the index prunes little."""
     seconds = queries * (rows * metric.pair_seconds / 2 + 1e-7 * k) + (
         0 if indexed else 2e-7 * rows
     )
@@ -85,8 +86,8 @@ def _search_part(request: _Request, order: Ints, context: Context) -> tuple[Ints
     shortlist = _shortlist(request, order, context.stage(0, 0.7))
     if shortlist is None:
         return _search(request, order, radius, context)
-    settling = context.stage(0.7, 0.9)
-    found, distances, doubtful = settle(index, queries, order, shortlist, k, radius, settling)
+    ranking = context.stage(0.7, 0.9)
+    found, distances, doubtful = rerank(index, queries, order, shortlist, k, radius, ranking)
     if doubtful.any():
         ceilings, rest = np.minimum(distances[doubtful, -1] * SLACK, radius), context.stage(0.9, 1)
         found[doubtful], distances[doubtful] = _search(request, order[doubtful], ceilings, rest)
@@ -94,16 +95,14 @@ def _search_part(request: _Request, order: Ints, context: Context) -> tuple[Ints
 
 
 def _shortlist(request: _Request, order: Ints, context: Context) -> Shortlist | None:
-    """None where measuring exactly is as quick."""
-    index, k = request.index, request.k
-    if worth_screening(index, len(order), k):
-        return screen(index, request.queries, order, k, request.radius, request.own, context)
-    # Distances crowd together in many columns. A whole panel costs the same to measure as one row.
-    listed = WIDTH * -(-(k + 8 + k // 2) * (1 + index.rows.width // 100) // WIDTH)
-    if not index.metric.tightly_bounded or len(index.order) < _ROWS_PER_LISTED * listed:
+    """None leaves all the queries to the tree."""
+    index, k, radius = request.index, request.k, request.radius
+    if request.path == "tree":
         return None
-    wider, radius = replace(request, k=listed), request.radius * SLACK
-    rows, bounds = _search(wider, order, radius, context, index.metric.bounding_kernel())
+    if request.path == "quantized":
+        return quantized_shortlist(index, request.queries, order, k, radius, request.own, context)
+    wider = replace(request, k=strategy.shortlist_length(k, index.rows.width))
+    rows, bounds = _search(wider, order, radius * SLACK, context, index.metric.bounding_kernel())
     return Shortlist(rows, bounds[:, -1])
 
 
@@ -124,5 +123,5 @@ def _search(
     box_groups, no_floors = np.full(len(index.boxes.low) * WIDTH, NO_GROUP), np.empty(0)
     ceilings = np.empty(count)
     ceilings[groups[order]] = radii
-    scope = Scope(groups, groups, ceilings, row_groups, box_groups, no_floors, no_floors)
+    scope = Scope(groups, ceilings, row_groups, box_groups, no_floors, no_floors)
     return search(index, request.queries, order, request.k, scope, context, kernel)

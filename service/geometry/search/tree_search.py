@@ -1,4 +1,4 @@
-"""The one exact search, behind neighbours, votes, labels for new rows and spanning trees.
+"""The exact search of the index, behind neighbours, votes, labels for new rows and spanning trees.
 
 It finds each query's k nearest rows outside the query's own *group*, and within its *ceiling*.
 For plain neighbours every row is its own group; for a spanning tree a group is a component.
@@ -15,6 +15,7 @@ from service.core.context import Context
 from service.geometry.blocks import blocks
 from service.geometry.rows import Rows
 from service.geometry.search.index import Boxes, Index
+from service.geometry.search.top_k import finish, offer
 from service.simd.jit import compiled, inlined
 from service.simd.kernel import Kernel, measure, scratch_for
 from service.simd.lanes import (
@@ -30,7 +31,6 @@ from service.simd.lanes import (
     store,
     where,
 )
-from service.simd.nearest import finish, offer
 from service.simd.norms import SLACK
 
 NO_GROUP = -1.0
@@ -42,10 +42,9 @@ class Scope(NamedTuple):
     """What a search leaves out, and how far it looks. Groups are floats, to compare in lanes."""
 
     query_groups: Ints
-    query_slots: Ints
-    """Which of the ceilings is the query's. Queries that share one compete for a single answer."""
     ceilings: Floats
-    """The farthest distances of interest. The search lowers them as it finds rows."""
+    """Per group, the farthest distance of interest. The search lowers it as it finds rows, so
+    the queries of one group compete for a single answer."""
     row_groups: Floats
     """Per place in the index's panels."""
     box_groups: Floats
@@ -107,6 +106,7 @@ class _Walk(NamedTuple):
     """The queries, as places in their packet, that may find something in the current node."""
     groups: Floats
     slots: Ints
+    """The same groups as integers: each query's place among the ceilings."""
     queries: Floats
     """The packet's rows, fetched together so that their cache misses overlap."""
     clamped: Floats
@@ -143,7 +143,7 @@ def _search(
         part = slice(first, first + WIDTH)
         for member, query in enumerate(order[part]):
             walk.active[member], walk.groups[member] = member, scope.query_groups[query]
-            walk.slots[member] = scope.query_slots[query]
+            walk.slots[member] = scope.query_groups[query]
             for column in range(queries.shape[1]):
                 walk.queries[member, column] = queries[query, column]
         _descend(kernel, bounding, boxes, scope, order[part], walk, found[part], distances[part])
@@ -174,7 +174,7 @@ def _descend(
                     _apply_scope(boxes, scope, packet[own], groups[own], node, out)
                     offered = boxes.order[node * WIDTH :]
                     worst = offer(found[own], distances[own], offered, out, min(limit, _LARGEST))
-                    # Threads may race here. Whichever value stays was found, so is a valid ceiling.
+                    # Threads may race here. Either value is a real distance, so either is valid.
                     if worst < ceilings[slot]:
                         ceilings[slot] = worst
         else:
@@ -194,7 +194,7 @@ def _descend(
                 active[np.uint64(count)] = member
                 count += column[member * WIDTH] <= ceilings[np.uint64(slots[member])] * SLACK
             if not count:
-                # The ceilings have fallen, so the later children are mostly in vain too.
+                # The ceilings have fallen, so most of the later children can be dropped too.
                 _drop_unwanted(ceilings, walk, level, len(packet))
     for member in range(len(packet)):
         finish(found[member], distances[member])

@@ -6,6 +6,7 @@ from schemas.base import Cell
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.phrases import counted
+from service.numerics.sampling import stratified_sample
 from service.output.plots.canvas import label
 from service.tasks.fit import Fitted
 
@@ -13,17 +14,7 @@ from service.tasks.fit import Fitted
 def sample_rows(fitted: Fitted, size: int, context: Context) -> Ints:
     """Rows in the canonical order of their values, so shuffling the table changes no picture."""
     rows = np.argsort(fitted.space.positions, kind="stable")
-    return rows[stratified(fitted.labels[rows], size, context)]
-
-
-def stratified(labels: Ints, size: int, context: Context) -> Ints:
-    """At most `size` positions, rising: one of each cluster first, then all in proportion."""
-    groups, shuffled = labels + 1, context.rng().permutation(len(labels))
-    grouped = shuffled[np.argsort(groups[shuffled], kind="stable")]
-    sizes = np.bincount(groups)
-    turns = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    chosen = np.argsort(turns / np.repeat(sizes, sizes), kind="stable")[:size]
-    return np.sort(grouped[chosen])
+    return rows[stratified_sample(fitted.labels[rows], size, context.rng(), every_stratum=True)]
 
 
 def sample_note(shown: int, total: int) -> str:

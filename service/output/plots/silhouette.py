@@ -7,9 +7,10 @@ from service.clustering.labellers import NOISE
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.geometry.points import Points
+from service.numerics.sampling import stratified_sample
 from service.output.plots import palette
 from service.output.plots.canvas import INK, label, new_figure
-from service.output.plots.sample import method_note, sample_note, stratified
+from service.output.plots.sample import method_note, sample_note
 from service.scores.internal import silhouettes
 from service.tasks.evaluate import Labelled
 from service.tasks.fit import Fitted
@@ -33,7 +34,7 @@ def draw(labelled: Labelled, context: Context, note: str = "") -> Figure:
             f"plot=silhouette needs two clusters or more, and there are {len(names)}. "
             "Choose another `plot`."
         )
-    chosen = rows[stratified(labels[rows], _MOST_ROWS, context)]
+    chosen = rows[stratified_sample(labels[rows], _MOST_ROWS, context.rng(), every_stratum=True)]
     distinct, places, repeats = np.unique(chosen, return_inverse=True, return_counts=True)
     sample = Points(points.metric, points.rows.take(distinct), repeats.astype(np.float64))
     values, owners = silhouettes(sample, labels[distinct], context)[places], labels[chosen]

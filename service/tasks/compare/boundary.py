@@ -5,8 +5,7 @@ import numpy as np
 from schemas.operations.compare import Boundary, CellResult, MetricOnBoundary
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
-from service.geometry.search.index import Index
-from service.geometry.search.nearest import nearest
+from service.geometry.search.repeats import nearest_rows
 from service.tasks.compare.cells import Cell, best_of
 from service.tasks.compare.study import Study
 from service.tasks.space import FeatureSpace
@@ -48,7 +47,6 @@ def _agreement(space: FeatureSpace, groups: Ints, context: Context) -> Floats:
     """For each row, the share of its neighbours that are of its own group."""
     # In a tiny table, even a row deep inside its group runs out of fellow members.
     k = min(NEIGHBORS, max(len(groups) // len(np.unique(groups)) - 1, 1))
-    index = Index(space.metric, space.rows)
-    found = nearest(index, space.rows, k, context, own=True)
+    found = nearest_rows(space.metric, space.rows, None, k, context)
     shares: Floats = (groups[found.indices] == groups[:, None]).mean(axis=1)
     return shares

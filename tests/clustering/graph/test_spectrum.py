@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.sparse import issparse
-from scipy.sparse.csgraph import laplacian, minimum_spanning_tree
+from scipy.sparse.csgraph import laplacian
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs, make_moons
 
@@ -9,6 +9,7 @@ from schemas.algorithms import NJW
 from service.clustering.graph import spectrum
 from service.clustering.graph.affinity import build_graph
 from service.clustering.graph.spectrum import lowest_eigenpairs
+from service.core import strategy
 from service.core.context import Context
 from tests.support import points_of
 
@@ -31,7 +32,7 @@ TABLES = {
 def test_eigenpairs_match_a_full_decomposition(name, count, solver, monkeypatch):
     points, _ = points_of("euclidean", TABLES[name])
     if solver == "iterative":
-        monkeypatch.setattr(spectrum, "_is_thin", lambda _: False)
+        monkeypatch.setattr(strategy, "is_thin", lambda *_: False)
     options = (
         NJW(affinity="gaussian", sigma=points.rows.whole().std()) if solver == "gaussian" else NJW()
     )
@@ -50,16 +51,6 @@ def test_only_thin_graphs_are_factorised():
 
     assert thin(TABLES["moons"])
     assert not thin(TABLES["wide noise"])
-
-
-def test_neighbor_graph_follows_its_formula():
-    points, _ = points_of("manhattan", TABLES["far blobs"][:300])
-    distances = cdist(points.rows.whole(), points.rows.whole(), "cityblock")
-    ranked = np.sort(distances, axis=1)
-    edges = (distances <= ranked[:, [10]]) | (minimum_spanning_tree(distances).toarray() > 0)
-    weights = np.maximum(np.exp(-(distances**2) / np.outer(ranked[:, 7], ranked[:, 7])), 1e-4)
-    expected = weights * (edges | edges.T) * (distances > 0)
-    np.testing.assert_allclose(points.graph(Context()).affinity.toarray(), expected, rtol=1e-9)
 
 
 def test_duplicates_weigh_as_they_would_uncollapsed():

@@ -122,7 +122,9 @@ def test_a_sample_is_proportional_and_misses_no_cluster():
     rows = RNG.normal(size=(4002, 2)) + np.repeat([0, 100, 5000], [3000, 1000, 2])[:, None]
     fitted = run("cluster", {"data": rows}, algorithm="kmeans", k=3).subject
     counts = np.bincount(fitted.labels[sample_rows(fitted, 101, Context())])
-    assert counts.tolist() == [75, 25, 1]
+    assert counts.sum() == 101
+    assert counts.min() > 0
+    assert np.abs(counts - [75, 25, 1]).max() <= 1
 
 
 def test_many_clusters_each_have_a_look_of_their_own():

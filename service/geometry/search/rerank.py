@@ -1,4 +1,4 @@
-"""Exact neighbours from a shortlist, which lower bounds on the distances picked."""
+"""Re-ranking: exact neighbours from a shortlist that was picked by lower bounds."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from service.core.context import Context
 from service.geometry.blocks import blocks
 from service.geometry.rows import Rows
 from service.geometry.search.index import Index
+from service.geometry.search.top_k import finish, push
 from service.simd.jit import compiled
 from service.simd.kernel import Kernel, gather, measure, scratch_for
 from service.simd.lanes import WIDTH
@@ -22,7 +23,7 @@ class Shortlist(NamedTuple):
     """No other row within the radius is nearer than this."""
 
 
-def settle(
+def rerank(
     index: Index,
     queries: Rows,
     order: Ints,
@@ -34,13 +35,10 @@ def settle(
     """The k nearest listed rows of `queries[order]`, and the queries that may have nearer ones."""
     listed, unlisted = shortlist
     found, distances = np.full((len(order), k), -1), np.full((len(order), k), np.inf)
-    # The last query's rows may stay in spare lanes only where they can't sway a last digit.
-    table = (
-        index.metric.kernel(),
-        index.rows.whole(),
-        queries.whole(),
-        not index.metric.laws.euclidean_space,
-    )
+    # Spare lanes still hold an earlier query's rows. Outside a Euclidean space those could change
+    # a last digit, so there the whole panel is filled.
+    fill_panel = not index.metric.laws.euclidean_space
+    table = index.metric.kernel(), index.rows.whole(), queries.whole(), fill_panel
 
     def run(block: tuple[int, int]) -> None:
         part = slice(*block)
@@ -64,7 +62,7 @@ def _measure_listed(
     found: Ints,
     distances: Floats,
 ) -> None:
-    scratch, out, k = scratch_for(kernel), np.empty(WIDTH), found.shape[1]
+    scratch, out = scratch_for(kernel), np.empty(WIDTH)
     panel = np.zeros((1, rows.shape[1], WIDTH))
     for slot in range(len(order)):
         chosen, nearest, lengths, size = listed[slot], found[slot], distances[slot], 0
@@ -74,14 +72,7 @@ def _measure_listed(
             lanes = min(WIDTH, size - first)
             gather(rows, chosen[first:size], WIDTH if fill_panel else lanes, panel)
             measure(kernel, queries, order[slot], panel, 0, scratch, np.inf, out)
-            # The shortlist is nearly in order already, which suits insertion.
             for lane in range(lanes):
-                place, entry = min(first + lane, k), (out[lane], chosen[first + lane])
-                if entry[0] > radius:
-                    continue
-                while place and entry < (lengths[place - 1], nearest[place - 1]):
-                    if place < k:
-                        lengths[place], nearest[place] = lengths[place - 1], nearest[place - 1]
-                    place -= 1
-                if place < k:
-                    lengths[place], nearest[place] = entry
+                if out[lane] <= radius:
+                    push(nearest, lengths, chosen[first + lane], out[lane])
+        finish(nearest, lengths)

@@ -1,21 +1,24 @@
-"""Each query's nearest rounded rows, from tiles of every pair of leaves whose balls are near.
+"""Each query's nearest quantised rows, from every pair of leaves whose balls are near enough.
 
 A list is a max-heap of keys: d²/2 in the upper 32 bits, and the row in the lower. When rows are
-their own queries, a tile serves the lists on both its sides. Blocks of rows then meet in rounds,
-each block in at most one pair, so that no two threads write to one list.
+their own queries, a distance goes into the lists of both its rows. Blocks of rows are then paired
+in rounds, each block at most once in a round, so that no two threads write to one list.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from service.core import strategy
 from service.core.arrays import Floats, Ints, Words
 from service.core.context import Context
-from service.geometry.blocks import blocks, worth_spreading
-from service.geometry.search.rounded import Rounded
+from service.core.strategy import SORTED_KEYS_UP_TO
+from service.geometry.blocks import blocks
+from service.geometry.quantized.leaves import Leaves
+from service.geometry.quantized.tiles import TILE_LANES, TILE_ROWS, half_squares, within
+from service.geometry.search.top_k import sift_down
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH, lowest_bit
-from service.simd.tiles import TILE_LANES, TILE_ROWS, half_squares, within
 
 NO_ROW = 2**32 - 1
 
@@ -24,7 +27,6 @@ _FIRST_LANES = sum(1 << row * TILE_LANES for row in range(TILE_ROWS))
 _QUADS = WIDTH // TILE_ROWS
 # The leaves whose centres share a panel are a *group*.
 _GROUP_ROWS = TILE_LANES * WIDTH
-_SORTED_UP_TO = 48
 _BLOCKS_WANTED, _LONGEST_SECONDS = 16, 0.002
 
 Span = tuple[int, int]
@@ -32,8 +34,8 @@ Rounds = list[list[tuple[Span, Span]]]
 
 
 class _Job(NamedTuple):
-    queries: Rounded
-    rows: Rounded
+    queries: Leaves
+    rows: Leaves
     k: int
     empty: int
     """The key of an empty place, just above all that are within the radius."""
@@ -44,10 +46,10 @@ class _Lists(NamedTuple):
     ceilings: Words
     """The d²/2 of each list's worst entry."""
     own: bool
-    """The rows are the queries: a leaf meets only earlier ones and itself, and serves both."""
+    """The rows are the queries: each pair of leaves is measured once, for the lists of both."""
 
 
-def sweep(queries: Rounded, rows: Rounded, k: int, radius: float, context: Context) -> Ints:
+def scan(queries: Leaves, rows: Leaves, k: int, radius: float, context: Context) -> Ints:
     """The sorted keys for each place of `queries`, up to `radius` steps away.
 
     When `queries` is `rows`, none is its own neighbour.
@@ -56,12 +58,12 @@ def sweep(queries: Rounded, rows: Rounded, k: int, radius: float, context: Conte
     job = _Job(queries, rows, k, ceiling << 32 | NO_ROW)
     pair_seconds = 1e-10 + 1e-11 * rows.rows.shape[1]
     if queries is not rows:
-        packets = blocks(len(queries.ids), count * pair_seconds)
-        return _run(job, [[(packet, (0, count)) for packet in packets]], context)
+        spans = blocks(len(queries.ids), count * pair_seconds)
+        return _run(job, [[(span, (0, count)) for span in spans]], context)
     rounds = _rounds(count, pair_seconds)
-    if not worth_spreading(count**2 * pair_seconds, context):
+    if not strategy.spreads(count**2 * pair_seconds, context.workers):
         return _run(job, rounds, context)
-    # Every worker starts with the first round, for its ceilings, so some keys come twice.
+    # Every worker runs the first round, which gives it tight ceilings, so some keys come twice.
     shares = min(context.workers, len(rounds))
     parts = [[rounds[0], *rounds[1 + share :: shares]] for share in range(shares)]
     keys = np.sort(np.hstack(context.spread(_run, job, parts)))
@@ -74,17 +76,17 @@ def _run(job: _Job, rounds: Rounds, context: Context) -> Ints:
     ceilings = np.where(queries.ids < 0, _NEVER, job.empty >> 32).astype(np.int32)
     lists = _Lists(np.full((len(ceilings), job.k), job.empty), ceilings, queries is rows)
 
-    def meet(pair: tuple[Span, Span]) -> None:
-        _meet(queries, rows, lists, *pair[0], *pair[1])
+    def scan_pair(pair: tuple[Span, Span]) -> None:
+        _scan_pair(queries, rows, lists, *pair[0], *pair[1])
 
     for done, pairs in enumerate(rounds):
-        context.stage(done / len(rounds), (done + 1) / len(rounds)).each(meet, pairs)
+        context.stage(done / len(rounds), (done + 1) / len(rounds)).each(scan_pair, pairs)
     lists.keys.sort()
     return lists.keys
 
 
 def _rounds(count: int, pair_seconds: float) -> Rounds:
-    """Block i meets block i xor the round's number, which in k-d order puts near ones first."""
+    """Block i is paired with i xor the round's number, which in k-d order takes near ones first."""
     size = min(count / _BLOCKS_WANTED, (_LONGEST_SECONDS / pair_seconds) ** 0.5)
     size = _GROUP_ROWS * int(np.ceil(size / _GROUP_ROWS))
     spans = [(start, min(start + size, count)) for start in range(0, count, size)]
@@ -102,7 +104,7 @@ def _power_of_two(least: int) -> int:
     return power
 
 
-class _Space(NamedTuple):
+class _Scratch(NamedTuple):
     """One thread's working space."""
 
     tile: Words
@@ -113,16 +115,16 @@ class _Space(NamedTuple):
     gaps: Words
     """d²/2 from the centre of the queries' leaf to that of each leaf of rows."""
     reaches: Floats
-    """How far the lists of each leaf of rows look, when they are served too."""
+    """How far the lists of each leaf of rows look, when those are being filled too."""
 
 
 @compiled
-def _meet(
-    queries: Rounded, rows: Rounded, lists: _Lists, start: int, stop: int, first: int, last: int
+def _scan_pair(
+    queries: Leaves, rows: Leaves, lists: _Lists, start: int, stop: int, first: int, last: int
 ) -> None:
     """Offer the places from `first` to `last` to the queries from `start` to `stop`."""
     base, groups, words = first // _GROUP_ROWS, -((first - last) // _GROUP_ROWS), rows.rows.shape[1]
-    space = _Space(
+    scratch = _Scratch(
         np.empty((TILE_ROWS, TILE_LANES), np.int32),
         np.empty(TILE_LANES, np.int32),
         np.full(TILE_LANES, _NEVER, np.int32),
@@ -131,20 +133,24 @@ def _meet(
         np.zeros((groups, TILE_LANES)),
     )
     for leaf in range(first // WIDTH, last // WIDTH if lists.own else 0):
-        space.reaches[leaf // TILE_LANES - base, leaf % TILE_LANES] = _reach(lists, leaf)
-    for packet in range(start // WIDTH, stop // WIDTH):
+        scratch.reaches[leaf // TILE_LANES - base, leaf % TILE_LANES] = _reach(lists, leaf)
+    for query_leaf in range(start // WIDTH, stop // WIDTH):
         for group in range(groups):
-            half_squares(queries.centers[packet], rows.center_panels[base + group], words, space[0])
+            half_squares(
+                queries.centers[query_leaf], rows.center_panels[base + group], words, scratch[0]
+            )
             for lane in range(TILE_LANES):
-                space.gaps[group, lane] = space.tile[0, lane]
+                scratch.gaps[group, lane] = scratch.tile[0, lane]
         # Starting from the nearest leaf lowers the ceilings soonest.
-        nearest = int(space.gaps.ravel()[: (last - first) // WIDTH].argmin())
+        nearest = int(scratch.gaps.ravel()[: (last - first) // WIDTH].argmin())
         for turn in range(_power_of_two(groups)):
             group = nearest // TILE_LANES ^ turn
-            if group < groups and not (lists.own and base + group > packet // TILE_LANES):
-                _visit(queries, rows, lists, space, packet, base, group, nearest % TILE_LANES)
+            if group < groups and not (lists.own and base + group > query_leaf // TILE_LANES):
+                _visit(queries, rows, lists, scratch, query_leaf, base, group, nearest % TILE_LANES)
         if lists.own and start == first:
-            space.reaches[packet // TILE_LANES - base, packet % TILE_LANES] = _reach(lists, packet)
+            scratch.reaches[query_leaf // TILE_LANES - base, query_leaf % TILE_LANES] = _reach(
+                lists, query_leaf
+            )
 
 
 @inlined
@@ -157,28 +163,28 @@ def _reach(lists: _Lists, leaf: int) -> float:
 
 @inlined
 def _visit(
-    queries: Rounded,
-    rows: Rounded,
+    queries: Leaves,
+    rows: Leaves,
     lists: _Lists,
-    space: _Space,
-    packet: int,
+    scratch: _Scratch,
+    query_leaf: int,
     base: int,
     group: int,
     first_lane: int,
 ) -> None:
-    """Measure a leaf of queries against those leaves of a group that the triangle law allows."""
-    tile, limits, never, wanted, gaps, reaches = space
-    words, reach, near = rows.rows.shape[1], _reach(lists, packet), False
+    """Measure a leaf of queries against those leaves of a group whose balls are near enough."""
+    tile, limits, never, wanted, gaps, reaches = scratch
+    words, reach, near = rows.rows.shape[1], _reach(lists, query_leaf), False
     first_leaf = (base + group) * TILE_LANES
     for lane in range(TILE_LANES):
         far = rows.radii[np.uint64(first_leaf + lane)] + max(reach, reaches[group, lane])
         limits[lane] = min(far * far / 2 + 1, _ALWAYS)
-        near |= gaps[group, lane] <= (far + queries.radii[packet]) ** 2 / 2 + 1
+        near |= gaps[group, lane] <= (far + queries.radii[query_leaf]) ** 2 / 2 + 1
     if not near:
         return
-    needed, last_leaf = 0, packet if lists.own else len(rows.ids) // WIDTH - 1
+    needed, last_leaf = 0, query_leaf if lists.own else len(rows.ids) // WIDTH - 1
     for quad in range(_QUADS):
-        place = np.uint64(packet * WIDTH + quad * TILE_ROWS)
+        place = np.uint64(query_leaf * WIDTH + quad * TILE_ROWS)
         half_squares(queries.rows[place], rows.center_panels[base + group], words, tile)
         wanted[quad] = within(tile, never, limits)
         needed |= wanted[quad]
@@ -187,13 +193,13 @@ def _visit(
         leaf = first_leaf + lane
         if not needed >> lane & _FIRST_LANES or leaf > last_leaf:
             continue
-        both = lists.own and leaf != packet
+        both = lists.own and leaf != query_leaf
         for left in range(leaf * WIDTH, (leaf + 1) * WIDTH, TILE_LANES):
             panel = rows.panels[np.uint64(left // TILE_LANES)]
             theirs = lists.ceilings[left:] if both else never
             for quad in range(_QUADS):
                 if wanted[quad] >> lane & _FIRST_LANES:
-                    top = packet * WIDTH + quad * TILE_ROWS
+                    top = query_leaf * WIDTH + quad * TILE_ROWS
                     half_squares(queries.rows[np.uint64(top)], panel, words, tile)
                     pairs = within(tile, lists.ceilings[top:], theirs)
                     if pairs:
@@ -228,10 +234,11 @@ def _offer(lists: _Lists, place: np.uint64, key: int) -> None:
     heap = lists.keys[place]
     if key >= heap[0]:
         return
-    if len(heap) <= _SORTED_UP_TO:
+    if len(heap) <= SORTED_KEYS_UP_TO:
         _insert(heap, key)
     else:
-        _sift_down(heap, key)
+        # A key holds its row, so one array serves as both halves of the list.
+        sift_down(heap, heap, len(heap), key, key)
     lists.ceilings[place] = heap[0] >> 32
 
 
@@ -242,14 +249,3 @@ def _insert(falling: Ints, key: int) -> None:
     for at in range(last):
         falling[at] = max(falling[at + 1], min(falling[at], key))
     falling[last] = min(falling[last], key)
-
-
-@inlined
-def _sift_down(heap: Ints, key: int) -> None:
-    at, child, one, size = np.uint64(0), np.uint64(1), np.uint64(1), np.uint64(len(heap))
-    while child < size:
-        child += np.uint64(heap[min(child + one, size - one)] > heap[child])
-        if heap[child] < key:
-            break
-        heap[at], at, child = heap[child], child, child + child + one
-    heap[at] = key

@@ -1,4 +1,4 @@
-"""Rows of a Euclidean space rounded to 16-bit integers, with a ball around each leaf of 32."""
+"""Quantised rows in leaves of 32, with a bounding ball around each leaf."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,18 @@ import numpy as np
 from service.core.arrays import Floats, Ints, Shorts, Words, aligned_zeros
 from service.core.context import Context
 from service.geometry.blocks import blocks
+from service.geometry.quantized.quantizer import (
+    Quantizer,
+    half_squared_length,
+    quantize_row,
+)
+from service.geometry.quantized.tiles import TILE_LANES, TILE_ROWS, half_squares
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH
-from service.simd.rounding import LONGEST, Grid, first_word, round_row, squared_distance
-from service.simd.tiles import TILE_LANES, TILE_ROWS, half_squares
 
 
-class Rounded(NamedTuple):
-    """In the forms of `service.compiled.tiles`, padded to whole leaves and panels."""
+class Leaves(NamedTuple):
+    """In the forms of `tiles`, padded to whole leaves and panels."""
 
     ids: Ints
     """The row at each place, or -1."""
@@ -25,21 +29,10 @@ class Rounded(NamedTuple):
     radii: Floats
 
 
-def grid_for(rows: Floats, queries: Floats) -> Grid | None:
-    """The finest grid that holds the rows and all but far-off queries; None for extreme sizes."""
-    center = rows[:: max(1, len(rows) // 64)].mean(axis=0)
-    longest = _longest(rows, center)
-    farthest = longest if queries is rows else _longest(queries, center)
-    if not (1e-130 < longest < 1e130 and farthest < 1e130):
-        return None
-    step = min(max(longest, farthest), 2 * longest) / LONGEST
-    return Grid(center, step, len(center) ** 0.5 + 1e-6)
-
-
-def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Rounded:
+def quantize_leaves(rows: Floats, order: Ints, quantizer: Quantizer, context: Context) -> Leaves:
     leaves, words = -(-len(order) // WIDTH), 1 + (rows.shape[1] + 1) // 2
     groups = -(-leaves // TILE_LANES)
-    rounded = Rounded(
+    out = Leaves(
         np.append(order, np.full(leaves * WIDTH - len(order), -1)),
         np.zeros((leaves * WIDTH, words), np.int32),
         aligned_zeros((leaves * WIDTH // TILE_LANES, words, TILE_LANES), np.int32),
@@ -48,22 +41,16 @@ def round_rows(rows: Floats, order: Ints, grid: Grid, context: Context) -> Round
         np.zeros(groups * TILE_LANES),
     )
     context.each(
-        lambda block: _round(rows, order, grid, rounded, *block),
+        lambda block: _quantize(rows, order, quantizer, out, *block),
         blocks(len(order), 1e-9 * rows.shape[1]),
     )
-    return rounded
+    return out
 
 
 @compiled
-def _longest(rows: Floats, center: Floats) -> float:
-    longest = 0.0
-    for row in range(len(rows)):
-        longest = max(longest, squared_distance(rows[row], center))
-    return float(np.sqrt(longest))
-
-
-@compiled
-def _round(rows: Floats, order: Ints, grid: Grid, out: Rounded, start: int, stop: int) -> None:
+def _quantize(
+    rows: Floats, order: Ints, quantizer: Quantizer, out: Leaves, start: int, stop: int
+) -> None:
     m, words = rows.shape[1], out.rows.shape[1]
     shorts, center_shorts = out.rows.view(np.int16), out.centers.view(np.int16)
     sums, tile = np.empty(m, np.int32), np.empty((TILE_ROWS, TILE_LANES), np.int32)
@@ -71,8 +58,8 @@ def _round(rows: Floats, order: Ints, grid: Grid, out: Rounded, start: int, stop
         sums[:] = 0
         for place in range(leaf * WIDTH, (leaf + 1) * WIDTH):
             row, whole = rows[order[min(place, len(order) - 1)]], shorts[place, 2:]
-            # A query that is drawn in comes nearer to every row, which a lower bound allows.
-            round_row(row, grid, whole)
+            # A query out of range is moved nearer to every row, so its bounds stay lower bounds.
+            quantize_row(row, quantizer, whole)
             for column in range(m):
                 sums[column] += whole[column]
             _enter(out.rows[place], whole, out.panels, place)
@@ -90,7 +77,7 @@ def _round(rows: Floats, order: Ints, grid: Grid, out: Rounded, start: int, stop
 @inlined
 def _enter(row: Words, coordinates: Shorts, panels: Words, place: int) -> None:
     """Give a row its first word, and copy it into its panel."""
-    row[0] = first_word(coordinates)
+    row[0] = half_squared_length(coordinates)
     panel, lane = panels[place // TILE_LANES], np.uint64(place % TILE_LANES)
     for word in range(len(row)):
         panel[word, lane] = row[word]

@@ -2,20 +2,13 @@
 
 import math
 
-import numpy as np
-
-from service.core.arrays import Floats
-from service.simd.jit import compiled, inlined
+from service.simd.jit import inlined
 from service.simd.lanes import (
-    WIDTH,
     Lanes,
     fill,
-    larger,
-    load,
     nearest_whole,
     power_of_two,
     smaller,
-    store,
 )
 
 # The Taylor series of 2^x, highest term first. From −½ to ½ it is good to the last digit.
@@ -23,7 +16,7 @@ _SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(13, -1, -1))
 
 
 @inlined
-def decay(values: Lanes) -> Lanes:
+def exp_negative(values: Lanes) -> Lanes:
     """e^−x, for x from 0 up. It is 0 past about 708, where floats run out."""
     exponents = smaller(values * (1 / math.log(2)), 1023)
     whole = nearest_whole(exponents)
@@ -36,15 +29,4 @@ def decay(values: Lanes) -> Lanes:
 @inlined
 def gaussian(distances: Lanes, sigma: float) -> Lanes:
     ratios = distances / sigma
-    return decay(0.5 * ratios * ratios)
-
-
-@compiled
-def fill_gaussians(distances: Floats, sigma: float, least: float, out: Floats) -> None:
-    """Of a flat array, which may be `out` itself. No result is below `least`."""
-    whole, rest = len(distances) // WIDTH, np.zeros(WIDTH)
-    for run in range(whole):
-        store(out, run, larger(gaussian(load(distances, run), sigma), least))
-    rest[: len(distances) % WIDTH] = distances[whole * WIDTH :]
-    store(rest, 0, larger(gaussian(load(rest, 0), sigma), least))
-    out[whole * WIDTH :] = rest[: len(distances) % WIDTH]
+    return exp_negative(0.5 * ratios * ratios)

@@ -6,10 +6,9 @@ A list is two arrays, its rows and their distances. An empty place is row -1 at 
 import numpy as np
 
 from service.core.arrays import Floats, Ints, Unsigned
+from service.core.strategy import SORTED_LIST_UP_TO
 from service.simd.jit import inlined
 from service.simd.lanes import WIDTH, bits, fill, least_of, load, lowest_bit, store, where
-
-_SORTED_UP_TO = 64
 
 
 @inlined
@@ -24,27 +23,39 @@ def offer(rows: Ints, keys: Floats, offered: Ints, out: Floats, ceiling: float) 
     elif size < WIDTH and rows[0] < 0:
         _begin(rows, keys, offered, out, ceiling)
         return float(keys[size - 1])
-    near, worst = bits(load(out, 0) <= ceiling), size - 1 if size <= _SORTED_UP_TO else 0
+    near = bits(load(out, 0) <= ceiling)
     while near:
         lane = np.uint64(lowest_bit(near))
         near &= near - 1
-        row, distance = offered[lane], out[0, lane]
-        if not _before(distance, row, keys[worst], rows[worst]):
-            continue
-        if size <= _SORTED_UP_TO:
-            _insert(rows, keys, np.uint64(0), np.uint64(worst), distance, row)
-        else:
-            _sift_down(rows, keys, size, distance, row)
-    return float(keys[worst])
+        push(rows, keys, offered[lane], out[0, lane])
+    return float(keys[_worst(size)])
+
+
+@inlined
+def push(rows: Ints, keys: Floats, row: int, distance: float) -> bool:
+    """Take in one row if it beats the list's worst. Returns whether it did."""
+    size, worst = len(keys), _worst(len(keys))
+    if not _before(distance, row, keys[worst], rows[worst]):
+        return False
+    if size <= SORTED_LIST_UP_TO:
+        _insert(rows, keys, np.uint64(0), worst, distance, row)
+    else:
+        sift_down(rows, keys, size, distance, row)
+    return True
+
+
+@inlined
+def _worst(size: int) -> Unsigned:
+    return np.uint64(size - 1 if size <= SORTED_LIST_UP_TO else 0)
 
 
 @inlined
 def finish(rows: Ints, keys: Floats) -> None:
     """Leave the list sorted."""
-    for size in range(len(keys) - 1 if len(keys) > _SORTED_UP_TO else 0, 0, -1):
+    for size in range(len(keys) - 1 if len(keys) > SORTED_LIST_UP_TO else 0, 0, -1):
         distance, row = keys[size], rows[size]
         keys[size], rows[size] = keys[0], rows[0]
-        _sift_down(rows, keys, size, distance, row)
+        sift_down(rows, keys, size, distance, row)
 
 
 @inlined
@@ -85,7 +96,7 @@ def _insert(
 
 
 @inlined
-def _sift_down(rows: Ints, keys: Floats, size: int, distance: float, row: int) -> None:
+def sift_down(rows: Ints, keys: Floats, size: int, distance: float, row: int) -> None:
     """Replace the worst entry of a max-heap."""
     place = 0
     while 2 * place + 1 < size:

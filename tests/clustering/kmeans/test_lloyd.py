@@ -6,6 +6,7 @@ from schemas.algorithms import KMeans
 from schemas.metrics import METRICS
 from service.clustering.centers import centers, medoid
 from service.clustering.kmeans import assignment, lloyd
+from service.core import strategy
 from service.core.context import Context
 from service.geometry.matrix import cross_matrix
 from service.geometry.rows import Rows
@@ -81,9 +82,9 @@ def test_the_medoid_has_the_least_distance_to_the_rest(count):
 def test_a_bound_per_centre_gives_the_answer_of_a_bound_per_row(monkeypatch, center, max_iter):
     points, _ = points_of("view", datasets.load_digits().data[:700])
     options = KMeans(restarts=2, center=center, max_iter=max_iter)
-    assert lloyd.bounds_kept(points.metric, len(points), 8)
+    assert strategy.assigner(points.metric.laws, points.metric.pair_seconds, 700, 8) == "elkan"
     elkan = lloyd.fit(points, options, 8, Context())
-    monkeypatch.setattr(lloyd, "bounds_kept", lambda *_: 0)
+    monkeypatch.setattr(strategy, "assigner", lambda *_: "hamerly")
     hamerly = lloyd.fit(points, options, 8, Context())
     np.testing.assert_array_equal(elkan.labels, hamerly.labels)
     assert elkan.objective == pytest.approx(hamerly.objective, rel=1e-11)
@@ -93,23 +94,26 @@ def test_a_bound_per_centre_gives_the_answer_of_a_bound_per_row(monkeypatch, cen
 @pytest.mark.parametrize("name", ["euclidean", "mahalanobis", "cosine"])
 @pytest.mark.parametrize("shape", ["noise", "ties", "outlier", "offset"])
 @pytest.mark.parametrize(("count", "width", "k"), [(700, 33, 5), (3001, 3, 18)])
-def test_rounded_rows_give_the_answer_of_exact_ones(monkeypatch, name, shape, count, width, k):
+def test_quantized_rows_give_the_answer_of_exact_ones(monkeypatch, name, shape, count, width, k):
     values = np.random.default_rng(count).normal(size=(count, width))
     if shape == "ties":
         values = (3 * values).round()
     values[0] *= 1e5 if shape == "outlier" else 1
     points, _ = points_of(name, values + (1e7 if shape == "offset" else 0))
-    assert len(assignment.forms_of(points.euclidean(), k, Context()).coarse.rows)
-    rounded = lloyd.fit(points, KMeans(restarts=2), k, Context())
-    monkeypatch.setattr(assignment, "_FEWEST_ROUNDED", np.inf)
+    monkeypatch.setattr(strategy, "assigner", lambda *_: "quantized")
+    assert len(assignment.forms_of(points.euclidean(), True, Context()).quantized.rows)
+    quantized = lloyd.fit(points, KMeans(restarts=2), k, Context())
+    monkeypatch.setattr(strategy, "assigner", lambda *_: "hamerly")
     exact = lloyd.fit(points, KMeans(restarts=2), k, Context())
-    np.testing.assert_array_equal(rounded.labels, exact.labels)
-    assert rounded.objective == pytest.approx(exact.objective, rel=1e-12)
+    np.testing.assert_array_equal(quantized.labels, exact.labels)
+    assert quantized.objective == pytest.approx(exact.objective, rel=1e-12)
 
 
-def test_centres_outside_the_grid_are_measured_exactly():
+def test_centres_out_of_the_quantizers_range_are_measured_exactly():
     points, _ = points_of("euclidean", np.random.default_rng(0).normal(size=(2000, 2)))
     far = np.array([[50.0, 0], [-49.5, 0]])
-    state = assignment.Assignment(points, 2, Context())
+    state = assignment.Assignment(
+        points, assignment.forms_of(points, True, Context()), 2, Context()
+    )
     state.update(far, exact=True)
     np.testing.assert_array_equal(state.labels, points.rows.whole()[:, 0] < 0.25)
