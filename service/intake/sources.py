@@ -168,8 +168,13 @@ def _is_bare_table(document: dict[str, Any], names: set[str]) -> bool:
         return "schema" in document or {"columns"} == document.keys() - {"data", "index"}
     if document.keys() <= names or document.keys() & {"rows", "datasets"}:
         return False
-    # In {"X": [[1, 2]], "y": [0]}, X is a misnamed table and not a column.
-    return not any(isinstance(next(iter(cells), None), list) for cells in document.values())
+    # In {"points": [[1, 2]]} and {"X": [[1, 2]], "y": [0]}, the table is only misnamed.
+    nested = {name for name, cells in document.items() if _starts_nested(cells)}
+    return nested != document.keys() and "X" not in nested
+
+
+def _starts_nested(cells: list[Any] | dict[str, Any]) -> bool:
+    return isinstance(next(iter(cells), None), list | dict)
 
 
 def _take_tables(document: dict[str, Any], tables: tuple[str, ...]) -> list[UnreadTable]:

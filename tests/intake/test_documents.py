@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from schemas.limits import Limits
 from service.core.errors import TooLargeError, UnreadableError
 from service.core.messages import Upload
-from service.intake import documents
 from service.intake.documents import gunzip, is_json, load_json
+from service.tables.read import json_limits
 
 FORM = "application/x-www-form-urlencoded"
 
@@ -33,7 +33,7 @@ def test_the_depth_limit_is_exact_whatever_strings_hold(value, chunk):
     value = [[value]]
     content = json.dumps(value).encode()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(documents, "_CHUNK", chunk)
+        patch.setattr(json_limits, "_CHUNK", chunk)
         assert load_json(content, Limits(max_json_depth=depth(value))) == value
         with pytest.raises(TooLargeError, match="NEARKIN_MAX_JSON_DEPTH"):
             load_json(content, Limits(max_json_depth=depth(value) - 1))

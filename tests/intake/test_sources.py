@@ -40,7 +40,8 @@ def test_row_labels_become_ids(client):
     by_columns = {"a": {"x": 1, "y": 2, "z": 4}, "b": {"x": 0, "y": 0, "z": 0}}
     by_rows = {name: {"a": 1, "kind": "k"} for name in "xyz"}
     split = {"columns": ["a", "b"], "index": list("xyz"), "data": ROWS}
-    for layout in (by_columns, by_rows, split):
+    keyed = {"schema": {"primaryKey": ["index"]}, "data": [{"index": n, "a": 1} for n in "xyz"]}
+    for layout in (by_columns, by_rows, split, keyed):
         assert answer(client, json=layout)["ids"] == ["x", "y", "z"]
 
 
@@ -48,6 +49,8 @@ def test_a_request_is_not_taken_for_a_table(client):
     chosen = answer(client, json={"data": [[0, 1], [3, 5]], "columns": ["1", "0"]})
     assert [column["name"] for column in chosen["columns"]] == ["0", "1"]
     assert answer(client, json={"data": [1, 2], "ignore": []})["rows"] == 2
+    assert answer(client, json={"x": [1, 2], "tags": [["a"], []]})["rows"] == 2
+    assert "unknown option" in client.post("/v1/cluster", json={"points": ROWS}).text
     assert "use `data`" in client.post("/v1/cluster", json={"X": ROWS, "y": [0, 0, 1]}).text
 
 

@@ -24,8 +24,9 @@ def read_arff(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     content, encoding = to_utf8(upload, options.encoding)
     # Declared as strings, numbers and dates arrive as they were typed, as from any text file.
     text = _ATTRIBUTE.sub(lambda m: f"@attribute {m[1]} {m[2] or 'string'}", content.decode())
+    rows: list[list[str | None]] = []
     try:
-        file, rows = arff.loads(text, return_type=arff.DENSE_GEN), []
+        file = arff.loads(text, return_type=arff.DENSE_GEN)
         names, types = zip(*file["attributes"], strict=True)
         for row in file["data"]:
             rows.append(row)
@@ -34,7 +35,8 @@ def read_arff(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
         # The library's own text can fail to format when a cell holds a percent sign.
         cause = getattr(error, "message", None) or str(error)
         cause = re.sub(r",? (at|in) line %d", "", cause)[:200].rstrip(".")
-        raise UnreadableError(f"The ARFF file is not valid: {cause}.") from error
+        where = f" in row {len(rows) + 1:,}" if rows else ""
+        raise UnreadableError(f"The ARFF file can't be read{where}: {cause}.") from error
     columns = [pl.Series(cells, dtype=pl.String) for cells in zip(*rows, strict=True)]
     raw = raw_table_of(names, columns, Reading(format="arff", encoding=encoding))
     return replace(raw, categorical=[at for at, kind in enumerate(types) if isinstance(kind, list)])

@@ -5,11 +5,12 @@ import re
 from itertools import chain, islice
 
 from schemas.limits import Limits
-from schemas.tables import Reading, ReadOptions
+from schemas.tables import ColumnOptions, Reading, ReadOptions
 from service.core.errors import UnusableError
 from service.core.messages import Upload
 from service.core.phrases import quoted
 from service.tables.cells.numbers import Mark, marks_shown, match_number
+from service.tables.cells.spellings import fold
 from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.read.csv_body import CsvBody
 from service.tables.read.dialect import Dialect, find_dialect, to_utf8
@@ -38,10 +39,11 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawT
         content = _EUROSTAT_FLAGS.sub(b"", content)
     dialect = find_dialect(content, options)
     ends, sample, cells = [dialect.skip], [], 0
+    fewest = 8 + (options.header_rows or 0)
     for line, row in islice(dialect.rows(content, dialect.skip, limits), SAMPLE_ROWS):
         ends.append(line)
         sample.append(row)
-        if (cells := cells + len(row)) > _SAMPLE_CELLS and len(sample) > 8:
+        if (cells := cells + len(row)) > _SAMPLE_CELLS and len(sample) > fewest:
             break
     start = find_start(sample, options)
     first = min(start.above + start.header_rows, len(sample))
@@ -56,7 +58,8 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawT
     detected = {
         "format": "csv",
         "delimiter": "tab" if dialect.delimiter == "\t" else dialect.delimiter,
-        "decimal": options.decimal or _decimal_mark(content, above, headers, body, dialect),
+        "decimal": options.decimal
+        or _decimal_mark(content, above, headers, body, dialect, options),
         **start.options(options),
         "skip": ends[start.above],
         "encoding": encoding,
@@ -112,7 +115,12 @@ def _headers(top: Row, body: list[Row]) -> Row:
 
 
 def _decimal_mark(
-    content: bytes, above: int, headers: Row | None, body: list[Row], dialect: Dialect
+    content: bytes,
+    above: int,
+    headers: Row | None,
+    body: list[Row],
+    dialect: Dialect,
+    options: ReadOptions,
 ) -> Mark | None:
     """The file's mark; None leaves it to each column."""
     if marks := marks_shown(list(chain.from_iterable(body))):
@@ -127,14 +135,27 @@ def _decimal_mark(
         return None
     for cell in later:
         if re.fullmatch(rb"-?[1-9][0-9]{0,2}\.[0-9]{3}", cell[1]):
-            lines = content[: cell.end(1)].splitlines()
-            at = len(next(csv.reader([lines[-1].decode()], delimiter=";"))) - 1
-            name = headers[at] if headers and at < len(headers) else at
-            raise UnusableError(
-                f"Line {len(lines):,}, column {quoted(name)}: {quoted(cell[1].decode())} has "
-                "either a decimal point (send decimal=.) or a thousands mark (decimal=,)."
-            )
+            start = max(content.rfind(b"\n", 0, cell.end(1)), 0)
+            line = content[start : cell.end(1)].splitlines()[-1].decode()
+            at = len(next(csv.reader([line], delimiter=";"))) - 1
+            name = headers[at] if headers and at < len(headers) else str(at)
+            if not _is_left_out(name, options):
+                raise UnusableError(
+                    f"Line {_count_lines(content[: cell.end(1)]):,}, column {quoted(name)}: "
+                    f"{quoted(cell[1].decode())} has either a decimal point (send decimal=.) or a "
+                    "thousands mark (decimal=,)."
+                )
     return None
+
+
+def _is_left_out(name: str, options: ReadOptions) -> bool:
+    """Whether the request says that this column is no feature."""
+    if not isinstance(options, ColumnOptions):
+        return False
+    others = [own for own in (options.id, options.target) if isinstance(own, str)]
+    if fold(name) in map(fold, [*others, *(options.ignore or ())]):
+        return True
+    return options.columns is not None and fold(name) not in map(fold, options.columns)
 
 
 def _marked_cells(content: bytes, above: int, delimiter: str) -> list[re.Match[bytes]]:

@@ -52,22 +52,33 @@ def to_utf8(upload: Upload, encoding: str | None) -> tuple[bytes, str]:
 def _detect_encoding(content: bytes) -> str:
     import chardet
 
+    # Digits say nothing of a language, and drown the few words. UTF-16 must stay whole.
+    text = content if b"\0" in content else content.translate(None, b"0123456789.")
     found = chardet.detect_all(
-        content, ignore_threshold=True, max_bytes=len(content), include_encodings=_ENCODINGS
+        text, ignore_threshold=True, max_bytes=len(text), include_encodings=_ENCODINGS
     )
     scores = {(each["encoding"] or "utf-8").lower(): each["confidence"] for each in found}
+    best = max(scores, key=lambda encoding: scores[encoding])
     # Short Western text fits several code pages about equally, so another must clearly beat it.
-    if "windows-1252" in scores:
-        scores["windows-1252"] = 1.5 * scores["windows-1252"] + 0.001
-    return max(scores, key=lambda encoding: scores[encoding])
+    western = scores.get("windows-1252")
+    if western is None or scores[best] > 2 * western + 0.001:
+        return best
+    if scores[best] > 1.55 * western + 0.001:
+        raise UnusableError(
+            f"The text fits two encodings. Send encoding={best}, or encoding=windows-1252 for a "
+            "language of Western Europe."
+        )
+    return "windows-1252"
 
 
 def _recode(content: bytes, encoding: str) -> bytes:
     try:
         # These two are no file encodings, and take quadratic time.
-        if codecs.lookup(encoding).name in ("punycode", "idna"):
+        if (codec := codecs.lookup(encoding).name) in ("punycode", "idna"):
             raise LookupError
-        return content.decode(encoding).removeprefix("\ufeff").encode()
+        text = content.decode(encoding)
+        recoded = content if codec in ("utf-8", "utf-8-sig") else text.encode()
+        return recoded.removeprefix(codecs.BOM_UTF8)
     except UnicodeError as error:
         where = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
         raise UnreadableError(

@@ -18,6 +18,7 @@ from service.core.messages import Upload
 from service.core.phrases import quoted
 from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.read.dialect import to_utf8
+from service.tables.read.json_limits import check_json
 from service.tables.size_limits import check_cells, check_shape
 
 Rows = tuple[list[str] | None, list[Any]]
@@ -55,8 +56,7 @@ def _exact(digits: str) -> int | str:
 
 def read_json_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     content, _ = to_utf8(upload, options.encoding)
-    if len(content) > limits.max_cells:
-        check_cells(content.count(b","), limits)
+    check_json(content, limits)
     try:
         value, kind = parse_json(content), "json"
         if isinstance(value, dict) and not is_table(value):
@@ -128,7 +128,11 @@ def _as_rows(value: object, limits: Limits) -> Rows:
             'a list for each column by its name, or {"dataset": ID}.'
         )
     if value.keys() == {"schema", "data"}:
-        return _as_rows(value["data"], limits)
+        match _as_rows(value["data"], limits), value["schema"]:
+            case (["index", *names], rows), {"primaryKey": ["index"]}:
+                return _with_index(names, [row[1:] for row in rows], [row[0] for row in rows])
+            case table, _:
+                return table
     if "columns" in value and value.keys() - {"columns", "index"} in ({"rows"}, {"data"}):
         names, rows = value["columns"], value.get("rows", value.get("data"))
         if not isinstance(names, list) or not set(map(type, names)) <= {str, int}:

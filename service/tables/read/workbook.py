@@ -28,7 +28,7 @@ Merge = tuple[tuple[int, int], tuple[int, int]]
 """The row and column of a merged range's first cell and of its last."""
 
 # The library reports neither of these, and each would pass for empty cells.
-_UNSAVED_FORMULA = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
+_UNSAVED_FORMULA = re.compile(rb'<f(?<!t="str"><f)[ >][^<]*+</f>(<v ?/>|<v></v>)?</c>')
 _ODS_MERGED_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
 
 

@@ -14,7 +14,7 @@ from service.tables.cells.spellings import GAPS, Key, key_of, label_key, truths
 from service.tables.raw_table import Cells
 
 _FEW_ROWS = 2000
-_MANY_WORDS = 10_000
+_MANY_VALUES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +54,13 @@ def distinct_cells(cells: Cells) -> DistinctCells:
     return DistinctCells(distinct, codes, np.bincount(codes).astype(np.float64), texts)
 
 
-def category_gaps(words: DistinctCells, more: frozenset[str], known: Sequence[Cell] = ()) -> Flags:
+def category_gaps(
+    distinct: DistinctCells, more: frozenset[str], known: Sequence[Cell] = ()
+) -> Flags:
     """Which distinct cells are gaps. `known` are categories already, whatever they look like."""
-    gaps = words.among(GAPS)
+    gaps = distinct.among(GAPS)
     if gaps.any():
-        others = [text for text, gap in zip(words.texts, gaps.tolist(), strict=True) if not gap]
+        others = [text for text, gap in zip(distinct.texts, gaps.tolist(), strict=True) if not gap]
         kept = {str(level).lower() for level in known} - {""}
         if "+" in others:
             kept.add("-")
@@ -66,12 +68,12 @@ def category_gaps(words: DistinctCells, more: frozenset[str], known: Sequence[Ce
         two_letters = all(len(text) == 2 and text.isalpha() for text in others)
         if two_letters and not known and any(text.isupper() for text in others):
             kept.add("na")
-        gaps &= ~words.among(frozenset(kept))
-    return gaps | words.among(more) if more else gaps
+        gaps &= ~distinct.among(frozenset(kept))
+    return gaps | distinct.among(more) if more else gaps
 
 
 def categories_of(
-    words: DistinctCells, gaps: Flags, by_value: bool = False
+    distinct: DistinctCells, gaps: Flags, by_value: bool = False
 ) -> tuple[Floats, tuple[Cell, ...]]:
     """Each row's code, and the sorted levels, each in its commonest spelling.
 
@@ -79,29 +81,29 @@ def categories_of(
     """
     present = np.flatnonzero(~gaps).tolist()
     # So many values are names or free text, where merging spellings is slow and gains nothing.
-    exact = len(present) > max(_MANY_WORDS, len(words.codes) // 2)
+    exact = len(present) > max(_MANY_VALUES, len(distinct.codes) // 2)
     code_of = np.full(len(gaps), np.nan)
-    if exact and all(isinstance(words.cells[at], str) for at in present):
-        present.sort(key=words.texts.__getitem__)
+    if exact and all(isinstance(distinct.cells[at], str) for at in present):
+        present.sort(key=distinct.texts.__getitem__)
         code_of[present] = np.arange(len(present))
-        return code_of[words.codes], tuple(words.texts[at] for at in present)
-    keys = [(key_of if by_value else label_key)(words.cells[at]) for at in present]
+        return code_of[distinct.codes], tuple(distinct.texts[at] for at in present)
+    keys = [(key_of if by_value else label_key)(distinct.cells[at]) for at in present]
     numeric = not any(isinstance(key, str) for key in keys)
     said = None if numeric else truths(keys)
     groups: Sequence[Key] = said or keys
     shown: dict[Key, Cell] = {}
-    counts = words.counts.tolist()
+    counts = distinct.counts.tolist()
     for at, key, group in sorted(
         zip(present, keys, groups, strict=True),
-        key=lambda spelling: (-counts[spelling[0]], words.texts[spelling[0]]),
+        key=lambda spelling: (-counts[spelling[0]], distinct.texts[spelling[0]]),
     ):
-        cell = words.cells[at]
+        cell = distinct.cells[at]
         is_text = isinstance(cell, str) or (isinstance(key, str) and not isinstance(cell, bool))
-        shown.setdefault(group, key if numeric else words.texts[at] if is_text else cell)
+        shown.setdefault(group, key if numeric else distinct.texts[at] if is_text else cell)
     order = sorted(shown, key=_sort_key)
     positions = {group: position for position, group in enumerate(order)}
     code_of[present] = [positions[group] for group in groups]
-    return code_of[words.codes], tuple(shown[group] for group in order)
+    return code_of[distinct.codes], tuple(shown[group] for group in order)
 
 
 def _sort_key(key: Key) -> tuple[bool, Key, str]:

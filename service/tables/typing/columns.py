@@ -94,26 +94,26 @@ class ColumnTyper:
         declared = kind is None and at in self._categorical
         if kind in (None, "numeric") and self.ready[at] and not declared:
             return Column(name, "numeric", self.raw.numbers[:, at])
-        words = self.distinct(at)
+        distinct = self.distinct(at)
         if declared:
-            return self._categories(name, words, None, ())
+            return self._categories(name, distinct, None, ())
         if kind in (None, "numeric", "date"):
-            column = self._quantity(name, words, kind)
-            return column or self._categories(name, words, None, ())
-        return self._categories(name, words, kind, levels)
+            column = self._quantity(name, distinct, kind)
+            return column or self._categories(name, distinct, None, ())
+        return self._categories(name, distinct, kind, levels)
 
     def labels(
-        self, name: str, words: DistinctCells, known: Sequence[Cell] = (), by_value: bool = False
+        self, name: str, distinct: DistinctCells, known: Sequence[Cell] = (), by_value: bool = False
     ) -> Column:
         """The cells as plain categories, which never fails."""
-        gaps = category_gaps(words, self.missing_values, known)
-        values, levels = categories_of(words, gaps, by_value)
+        gaps = category_gaps(distinct, self.missing_values, known)
+        values, levels = categories_of(distinct, gaps, by_value)
         return Column(name, "binary" if len(levels) == 2 else "nominal", values, levels)
 
     def _categories(
-        self, name: str, words: DistinctCells, kind: ColumnType | None, levels: Sequence[Cell]
+        self, name: str, distinct: DistinctCells, kind: ColumnType | None, levels: Sequence[Cell]
     ) -> Column:
-        column = self.labels(name, words, levels, by_value=kind == "ordinal" and not levels)
+        column = self.labels(name, distinct, levels, by_value=kind == "ordinal" and not levels)
         found, said = column.levels, truths(column.levels)
         if levels:
             if len(set(map(label_key, levels))) < len(levels):
@@ -121,7 +121,7 @@ class ColumnTyper:
             values = recode(column.values, match_levels(found, levels))
             if (values < 0).any():
                 problem = f"is not among its `levels` ({listed(levels)}). Add it, or mend the cell."
-                raise words.error(name, values < 0, problem)
+                raise distinct.error(name, values < 0, problem)
             column = replace(column, values=values, levels=tuple(levels))
         elif said and len(said) == 1 and kind != "nominal":
             # Yes is code 1 even where no row says no.
@@ -147,13 +147,15 @@ class ColumnTyper:
             )
         return replace(column, type=kind) if kind else column
 
-    def _quantity(self, name: str, words: DistinctCells, kind: ColumnType | None) -> Column | None:
-        gaps = words.among(NUMERIC_GAPS | self.missing_values)
+    def _quantity(
+        self, name: str, distinct: DistinctCells, kind: ColumnType | None
+    ) -> Column | None:
+        gaps = distinct.among(NUMERIC_GAPS | self.missing_values)
         if gaps.all():
-            if kind is None and not category_gaps(words, self.missing_values).all():
+            if kind is None and not category_gaps(distinct, self.missing_values).all():
                 return None
-            return Column(name, kind or "numeric", np.full(len(words.codes), np.nan))
-        cells = Quantities(name, words, gaps, kind is not None, self.raw.reading)
+            return Column(name, kind or "numeric", np.full(len(distinct.codes), np.nan))
+        cells = Quantities(name, distinct, gaps, kind is not None, self.raw.reading)
         column = None if kind == "date" else cells.as_numbers(self.decimal, self._gap_codes)
         return column or cells.as_dates(self.date_order)
 

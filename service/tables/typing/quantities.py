@@ -25,24 +25,24 @@ class Quantities:
     """`as_numbers` and `as_dates` return None for a column of words, unless `declared`."""
 
     name: str
-    words: DistinctCells
+    distinct: DistinctCells
     gaps: Flags
     """Which of the distinct cells are gaps."""
     declared: bool
     reading: Reading | None
 
     def as_numbers(self, decimal: Mark | None, gap_codes: list[float]) -> Column | None:
-        words = self.words
+        distinct = self.distinct
         if not (self.declared or any(map(numbers.match_number, self._probes()))):
             return None
-        read = numbers.written_numbers(words.texts, words.counts * ~self.gaps)
+        read = numbers.written_numbers(distinct.texts, distinct.counts * ~self.gaps)
         # A number that came as a number has no marks to interpret.
-        native = [at for at, cell in enumerate(words.cells) if type(cell) in (int, float)]
+        native = [at for at, cell in enumerate(distinct.cells) if type(cell) in (int, float)]
         for values in read.values():
-            values[native] = [words.cells[at] for at in native]
+            values[native] = [distinct.cells[at] for at in native]
         point, comma = read["."], read[","]
         for at in np.flatnonzero(np.isnan(point) & np.isnan(comma)):
-            if numbers.is_infinity(words.texts[at]):
+            if numbers.is_infinity(distinct.texts[at]):
                 point[at] = comma[at] = np.inf
         if not self._holds("number", np.fmax(point, comma)):
             return None
@@ -55,7 +55,7 @@ class Quantities:
         )
         if not (decimal or ((only_comma | only_point) & ~self.gaps).any()):
             self._refuse(
-                (point != comma) & np.array(["," in text for text in words.texts]),
+                (point != comma) & np.array(["," in text for text in distinct.texts]),
                 "has either a thousands mark (send decimal=.) or a decimal comma (decimal=,).",
             )
         values = np.where(self.gaps | np.isin(read[mark], gap_codes), np.nan, read[mark])
@@ -64,10 +64,10 @@ class Quantities:
             "is infinite or too large to measure. Mend the cell, list it in `missing_values`, or "
             "leave the column out with `ignore`.",
         )
-        return Column(self.name, "numeric", values[words.codes])
+        return Column(self.name, "numeric", values[distinct.codes])
 
     def as_dates(self, order: Order | None) -> Column | None:
-        texts = self.words.texts
+        texts = self.distinct.texts
         # Only a whole column of months, as 2011-12 beside 2012-13 is a season.
         if all(gap or dates.first_day(text) for text, gap in zip(texts, self.gaps, strict=True)):
             texts = [dates.first_day(text) or "" for text in texts]
@@ -88,30 +88,30 @@ class Quantities:
             only_mdy if order == "dmy" else only_dmy,
             f"is not a date in the order {order}. Mend the cell, or set `date_order`.",
         )
-        days = np.where(self.gaps, np.nan, read[order or "dmy"])[self.words.codes]
+        days = np.where(self.gaps, np.nan, read[order or "dmy"])[self.distinct.codes]
         note = _ORDER_NOTES[order] if order and (dmy != mdy)[~self.gaps].any() else None
         return Column(self.name, "date", days, reason=note, date_order=order)
 
     def _probes(self) -> list[str]:
         """A sample of the cells, so that a column of words is not parsed in full."""
-        common = np.argsort(-self.words.counts * ~self.gaps, kind="stable")
+        common = np.argsort(-self.distinct.counts * ~self.gaps, kind="stable")
         spread = common[:: max(1, len(common) // _PROBES)]
-        return [self.words.texts[at] for at in {*common[:_PROBES].tolist(), *spread.tolist()}]
+        return [self.distinct.texts[at] for at in {*common[:_PROBES].tolist(), *spread.tolist()}]
 
     def _holds(self, kind: str, values: Floats) -> bool:
         """Whether the column is of this kind. With many misfits it is not; a few are refused."""
-        words = self.words
+        distinct = self.distinct
         fits, strays = ~self.gaps & ~np.isnan(values), ~self.gaps & np.isnan(values)
         if not strays.any():
             return True
-        share = words.counts[fits].sum() / words.counts[~self.gaps].sum()
+        share = distinct.counts[fits].sum() / distinct.counts[~self.gaps].sum()
         mostly = share >= 0.9 or (strays.sum() <= 3 and (share > 0.5 or fits.sum() >= 10))
         if not self.declared and (
-            not mostly or truths([words.cells[at] for at in np.flatnonzero(~self.gaps)])
+            not mostly or truths([distinct.cells[at] for at in np.flatnonzero(~self.gaps)])
         ):
             return False
-        rows = strays[words.codes]
-        raise words.error(
+        rows = strays[distinct.codes]
+        raise distinct.error(
             self.name,
             rows,
             f"is not a {kind} like the rest of the column. Mend the cell, list it in "
@@ -133,4 +133,4 @@ class Quantities:
 
     def _refuse(self, cells: Flags, problem: str) -> None:
         if (cells := cells & ~self.gaps).any():
-            raise self.words.error(self.name, cells[self.words.codes], problem)
+            raise self.distinct.error(self.name, cells[self.distinct.codes], problem)

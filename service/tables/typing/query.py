@@ -85,8 +85,8 @@ class Template(Schema):
                 columns[at] = replace(columns[at], name=name)
         target = None
         if self.target in positions:
-            words = typer.distinct(positions[self.target])
-            target = Classes.of(typer.labels(self.target, words, self.gap_like_classes))
+            distinct = typer.distinct(positions[self.target])
+            target = Classes.of(typer.labels(self.target, distinct, self.gap_like_classes))
         id_at = None if self.id is None else positions.get(self.id)
         return typer.table(columns, target if target and target.names else None, id_at)
 

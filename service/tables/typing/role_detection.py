@@ -30,7 +30,8 @@ _CODE_NAMES = {
         r"(tele|cell)?phone|tel|fax|(mobile|contact)(?=[\W_]?(number|no))": 7,
     }.items()
 }
-_STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d[\d\W]*[^\s\d]{0,12}")
+# A number with signs before it or one word after it, but no code such as 12-AB.
+_STARTS_AS_NUMBER = re.compile(r"(?![\dA-Z-]+$)\W{0,3}\d[\d\W]*[^\s\d]{0,12}")
 _NOTES_NAME = re.compile(r"(.*[\W_])?(comments?|notes?|remarks?)", re.IGNORECASE)
 
 DISTINCT_TEXT = "text that differs in every row"
@@ -59,6 +60,18 @@ def role_by_name(raw: RawTable, at: int) -> Assignment | None:
     if raw.plain[at] and ((np.floor(values) < values).any() or np.isnan(values).all()):
         return None
     return "id", "its name marks an identifier" if name else "the first column has no name"
+
+
+def why_unmeasurable(raw: RawTable, at: int) -> str | None:
+    """For a column that looks like data, and that the caller may expect to be a feature."""
+    if at in raw.unreadable:
+        return raw.unreadable[at]
+    if raw.is_nested(at):
+        # One list among plain cells is a fault in a feature, and typing will name its row.
+        cells = raw.cells[at]
+        mixed = isinstance(cells, list) and not set(map(type, cells)) <= {list, dict, type(None)}
+        return None if mixed else "it holds lists or objects"
+    return "a postcode or phone number is no quantity" if is_postcode_or_phone(raw, at) else None
 
 
 def _counts_rows(raw: RawTable, at: int) -> bool:

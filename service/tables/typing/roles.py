@@ -27,6 +27,7 @@ from service.tables.typing.role_detection import (
     names_matrix_rows,
     role_by_content,
     role_by_name,
+    why_unmeasurable,
 )
 from service.tables.typing.triangle import mirrored
 
@@ -50,18 +51,11 @@ def build_table(
     wanted = {*types, *(raw.position(name, "columns") for name in options.columns or ())}
     wanted |= {raw.position(name, "weights") for name in options.weights or ()}
 
-    columns, missed = [], []
+    columns = []
     for at in range(len(raw.names)):
         kind, own_levels, assignment = types.get(at), levels.get(at, ()), given.get(at)
         if assignment is None and at not in wanted:
-            if matrix:
-                names_rows = at == 0 and names_matrix_rows(raw)
-                assignment = ("id", "it names the rows of the matrix") if names_rows else None
-            else:
-                assignment = None if at in raw.unreadable else role_by_name(raw, at)
-                if assignment is None and (reason := _why_unmeasurable(raw, at)):
-                    assignment = "ignored", reason
-                    missed.append(f"{quoted(raw.names[at])} ({reason})")
+            assignment = _role_before_typing(raw, at, matrix)
         if not matrix and kind is None and is_postcode_or_phone(raw, at):
             kind = "nominal"
         if assignment is not None:
@@ -73,29 +67,39 @@ def build_table(
             if not matrix and (column.type != "numeric" or not typer.ready[at]):
                 context.checkpoint()
                 column = role_by_content(column, at in wanted)
-                if column.role != "feature" and looks_like_numbers(column):
-                    cells = listed(column.levels[:: -(-len(column.levels) // 3)])
-                    missed.append(f"{quoted(column.name)} ({cells} are not numbers of one kind)")
         columns.append(column)
-    if missed:
-        more = f"; and {len(missed) - 5:,} more" if len(missed) > 5 else ""
-        context.warn("unused_column", f"Left out: {'; '.join(missed[:5])}{more}.")
 
+    _warn_of_unused(raw, columns, given, context)
     target = None if options.target is None else classes_of(raw, options.target, "target", options)
     table = typer.table(columns, target, _keep_one_id(columns, given))
     return mirrored(table) if matrix else table
 
 
-def _why_unmeasurable(raw: RawTable, at: int) -> str | None:
-    """For a column that looks like data, and that the caller may expect to be a feature."""
-    if at in raw.unreadable:
-        return raw.unreadable[at]
-    if raw.is_nested(at):
-        # One list among plain cells is a fault in a feature, and typing will name its row.
-        cells = raw.cells[at]
-        mixed = isinstance(cells, list) and not set(map(type, cells)) <= {list, dict, type(None)}
-        return None if mixed else "it holds lists or objects"
-    return "a postcode or phone number is no quantity" if is_postcode_or_phone(raw, at) else None
+def _role_before_typing(raw: RawTable, at: int, matrix: bool) -> Assignment | None:
+    if matrix:
+        names_rows = at == 0 and names_matrix_rows(raw)
+        return ("id", "it names the rows of the matrix") if names_rows else None
+    if at not in raw.unreadable and (assignment := role_by_name(raw, at)):
+        return assignment
+    return ("ignored", reason) if (reason := why_unmeasurable(raw, at)) else None
+
+
+def _warn_of_unused(
+    raw: RawTable, columns: list[Column], given: dict[int, Assignment], context: Context
+) -> None:
+    """Of the columns that a rule left out, name those that look like data."""
+    notes = []
+    for at, column in enumerate(columns):
+        if column.role == "feature" or at in given:
+            continue
+        if column.reason == why_unmeasurable(raw, at):
+            notes.append(f"{quoted(column.name)} ({column.reason})")
+        elif looks_like_numbers(column) and not role_by_name(raw, at):
+            cells = listed(column.levels[:: -(-len(column.levels) // 3)])
+            notes.append(f"{quoted(column.name)} (cells such as {cells} aren't one kind of number)")
+    if notes:
+        more = f"; and {len(notes) - 5:,} more" if len(notes) > 5 else ""
+        context.warn("unused_column", f"Left out: {'; '.join(notes[:5])}{more}.")
 
 
 def classes_of(

@@ -137,6 +137,7 @@ def test_the_header_is_found_and_no_row_is_lost(load, text, names, rows):
         ("a,b1,23,4", "curl -d", {"header": False}, 1),
         ("x\n1,5\n2,5\n", "decimal commas", {"delimiter": "tab"}, 2),
         ("a;b\n1.200;3\n950;4\n", "Line 2, column `a`: `1.200`.*decimal=", {"decimal": ","}, 2),
+        ("a;b\n1.200;3\n950;4\n", "column `a`", {"ignore": ["A"]}, 2),
         ("a\tb\n1,200\t3\n950\t4\n", "Row 1, column `a`: `1,200`.*decimal=", {"decimal": "."}, 2),
     ],
 )
@@ -162,6 +163,11 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(load, text, message,
 def test_a_fault_is_found_anywhere_in_the_file(load, text, message):
     with pytest.raises(UnusableError, match=message):
         load(text)
+
+
+def test_an_unused_column_hides_no_doubt_in_another(load):
+    with pytest.raises(UnusableError, match="Line 3, column `b`"):
+        load("a;b\n1.200;3\n950;4.000\n", target="a")
 
 
 def test_gaps_and_blank_rows_far_down(load):

@@ -106,6 +106,11 @@ def test_records_that_each_bring_a_new_name(load):
         load([{f"k{row}": 1} for row in range(20_000)])
 
 
+def test_json_lines_nested_too_deeply(load):
+    with pytest.raises(TooLargeError, match="DEPTH"):
+        load(2 * f'{{"x": 1, "v": {"[" * 300}{"]" * 300}}}\n')
+
+
 def test_one_endless_line(load):
     with pytest.raises(TooLargeError, match="curl -d"):
         load("1," * 200_000)

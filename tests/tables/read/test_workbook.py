@@ -1,8 +1,10 @@
 import io
+import struct
 from zipfile import ZipFile
 
 import pytest
 import xlsxwriter
+import xlwt
 
 from service.core.errors import UnsupportedError, UnusableError
 
@@ -70,6 +72,7 @@ def test_formulas_without_saved_values_are_named(load, left_out, xlsx):
     content = edited(content, b"</f><v>0</v>", b"</f><v />")
     assert "`twice` (it is empty, and the workbook has formulas" in left_out(content)
     assert not left_out(content, ignore=["twice"])
+    assert not left_out(edited(content, b"><f>", b' t="str"><f>'))
     for option in ({"columns": ["twice"]}, {"target": "twice"}, {"id": "twice"}):
         with pytest.raises(UnusableError, match=r"`twice`.*without saved values"):
             load(content, **option)
@@ -81,6 +84,48 @@ def test_ods(load):
     assert (table.values.tolist(), table.raw.reading.format) == ([[1.5, 2], [3, 4.25]], "ods")
     with pytest.raises(UnsupportedError, match="merged"):
         load(edited(content, b'value="2"', b'value="2" table:number-rows-spanned="2"'))
+
+
+def test_xls(load, shown):
+    book, file = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("flats")
+    sheet.write(0, 0, "city")
+    sheet.write_merge(1, 2, 0, 0, "Köln")
+    for row, cell in enumerate(["area", 48, 60.5]):
+        sheet.write(row, 1, cell)
+    book.save(file)
+    assert shown(load(file.getvalue())) == {"city": ["Köln", "Köln"], "area": [48, 60.5]}
+
+
+def test_xlsb(load):
+    """No library writes xlsb, so this builds the few records of the smallest such file."""
+
+    def record(kind, body=b""):
+        start = bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128])
+        return start + bytes([len(body)]) + body
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    rows, cells = [[1.5, 2], [3, 4.25]], b""
+    for at, row in enumerate(rows):
+        cells += record(0, struct.pack("<I13x", at))
+        cells += b"".join(record(5, struct.pack("<I4xd", *cell)) for cell in enumerate(row))
+    tab, extent = bytes(8) + text("rId1") + text("t"), struct.pack("<4I", 0, 1, 0, 1)
+    members = {
+        "_rels/.rels": '<Relationships><Relationship Id="rId1" Target="xl/workbook.bin" Type="'
+        'http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument"/>'
+        "</Relationships>",
+        "xl/workbook.bin": record(156, tab) + record(144) + record(132),
+        "xl/_rels/workbook.bin.rels": '<Relationships><Relationship Id="rId1" '
+        'Target="worksheets/sheet1.bin" Type="http://schemas.openxmlformats.org/'
+        'officeDocument/2006/relationships/worksheet"/></Relationships>',
+        "xl/worksheets/sheet1.bin": b"".join(
+            [record(148, extent), record(145), cells, record(146), record(130)]
+        ),
+    }
+    table = load(zipped(members))
+    assert (table.values.tolist(), table.raw.reading.format) == (rows, "xlsb")
 
 
 def test_a_zip_of_one_table(load, xlsx):

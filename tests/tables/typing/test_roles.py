@@ -86,8 +86,9 @@ def test_a_postcode_or_phone_number_is_no_quantity(load, left_out, name, cells, 
 
 def test_numbers_that_are_left_out_as_text_are_announced(left_out):
     data = [{"mass": f"{row + 1} {'kg' if row % 2 else 'lb'}", "x": row} for row in range(30)]
-    assert "`mass` (`1 lb`" in left_out(data)
+    assert "`mass` (cells such as `1 lb`" in left_out(data)
     assert not left_out(export())
+    assert not left_out([{"ticket": f"{row}-AB", "x": row} for row in range(30)])
 
 
 @pytest.mark.parametrize("empty", [np.tril_indices(3, -1), np.triu_indices(3)])
