@@ -2,7 +2,7 @@
 
 `files.read_file` tells the format from the content, and calls its reader:
 
-- `delimited` for CSV and its relatives, through `dialect` and `csv_body`;
+- `delimited` for CSV and its relatives, through `decoding`, `dialect` and `csv_body`;
 - `workbook` for spreadsheets. Both use `header_detection` and `edges` to find the table;
 - `json_tables`, `arff`, `npy`, and `columnar` for Parquet and Arrow.
 

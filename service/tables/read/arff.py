@@ -10,7 +10,7 @@ from schemas.tables import Reading, ReadOptions
 from service.core.errors import UnreadableError
 from service.core.messages import Upload
 from service.tables.raw_table import RawTable, raw_table_of
-from service.tables.read.dialect import to_utf8
+from service.tables.read.decoding import to_utf8
 from service.tables.size_limits import check_shape
 
 _ATTRIBUTE = re.compile(

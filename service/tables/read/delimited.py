@@ -13,7 +13,8 @@ from service.tables.cells.numbers import Mark, marks_shown, match_number
 from service.tables.cells.spellings import fold
 from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.read.csv_body import CsvBody
-from service.tables.read.dialect import Dialect, find_dialect, to_utf8
+from service.tables.read.decoding import to_utf8
+from service.tables.read.dialect import Dialect, find_dialect
 from service.tables.read.edges import trim_edges
 from service.tables.read.header_detection import (
     SAMPLE_ROWS,

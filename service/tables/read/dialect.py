@@ -1,6 +1,5 @@
-"""A text file's encoding and delimiter, and its rows under them."""
+"""A text file's delimiter and leading comments, and its rows."""
 
-import codecs
 import csv
 import io
 import re
@@ -11,8 +10,7 @@ from itertools import islice, pairwise
 
 from schemas.limits import Limits
 from schemas.tables import ReadOptions
-from service.core.errors import TooLargeError, UnreadableError, UnsupportedError, UnusableError
-from service.core.messages import Upload
+from service.core.errors import TooLargeError, UnusableError
 from service.core.phrases import quoted
 from service.tables.cells.numbers import match_number
 from service.tables.read.header_detection import SAMPLE_ROWS, Row
@@ -20,75 +18,11 @@ from service.tables.read.header_detection import SAMPLE_ROWS, Row
 _DELIMITERS = ("\t", ";", "|", ",")
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
 _SAMPLE_CHARACTERS = 1 << 18
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254"]
-_ENCODINGS += ["gb18030", "cp932", "cp949"]
 _COMMENTS = re.compile(rb"(?:[#%][^\r\n]*+[\r\n]++)++(?=.)")
 _ALIGNED_NUMBERS = re.compile(r"[0-9]\.[0-9]* +-?[0-9]|[0-9]  +-?[0-9]")
-_CHARSET = re.compile(r'charset="?([\w.:-]{1,40})', re.IGNORECASE)
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 # The body limit bounds a cell; the module's own limit is 128 KiB.
 csv.field_size_limit(2**31 - 1)
-
-
-def to_utf8(upload: Upload, encoding: str | None) -> tuple[bytes, str]:
-    """The text as UTF-8 without a byte-order mark, and the encoding that it came in."""
-    content = upload.content
-    encoding = encoding or next(iter(_CHARSET.findall(upload.media_type)), None)
-    if encoding in (None, "utf-8") and content.isascii() and b"\0" not in content:
-        encoding = "utf-8"
-    else:
-        if encoding is None:
-            encoding = _detect_encoding(content)
-        content = _recode(content, encoding)
-    if len(_CONTROL.findall(content, 0, 1000)) > 4 + min(len(content), 1000) // 20:
-        raise UnsupportedError(
-            "The file is not a table in a known format. Send CSV, JSON Lines, xlsx, Parquet, "
-            "Arrow or .npy; if it is text, set `encoding`."
-        )
-    return content, encoding
-
-
-def _detect_encoding(content: bytes) -> str:
-    import chardet
-
-    # Digits say nothing of a language, and drown the few words. UTF-16 must stay whole.
-    text = content if b"\0" in content else content.translate(None, b"0123456789.")
-    found = chardet.detect_all(
-        text, ignore_threshold=True, max_bytes=len(text), include_encodings=_ENCODINGS
-    )
-    scores = {(each["encoding"] or "utf-8").lower(): each["confidence"] for each in found}
-    best = max(scores, key=lambda encoding: scores[encoding])
-    # Short Western text fits several code pages about equally, so another must clearly beat it.
-    western = scores.get("windows-1252")
-    if western is None or scores[best] > 2 * western + 0.001:
-        return best
-    if scores[best] > 1.55 * western + 0.001:
-        raise UnusableError(
-            f"The text fits two encodings. Send encoding={best}, or encoding=windows-1252 for a "
-            "language of Western Europe."
-        )
-    return "windows-1252"
-
-
-def _recode(content: bytes, encoding: str) -> bytes:
-    try:
-        # These two are no file encodings, and take quadratic time.
-        if (codec := codecs.lookup(encoding).name) in ("punycode", "idna"):
-            raise LookupError
-        text = content.decode(encoding)
-        recoded = content if codec in ("utf-8", "utf-8-sig") else text.encode()
-        return recoded.removeprefix(codecs.BOM_UTF8)
-    except UnicodeError as error:
-        where = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
-        raise UnreadableError(
-            f"The file is not valid {encoding} text{where}. Set `encoding`, or send CSV, "
-            "JSON Lines, xlsx, Parquet, Arrow or .npy."
-        ) from error
-    except (LookupError, ValueError) as error:
-        raise UnusableError(
-            f"Unknown `encoding` {quoted(encoding)}: use a name such as utf-8 or cp1252."
-        ) from error
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from service.core.errors import UnreadableError, UnusableError
 from service.core.messages import Upload
 from service.core.phrases import quoted
 from service.tables.raw_table import RawTable, raw_table_of
-from service.tables.read.dialect import to_utf8
+from service.tables.read.decoding import to_utf8
 from service.tables.read.json_limits import check_json
 from service.tables.size_limits import check_cells, check_shape
 
@@ -128,11 +128,7 @@ def _as_rows(value: object, limits: Limits) -> Rows:
             'a list for each column by its name, or {"dataset": ID}.'
         )
     if value.keys() == {"schema", "data"}:
-        match _as_rows(value["data"], limits), value["schema"]:
-            case (["index", *names], rows), {"primaryKey": ["index"]}:
-                return _with_index(names, [row[1:] for row in rows], [row[0] for row in rows])
-            case table, _:
-                return table
+        return _from_schema(value["schema"], *_as_rows(value["data"], limits))
     if "columns" in value and value.keys() - {"columns", "index"} in ({"rows"}, {"data"}):
         names, rows = value["columns"], value.get("rows", value.get("data"))
         if not isinstance(names, list) or not set(map(type, names)) <= {str, int}:
@@ -149,6 +145,14 @@ def _as_rows(value: object, limits: Limits) -> Rows:
             f"has {len(value[first]):,}. Send null for a missing cell."
         )
     return list(value), list(zip(*value.values(), strict=True))
+
+
+def _from_schema(schema: object, names: list[str] | None, rows: list[Any]) -> Rows:
+    """In this layout, pandas writes the row labels as a first column named `index`."""
+    match schema, names:
+        case {"primaryKey": ["index"]}, ["index", *others] if others:
+            return _with_index(others, [row[1:] for row in rows], [row[0] for row in rows])
+    return names, rows
 
 
 def _from_maps(value: dict[str, dict[str, Any]], limits: Limits) -> Rows:
