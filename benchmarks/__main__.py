@@ -1,22 +1,17 @@
-"""`python -m benchmarks [PATTERN]`: a Markdown table per group of cases, ours beside the peers'."""
+"""`python -m benchmarks [GROUP] [PATTERN]`: a Markdown table per group, ours beside the peers'."""
 
 import platform
 import re
 import sys
 import warnings
+from importlib import import_module
 from statistics import geometric_mean
 
-from benchmarks.cases import clustering, growth, http, matrices, neighbors
 from benchmarks.harness import Case, Timing, in_turns, measure
 from service.core.context import CORES
 
-GROUPS = {
-    "matrices": matrices,
-    "neighbors": neighbors,
-    "clustering": clustering,
-    "growth": growth,
-    "http": http,
-}
+# Modules of `benchmarks.cases`. Each is imported only if it is run, as the peers load slowly.
+GROUPS = ("requests", "matrices", "neighbors", "clustering", "growth")
 COLUMNS = ("Work", "Input", "Nearkin", "Fastest peer", "Its time", "Speed-up", "Target")
 _WARM: set[tuple[str, str]] = set()
 
@@ -25,18 +20,19 @@ def main(pattern: str) -> int:
     warnings.simplefilter("ignore")
     print(f"{platform.machine()}, {CORES} threads, Python {platform.python_version()}")
     disagreements = 0
-    for name, group in GROUPS.items():
+    first = pattern.partition(" ")[0]
+    for name in [first] if first in GROUPS else GROUPS:
         ratios: dict[str, list[float]] = {}
-        if pattern.partition(" ")[0] in GROUPS.keys() - {name}:
-            continue
         print(f"\n## {name}\n\n{_line(COLUMNS)}\n{_line(['---'] * len(COLUMNS))}")
-        for case in group.cases():
+        for case in import_module(f"benchmarks.cases.{name}").cases():
             if re.search(pattern, f"{name} {case.work} {case.data}"):
                 cells, ratio, agreed = _compare(case)
                 print(_line(cells), flush=True)
                 disagreements += not agreed
                 if ratio:
                     ratios.setdefault(case.work, []).append(ratio)
+        if ratios:
+            ratios["whole group"] = [ratio for own in ratios.values() for ratio in own]
         means = [f"{work} {geometric_mean(values):.1f}" for work, values in ratios.items()]
         print(f"\nGeometric means: {'; '.join(means)}" if means else "")
     return disagreements
@@ -45,7 +41,9 @@ def main(pattern: str) -> int:
 def _compare(case: Case) -> tuple[list[str], float | None, bool]:
     ours = measure(case.ours, warm=False)
     if not case.peers:
-        return [case.work, case.data, _shown(ours), "", "", "", ""], None, True
+        verdict = "" if case.budget is None else f"{case.budget:g} s"
+        verdict += ", **missed**" if case.budget and ours.seconds > case.budget else ""
+        return [case.work, case.data, _shown(ours), "", "", "", verdict], None, True
     peers = {name: measure(run, (case.work, name) in _WARM) for name, run in case.peers.items()}
     _WARM.update((case.work, name) for name in peers)
     fair = {name: peer for name, peer in peers.items() if case.qualifies(ours.answer, peer.answer)}

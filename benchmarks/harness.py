@@ -1,4 +1,4 @@
-"""Times Nearkin beside its peers, in one process and on the same input."""
+"""Times Nearkin beside its peers, on the same input."""
 
 import ctypes
 import gc
@@ -12,8 +12,7 @@ import psutil
 
 Run = Callable[[], Any]
 
-_BUDGET_SECONDS = 0.5
-_TURNS, _TURN_SECONDS = 2, 0.25
+_TIMING_SECONDS, _TURN_SECONDS = 0.3, 0.25
 # OpenMP and TBB threads spin for a while after a call, which would slow the next contender.
 _SETTLE_SECONDS = 0.2
 
@@ -30,6 +29,8 @@ class Case:
     """The speed-up wanted over the fastest peer."""
     qualifies: Callable[[Any, Any], bool] = lambda ours, theirs: True
     """Whether a peer's answer is good enough for its time to count. If none is, all count."""
+    budget: float | None = None
+    """For work with no peer, the seconds that it may take."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Timing:
 
 
 def measure(run: Run, warm: bool) -> Timing:
-    """The best time of as many runs as fit the budget, and the memory that one run adds.
+    """The best time of as many runs as fit `_TIMING_SECONDS`, and the memory that one run adds.
 
     Unless it is `warm`, a first run that may compile or load code is left out.
     """
@@ -52,8 +53,8 @@ def measure(run: Run, warm: bool) -> Timing:
         answer = run()
         times = [time.perf_counter() - start]
     # Sampling the memory slows that run a little, so any but a long one is repeated.
-    fewest = 5 if times[0] < 1 else 2 if times[0] < 2 else 1
-    while len(times) < 200 and (sum(times) < _BUDGET_SECONDS or len(times) < fewest):
+    fewest = 3 if times[0] < 0.5 else 2 if times[0] < 1 else 1
+    while len(times) < 200 and (sum(times) < _TIMING_SECONDS or len(times) < fewest):
         times.append(_timed(run))
     return Timing(min(times), memory.peak, answer)
 
@@ -61,7 +62,7 @@ def measure(run: Run, warm: bool) -> Timing:
 def in_turns(contenders: list[tuple[Run, Timing]]) -> list[Timing]:
     """Time them again by turns, so that a slow spell of a shared machine doesn't fall on one."""
     timings = [timing for _, timing in contenders]
-    for _ in range(_TURNS if max(timing.seconds for timing in timings) < 1 else 0):
+    if max(timing.seconds for timing in timings) < 1:
         for at, (run, _) in enumerate(contenders):
             time.sleep(_SETTLE_SECONDS)
             times = [_timed(run)]

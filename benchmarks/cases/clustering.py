@@ -15,14 +15,13 @@ from sklearnex import cluster as intelex
 from benchmarks import plain
 from benchmarks.harness import Case
 from benchmarks.inputs import clustered, prepared, table
-from service.clustering.graph.affinity import neighbor_graph
 from service.core.context import Context
 from service.geometry.points import distinct
 from service.scores.internal import silhouettes
 
 K = 20
-SMALL = ("iris", "breast_cancer", "digits", "blobs 8,000x2", "blobs 8,000x16")
-LARGE = ("iris", "digits", "photo 50,000", "blobs 100,000x2", "blobs 20,000x16")
+SMALL = ("digits", "blobs 8,000x2", "blobs 8,000x16")
+LARGE = ("digits", "photo 50,000", "blobs 100,000x2", "blobs 20,000x16")
 
 
 def cases():
@@ -51,12 +50,11 @@ def cases():
 
 
 def _k(name):
-    return {"iris": 3, "digits": 10}.get(name, K)
+    return 10 if name == "digits" else K
 
 
 def _kmeans():
     for name in (
-        "iris",
         "digits",
         "photo 200,000",
         "blobs 100,000x16",
@@ -117,7 +115,7 @@ def _spectral():
 def _sparse_spectral(values, k, solver):
     """On our own graph, which the peer has no way to build; the time to build it counts."""
     points, positions = distinct(*prepared(values))
-    graph = neighbor_graph(points, Context())
+    graph = points.graph(Context()).affinity
     return cluster.spectral_clustering(graph, n_clusters=k, eigen_solver=solver, random_state=0)[
         positions
     ]
@@ -155,7 +153,8 @@ def _density(name, values):
     }
     if len(values) > 20_000:
         del peers["intelex"]  # It measures every pair, and takes many times longer here.
-    yield Case("DBSCAN", name, partial(_labels, values, "dbscan", **options), peers, _alike, 1)
+    if name != "digits":  # It takes too little time there for a caller to notice.
+        yield Case("DBSCAN", name, partial(_labels, values, "dbscan", **options), peers, _alike, 1)
     peers = {
         "fast-hdbscan": partial(
             fast_hdbscan.HDBSCAN(min_cluster_size=15, min_samples=14).fit_predict, values
@@ -170,7 +169,7 @@ def _density(name, values):
 
 
 def _scikit_learn_only():
-    for name, bandwidth in (("iris", 0.85), ("blobs 20,000x2", 0.9), ("blobs 2,000x16", 14.0)):
+    for name, bandwidth in (("blobs 20,000x2", 0.9), ("blobs 2,000x16", 14.0)):
         values = table(name)
         model = cluster.MeanShift(bandwidth=bandwidth, bin_seeding=values.shape[1] < 10)
         ours = partial(_labels, values, "mean_shift", bandwidth=bandwidth)

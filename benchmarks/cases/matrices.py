@@ -19,7 +19,7 @@ from service.geometry.products import returned_matrix
 from service.geometry.rows import Rows
 
 CLASSIC = [name for name in METRICS if name not in ("view", "gower", "laflin", "precomputed")]
-INPUTS = ("breast_cancer", "normal 3,000x4", "normal 3,000x32", "normal 1,000x784")
+INPUTS = ("normal 3,000x4", "normal 3,000x32", "normal 1,000x784")
 # Where the peer is one matrix product, the target is to draw level.
 BLAS = ("euclidean", "cosine")
 
@@ -44,6 +44,8 @@ def cases():
             if metric in ("mahalanobis", "minkowski") and values.shape[1] > 100:
                 name, values = "normal 600x128", table("normal 600x128")  # The peer is slow.
             if metric in ("hamming", "jaccard"):
+                name = name.replace("1,000", "2,000")  # As bits, fewer rows take too little time.
+                values = table(name)
                 values = (values > np.median(values, axis=0)).astype(float)
             target = 1 if metric in BLAS and values.shape[1] > 100 else 2
             yield Case(

@@ -18,8 +18,6 @@ from service.geometry.search.nearest import nearest
 from service.knn.vote import Classifier, collect_voters
 
 INPUTS = (
-    "wine",
-    "digits",
     "photo 100,000",
     "blobs 200,000x2",
     "blobs 30,000x16",

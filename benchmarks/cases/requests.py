@@ -1,4 +1,4 @@
-"""Whole requests against running servers, each way that callers send them."""
+"""What callers wait for: whole requests against running servers."""
 
 import sys
 import time
@@ -15,7 +15,8 @@ import polars as pl
 
 from benchmarks.harness import Case
 from benchmarks.inputs import table
-from benchmarks.processes import Api, Process, free_port, wait_for
+from benchmarks.processes import Api, Process, free_port, npy, wait_for
+from schemas.algorithms import ALGORITHMS
 
 PLAIN = [sys.executable, "-m", "uvicorn", "benchmarks.plain:service", "--factory"]
 
@@ -28,43 +29,57 @@ def cases():
         plain = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}"))
         wait_for(lambda: plain.get("/readyz"))
         wait_for(lambda: api.busy_share(2) < 0.2)  # It loads its kernels after it is ready.
-        kmeans = "/v1/cluster?algorithm=kmeans&scale=none&explain=false&k="
-        iris = _json("iris")
-        peers = {"plain service": partial(_post, plain, "/cluster", **iris)}
-        yield Case(
-            "k-means, JSON", "iris", partial(_post, ours, kmeans + "3", **iris), peers, _as_low, 5
-        )
-        name = "blobs 100,000x16"
-        file = _file(name)
-        peers = {"plain service": partial(_post, plain, "/cluster-file?k=20", **file)}
-        yield Case(
-            "k-means, CSV", name, partial(_post, ours, kmeans + "20", **file), peers, _as_low, 2
-        )
-        yield Case("k-means, CSV, as a job", name, partial(_job, ours, kmeans + "20", **file))
-        body = _json(name)
-        peers = {"plain service": partial(_post, plain, "/cluster", **_json(name, k=20))}
-        yield Case(
-            "k-means, JSON", name, partial(_post, ours, kmeans + "20", **body), peers, _as_low, 2
-        )
-        name = "normal 2,000x16"
-        body = _json(name)
-        peers = {"plain service": partial(_post, plain, "/distances", **body)}
-        yield Case(
+        yield from _with_defaults(ours)
+        yield from _beside_plain(ours, plain)
+        yield from _other_operations(ours)
+
+
+def _with_defaults(ours):
+    """No option, or only the algorithm: scaling, choosing k and explaining all count."""
+    for name, budget in (
+        ("iris", None),
+        ("photo 2,000", None),
+        ("blobs 2,000x20", 1),
+        ("photo 100,000", None),
+        ("normal 100,000x10", None),
+    ):
+        run = partial(_post, ours, "/v1/cluster", **_file(name))
+        yield Case("default /cluster, CSV", name, run, budget=budget)
+    name = "blobs 1,000,000x16"
+    run = partial(_post, ours, "/v1/cluster", npy(table(name)), {})
+    yield Case("default /cluster, npy", name, run, budget=5)
+    name = "blobs 2,000x20"
+    for algorithm in ALGORITHMS:
+        run = partial(_post, ours, f"/v1/cluster?algorithm={algorithm}", **_file(name))
+        yield Case(f"default {algorithm}, CSV", name, run)
+
+
+def _beside_plain(ours, plain):
+    """The plain service neither scales nor explains, so most of these ask Nearkin not to."""
+    default = "/v1/cluster?algorithm=kmeans&k="
+    bare, large = "/v1/cluster?algorithm=kmeans&scale=none&explain=false&k=", "blobs 100,000x16"
+    iris, file, rows, square = _json("iris"), _file(large), _json(large), _json("normal 2,000x16")
+    plain_file = "/cluster-file?k=20", file
+    for work, name, (path, body), (its_path, its_body), agrees, target in (
+        ("k-means, JSON", "iris", (bare + "3", iris), ("/cluster", iris), _as_low, 2),
+        ("k-means, CSV", large, (bare + "20", file), plain_file, _as_low, 2),
+        ("k-means, CSV, scaled and explained", large, (default + "20", file), plain_file, None, 2),
+        ("k-means, JSON", large, (bare + "20", rows), ("/cluster", _json(large, k=20)), _as_low, 2),
+        (
             "matrix, JSON",
-            name,
-            partial(_post, ours, "/v1/distances", **body),
-            peers,
+            "normal 2,000x16",
+            ("/v1/distances", square),
+            ("/distances", square),
             _same_matrix,
             3,
-        )
-        yield from _without_peers(ours)
+        ),
+    ):
+        peers = {"plain service": partial(_post, plain, its_path, **its_body)}
+        yield Case(work, name, partial(_post, ours, path, **body), peers, agrees, target)
+    yield Case("k-means, CSV, as a job", large, partial(_job, ours, bare + "20", **file))
 
 
-def _without_peers(ours):
-    for name in ("iris", "photo 2,000", "blobs 2,000x16", "photo 100,000", "normal 100,000x10"):
-        yield Case(
-            "default /cluster, CSV", name, partial(_post, ours, "/v1/cluster", **_file(name))
-        )
+def _other_operations(ours):
     yield Case(
         "k-means, as a job",
         "iris",
@@ -79,6 +94,8 @@ def _without_peers(ours):
         "photo 100,000",
         partial(_post, ours, f"/v1/models/{saved['model']['id']}/predict", **row),
     )
+    flags = npy((table("normal 100,000x2") > 0).astype(float))
+    yield Case("/neighbors", "0/1 100,000x2", partial(_post, ours, "/v1/neighbors", flags, {}))
     classes = (table("digits")[:, 36] // 6).tolist()
     for operation, options in (
         ("neighbors", {}),
