@@ -1,4 +1,4 @@
-"""The clustering algorithms, a file each, joined to their options by `registry`.
+"""The clustering algorithms, by family, joined to their options by `registry`.
 
 Each takes `Points` (distinct rows in canonical order, with weights) and returns a `Clustering`.
 They see a metric's kernel and its declared laws, never its name.

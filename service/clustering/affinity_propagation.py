@@ -24,13 +24,13 @@ from service.simd.jit import compiled
 from service.simd.lanes import WIDTH, fill, larger, least_of, load, smaller, store, total_of, where
 
 _PAIR_SECONDS, _TYPICAL_STEPS = 2e-9, 200
-# The exemplars must hold while the messages forget all but e^−5 of their past.
+# The exemplars must stay the same until damping has shrunk the earlier messages to e^−5.
 _STEADY_MEMORIES, _FEWEST_STEADY_STEPS = 5, 15
 # From this many rows on, the default preference grows with them, as the gain from a split does.
 _PREFERENCE_ROWS = 50
 # A price this many times under the cost of a merge is low enough, however tight the groups.
 _SAFE_RATIO, _SWAPS = 10, 4
-# Rows that would serve equally well never settle which does, unless the earlier is favoured.
+# Equally good exemplars would oscillate for ever, so the earlier row is slightly preferred.
 _FAVOUR = 1e-6
 # Similarities lie between −1 and 0 times a weight; this one fills the spare lanes.
 _NEVER = -1e100
@@ -55,7 +55,7 @@ def cost(options: AffinityPropagation, metric: Metric, rows: int) -> Cost:
 
 
 def _damping(options: AffinityPropagation, rows: int) -> float:
-    """A group's rows all answer each message, so in a large one the messages overshoot."""
+    """All of a group's rows react to each message, so larger groups need more damping."""
     return options.damping or round(min(max(1 - 80 / max(rows, 1), 0.9), 0.98), 3)
 
 
@@ -83,7 +83,7 @@ def fit(points: Points, options: AffinityPropagation, context: Context) -> Clust
 
 
 def _fitted_price(points: Points, price: float, unit: float, context: Context) -> float:
-    """The price of an exemplar, in `unit`², moved to where a sample's groups are the best buy.
+    """The price of an exemplar (−preference, in `unit`²) at which a sample's groups are optimal.
 
     That is above what splitting any group saves, and below what merging any two would cost.
     """
@@ -142,9 +142,9 @@ def _elect(
 
 
 def _each_pays(similarity: Floats, exemplars: Ints) -> bool:
-    """Whether no exemplar would rather follow another, and take its followers along.
+    """Whether removing any one exemplar, and reassigning its rows, would lower the total.
 
-    Under a high price the messages pass through a long spell in which every row elects itself.
+    Under a high price the messages pass through many steps in which every row elects itself.
     """
     if len(exemplars) == 1:
         return True

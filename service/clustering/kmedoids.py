@@ -33,7 +33,7 @@ from service.simd.lanes import (
 )
 
 _TYPICAL_PASSES, _MOST_PASSES = 4, 100
-# A thread looks this far ahead for a swap. Whatever it finds after another's swap is wasted.
+# A thread looks this far ahead for a swap. Its work is wasted if an earlier panel has one.
 _LOOK_AHEAD_SECONDS = 1e-3
 # A swap must gain this share of Σ d, so that rounding never decides one.
 _LEAST_GAIN = 1e-11
@@ -99,7 +99,7 @@ def _improve(
             if row >= 0:
                 medoids[place], end = row, position + panels
                 _rank(source, medoids, ranking, place)
-                # While swaps come soon, a thread that looks further only keeps the first waiting.
+                # While swaps are frequent, a second thread's work would nearly always be wasted.
                 threads = 1 if 2 * tried <= share else threads
                 break
     return position >= end

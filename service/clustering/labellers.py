@@ -55,7 +55,7 @@ class Anchors(Labeller):
         def label(rows: Rows, context: Context) -> Ints:
             found = nearest(index, rows, 1, context, radius=float(self.reach.max()))
             anchors = found.indices[:, 0]
-            # Gaps can put different rows at distance 0. An anchor itself still gets its own label.
+            # Gaps can put different rows at distance 0. A row equal to an anchor takes its label.
             tied = np.flatnonzero(found.distances[:, 0] == 0)
             values = rows.read(tied)[:, compared]
             other = (values != self.rows.read(anchors[tied])[:, compared]).any(axis=1)

@@ -22,7 +22,7 @@ _BLOCKS_WANTED = 64
 def blocks(count: int, row_seconds: float, wanted: int = _BLOCKS_WANTED) -> list[tuple[int, int]]:
     """(start, stop) pairs, in whole panels.
 
-    `wanted` may follow the number of threads only where the cuts can't change the answer.
+    `wanted` may follow the number of threads only where the blocks can't change the answer.
     """
     seconds = min(max(count * row_seconds / wanted, _SHORTEST_SECONDS), _LONGEST_SECONDS)
     size = WIDTH * max(1, round(seconds / max(row_seconds, 1e-12) / WIDTH))

@@ -85,12 +85,12 @@ class Classifier:
         context: Context,
         left_out: tuple[Ints, Ints] | None = None,
     ) -> Votes:
-        """`left_out` gives, per query, the place and class of one voter who doesn't vote on it."""
+        """`left_out` gives, per query, the place and class of one voter to leave out."""
         count, available = len(queries), len(self.voters.rows)
         places, classes = left_out or (np.full(count, -1), np.full(count, -1))
         votes = Votes(np.empty(count, np.int64), np.zeros((count, self.class_count)))
         ballots = _Ballots(self.voters.starts, self.voters.classes, self.voters.counts)
-        # One neighbour to spare shows whether a tie reaches further. Where it does, look again.
+        # One neighbour to spare shows whether a tie reaches further. If so, search again.
         pending, depth = np.arange(count), k + 1 + (left_out is not None)
         while len(pending):
             depth = min(depth, available)

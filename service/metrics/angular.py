@@ -2,7 +2,7 @@
 
 Between unit vectors 1 − cos is half the squared Euclidean distance, which unlike a dot product
 is exact at 0 and accurate near it. A row with no direction becomes the unit vector of one extra
-column, so it lies at 1 from every other row and at 0 from its like.
+column, so it lies at 1 from every other row and at 0 from other such rows.
 """
 
 import numpy as np

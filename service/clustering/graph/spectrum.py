@@ -53,7 +53,7 @@ def _solve(graph: Graph, count: int, context: Context) -> Spectrum:
 
 
 def _direct(graph: Graph, roots: Floats, diagonal: Floats, count: int) -> Spectrum:
-    # Lifting the trivial eigenvalue above all others keeps its vector from mixing with theirs.
+    # Raising the trivial eigenvalue above all others keeps its vector from mixing with theirs.
     laplacian = np.outer(roots, roots * (3 / (roots @ roots)))
     laplacian -= (graph if isinstance(graph, np.ndarray) else graph.toarray()) / np.outer(
         roots, roots

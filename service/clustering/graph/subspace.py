@@ -56,7 +56,7 @@ def iterate(
     lowest = _LOWEST_CUTOFF * min(1, _LARGE_ROWS / len(roots))
     step(block, spare, 1.0, 0.0, 0.0)
     while True:
-        # The polynomial stays within ±1 from `cutoff` to the spectrum's top, 2, and soars below.
+        # The polynomial stays within ±1 from `cutoff` to the spectrum's top, 2, and is large below.
         middle, radius = 1 + cutoff / 2, 1 - cutoff / 2
         degree = int(np.ceil(_STRETCH / np.arccosh(middle / radius)))
         # Here `spare` holds L times the block.
@@ -85,7 +85,7 @@ def _piecewise_constant(graph: csr_array, roots: Floats, count: int) -> Floats:
     Their eigenvalues are too close to zero for any polynomial to tell apart.
     """
     pieces, piece = connected_components(graph > 10 * WEAKEST_EDGE, connection="strong")
-    # Stray rows are not pieces: they go with the row that they are most strongly linked to.
+    # A single row is not a piece of its own: it joins that of its strongest edge.
     strays = np.flatnonzero(np.bincount(piece)[piece] == 1)
     if len(strays):
         piece[strays] = piece[graph[strays].argmax(axis=1)]

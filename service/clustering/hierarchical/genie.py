@@ -64,7 +64,7 @@ def _merge_order(tree: Tree, sizes: Ints) -> Ints:
     for step in range(count - 1):
         before = head
         if inequality > _GINI_THRESHOLD * (count - step - 1) * total:
-            # Sizes only grow, so the smallest stands while a cluster has it.
+            # Sizes only grow, so the smallest size changes only when no cluster has it.
             least = smallest if tally.places[smallest] >= 0 else _smallest(tally, kinds)
             before = passed if least == smallest else head
             while (

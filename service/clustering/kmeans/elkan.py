@@ -1,6 +1,6 @@
 """Assignment with a bound for every row and centre (Elkan 2003), for metrics that are costly.
 
-Keeping so many bounds takes longer than a cheap metric's distances, but it spares nearly all.
+The bounds spare nearly every distance, but cost more to keep than a cheap metric's distances.
 """
 
 import numpy as np

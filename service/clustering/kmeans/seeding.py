@@ -80,7 +80,7 @@ def _gains(
 ) -> Floats:
     """How much each candidate would save, judged on rows spaced evenly along the running cost.
 
-    A group is among those rows by its share of the cost, so a small but distant one still counts.
+    Rows are sampled in proportion to their cost, so a small but distant group still counts.
     """
     kernel, rows, panels, members = source
     scratch, out, before = scratch_for(kernel), np.empty(WIDTH), np.empty(WIDTH)

@@ -23,7 +23,7 @@ from service.simd.lanes import (
     where,
 )
 
-# A component this many e-folds below a row's best one has no share in that row.
+# A component whose log-density is this far below a row's best one has no share in that row.
 _NEGLIGIBLE = 30.0
 
 

@@ -1,4 +1,4 @@
-"""An empty figure in the house style, users' text made fit to draw, and a figure as bytes."""
+"""An empty figure in the house style, users' text made safe to draw, and a figure as bytes."""
 
 import re
 import textwrap

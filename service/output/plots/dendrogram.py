@@ -28,7 +28,7 @@ def draw(fitted: Fitted) -> Figure:
     hidden = max(0, count - _MOST_LEAVES)
     branches = _branches(merges, hidden)[space.positions]
     heights, scale = merges[hidden:, 2], "Distance at which they merge"
-    # Genie's last merges often share one height, at which the tree would be a comb.
+    # Genie's last merges often share one height, which would draw them all on one line.
     if len(np.unique(heights)) < len(heights) / 3:
         heights, scale = np.arange(1.0, len(heights) + 1), "Order of merging (most distances tie)"
     lines = np.column_stack([merges[hidden:, :2], heights]).tolist()

@@ -21,7 +21,7 @@ def examine(study: Study, cells: list[Cell], context: Context) -> tuple[Boundary
         groups = best.answers if study.classes is None and best else study.classes
         if groups is not None:
             agreements[metric] = _agreement(space, groups, context)
-    # One set of rows for all, or a metric could look good by having few.
+    # Every metric is judged on the same rows, or one could look good by having few.
     between = np.min([np.ones(len(study.rows)), *agreements.values()], axis=0) < 1
     results = [
         cell.result.model_copy(
@@ -45,7 +45,7 @@ def examine(study: Study, cells: list[Cell], context: Context) -> tuple[Boundary
 
 def _agreement(space: FeatureSpace, groups: Ints, context: Context) -> Floats:
     """For each row, the share of its neighbours that are of its own group."""
-    # In a tiny table, even a row deep inside its group runs out of fellow members.
+    # Fewer in a tiny table, where a whole group may have fewer rows than this.
     k = min(NEIGHBORS, max(len(groups) // len(np.unique(groups)) - 1, 1))
     found = nearest_rows(space.metric, space.rows, None, k, context)
     shares: Floats = (groups[found.indices] == groups[:, None]).mean(axis=1)

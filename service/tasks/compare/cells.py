@@ -8,7 +8,7 @@ import numpy as np
 from schemas.operations.compare import CellResult, CompareOptions
 from service.core.arrays import Flags, Floats, Ints
 from service.tasks.compare.study import Study
-from service.tasks.compare.trials import Trial, Trials, Unit
+from service.tasks.compare.trials import FoldResult, FoldResults, Unit
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Cell:
         return float((self.answers == classes)[rows].mean())
 
 
-def cells_of(study: Study, trials: dict[Unit, Trials], options: CompareOptions) -> list[Cell]:
+def cells_of(study: Study, trials: dict[Unit, FoldResults], options: CompareOptions) -> list[Cell]:
     return [
         _cell(study, metric, algorithm, trials, options)
         for metric in options.metrics or ()
@@ -43,7 +43,7 @@ def best_of(cells: Iterable[Cell]) -> Cell | None:
 
 
 def imbalance(sizes: Ints) -> float:
-    """The Gini index of the groups that are not empty; a lone group has everything."""
+    """The Gini index of the groups that are not empty; 1 if there is only one."""
     sizes = np.sort(sizes[sizes > 0])
     count = len(sizes)
     if count < 2:
@@ -52,13 +52,17 @@ def imbalance(sizes: Ints) -> float:
 
 
 def _cell(
-    study: Study, metric: str, algorithm: str, units: dict[Unit, Trials], options: CompareOptions
+    study: Study,
+    metric: str,
+    algorithm: str,
+    units: dict[Unit, FoldResults],
+    options: CompareOptions,
 ) -> Cell:
     names = {"dataset": study.name, "metric": metric, "algorithm": algorithm}
     absent, score = np.full(len(study.folds), np.nan), options.ranked_by
     if objection := study.objection(metric, algorithm, options):
         return Cell(CellResult(**names, status="impossible", reason=objection), absent)
-    trials: list[Trial] = []
+    trials: list[FoldResult] = []
     for fold in range(len(study.folds)):
         trial = units[Unit(study.name, metric, fold)][algorithm]
         if isinstance(trial, str) or trial.scores[score] is None:

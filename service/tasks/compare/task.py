@@ -114,7 +114,7 @@ def _within(name: str, inputs: Inputs) -> Iterator[None]:
 def _narrowed(
     options: CompareOptions, raw: RawTable, raw_tables: Mapping[str, RawTable]
 ) -> CompareOptions:
-    """Without what the options say of other datasets' columns. A name that none has stays."""
+    """Drops other datasets' columns from the options. A name that none has is kept."""
 
     def applies(column: str) -> bool:
         return raw.find(column) is not None or all(
@@ -131,7 +131,7 @@ def _narrowed(
 
 
 def _suitable_metrics(tables: list[Table]) -> list[str]:
-    """The plainest first: it wins ties, and chooses k."""
+    """The simplest metric comes first, since the first wins on equal scores and chooses k."""
     if any(table.is_mixed for table in tables):
         return ["euclidean", "manhattan", "gower", "laflin"]
     metrics = ["euclidean", "view", "manhattan", "chebyshev", "canberra", "mahalanobis"]
@@ -148,7 +148,7 @@ def _with_k(study: Study, context: Context) -> Study:
 
 
 def _warn_if_unclear(study: Study, cells: list[Cell], context: Context) -> None:
-    """Some cell comes first even on pure noise."""
+    """Even pure noise has a best cell, so check that the winner found real groups."""
     best = best_of(cells)
     if study.classes is not None or best is None or best.answers is None:
         return

@@ -29,7 +29,7 @@ from service.tasks.space import FeatureSpace
 
 # More parts than workers, so that none waits long for the slowest.
 _PARTS_PER_WORKER = 4
-# Silhouettes only accompany the evidence, so each gets little time.
+# Silhouettes are reported but never rank the cells, so each gets little time.
 _SILHOUETTE_SECONDS = 0.005
 
 _log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class Unit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldResult:
     """One algorithm on one fold."""
 
     scores: Mapping[Any, float | None]
@@ -53,12 +53,12 @@ class Trial:
     seconds: float = 0.0
 
 
-Trials = dict[str, Trial | str]
+FoldResults = dict[str, FoldResult | str]
 """By algorithm; text says why one failed."""
 Shared = tuple[dict[str, Study], CompareOptions]
 
 
-def run_trials(shared: Shared, context: Context) -> dict[Unit, Trials]:
+def run_trials(shared: Shared, context: Context) -> dict[Unit, FoldResults]:
     units = [
         Unit(name, metric, fold)
         for name, study in shared[0].items()
@@ -95,7 +95,9 @@ def unit_cost(study: Study, metric: str, options: CompareOptions, context: Conte
     return Cost(total.seconds, max(total.memory, memory), "Lower `sample`")
 
 
-def _run_part(shared: Shared, units: list[Unit], context: Context) -> list[tuple[Unit, Trials]]:
+def _run_part(
+    shared: Shared, units: list[Unit], context: Context
+) -> list[tuple[Unit, FoldResults]]:
     """A unit per core, unless that many at once would pass the memory limit."""
     studies, options = shared
     kinds = {(unit.study, unit.metric) for unit in units}
@@ -111,12 +113,12 @@ def _run_part(shared: Shared, units: list[Unit], context: Context) -> list[tuple
     ]
 
 
-def _run_unit(shared: Shared, unit: Unit, context: Context) -> Trials:
+def _run_unit(shared: Shared, unit: Unit, context: Context) -> FoldResults:
     study, options = shared[0][unit.study], shared[1]
     training, held_out = study.folds[unit.fold]
     split = cache(partial(study.spaces[unit.metric].split, training, held_out, context))
 
-    def trial(name: str) -> Trial:
+    def trial(name: str) -> FoldResult:
         return _Fold(study, training, held_out, *split(), options, context).run(name)
 
     return {
@@ -126,7 +128,7 @@ def _run_unit(shared: Shared, unit: Unit, context: Context) -> Trials:
     }
 
 
-def _attempt(step: Callable[[], Trial], context: Context) -> Trial | str:
+def _attempt(step: Callable[[], FoldResult], context: Context) -> FoldResult | str:
     """One failure must not cost the caller all the other cells."""
     context.checkpoint()
     try:
@@ -136,7 +138,7 @@ def _attempt(step: Callable[[], Trial], context: Context) -> Trial | str:
     except NearkinError as error:
         return str(error)
     except Exception as error:
-        # Whatever else the host raises to stop a task, it raises again here.
+        # If the error was the host stopping the task, the checkpoint raises it again.
         context.checkpoint()
         # Without the error's text, which may quote the table.
         _log.error(
@@ -156,13 +158,13 @@ class _Fold:
     options: CompareOptions
     context: Context
 
-    def run(self, name: str) -> Trial:
+    def run(self, name: str) -> FoldResult:
         started, classes = perf_counter(), self.study.classes
         clusters = name != "knn"
         trial = self._cluster(name) if clusters or classes is None else self._classify(classes)
         return replace(trial, seconds=perf_counter() - started)
 
-    def _classify(self, classes: Ints) -> Trial:
+    def _classify(self, classes: Ints) -> FoldResult:
         metric, options, context = self.space.metric, self.options, self.context
         voters, _ = collect_voters(metric, self.space.rows, classes[self.training])
         classifier = Classifier.of(metric, voters, int(classes.max()) + 1)
@@ -171,9 +173,9 @@ class _Fold:
         truth = classes[self.held_out]
         scores = clustering_scores(truth, winners, context)
         scores |= classification_scores(truth, winners, context)
-        return Trial(scores, np.empty(0, np.int64), winners)
+        return FoldResult(scores, np.empty(0, np.int64), winners)
 
-    def _cluster(self, name: str) -> Trial:
+    def _cluster(self, name: str) -> FoldResult:
         points, classes, context = self.space.points, self.study.classes, self.context
         algorithm = self.options.algorithm(name, self.study.k)
         fit_cost(algorithm, self.space).check(context.limits)
@@ -183,16 +185,16 @@ class _Fold:
         placed = clustering.labeller.bind(points.metric)(self.queries, context)
         if classes is not None:
             scores = clustering_scores(classes[self.held_out], placed, context)
-            return Trial(scores, sizes, _commonest(fitted, classes[self.training])[placed])
+            return FoldResult(scores, sizes, _commonest(fitted, classes[self.training])[placed])
         evidence = weigh(points, clustering, context)
         scores = internal_scores(points, clustering.labels, context, _SILHOUETTE_SECONDS)
         labels = np.empty(len(self.study.rows), np.int64)
         labels[self.training], labels[self.held_out] = fitted, placed
-        return Trial({"evidence": evidence.score, **scores}, sizes, labels)
+        return FoldResult({"evidence": evidence.score, **scores}, sizes, labels)
 
 
 def _commonest(labels: Ints, classes: Ints) -> Ints:
-    """Each cluster's most frequent class. The spare last place gives noise none."""
+    """Each cluster's most frequent class. An extra last entry maps noise to no class."""
     table = Contingency.of(labels, classes)
     found = np.empty(labels.max() + 2, np.int64)
     found[table.classes] = table.labels[table.columns[table.best_cells(table.counts)]]

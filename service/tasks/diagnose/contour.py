@@ -18,7 +18,7 @@ _MOST_STEPS, _FEWEST_STEPS, _CELLS = 61, 11, 4_000_000
 
 
 @dataclass(frozen=True)
-class Grid:
+class ContourGrid:
     table: Table
     axes: list[Column]
 

@@ -11,7 +11,7 @@ from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.tables.typing.roles import build_table
 from service.tables.write import csv_of
-from service.tasks.diagnose.contour import Grid, grid_cost
+from service.tasks.diagnose.contour import ContourGrid, grid_cost
 from service.tasks.diagnose.gains import gains, gains_cost
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.sample import sample_rows
@@ -25,7 +25,7 @@ def plan(inputs: Inputs, options: DiagnoseOptions, context: Context) -> Plan:
     table = build_table(inputs.data, options, context, matrix=options.matrix)
     names = options.metrics or ["view", "euclidean", *(["gower"] if table.is_mixed else [])]
     mapped = options.axes is not None or inputs.format in ("svg", "png")
-    grid = Grid.of(table, options) if mapped else None
+    grid = ContourGrid.of(table, options) if mapped else None
 
     def run() -> Outcome:
         everyone = np.zeros(len(table), np.int64)
