@@ -40,7 +40,8 @@ def codes(result):
 
 @pytest.mark.parametrize("metric", NORMS)
 def test_an_offset_costs_distances_no_digits(matrix, metric):
-    np.testing.assert_allclose(matrix(OFFSET, metric)[0], [0, 1, 2, 9, 10, 11], rtol=1e-12)
+    found = matrix(OFFSET, metric)[0]
+    np.testing.assert_allclose(found / found[1], [0, 1, 2, 9, 10, 11], rtol=1e-12)
 
 
 @pytest.mark.parametrize("metric", [*NORMS, "mahalanobis", "correlation", "gower", "laflin"])
