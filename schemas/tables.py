@@ -8,7 +8,8 @@ from schemas.base import Cell, Schema
 
 ColumnType = Literal["numeric", "nominal", "binary", "asymmetric", "ordinal", "date"]
 Role = Literal["feature", "target", "id", "ignored"]
-Scale = Literal["none", "standard", "minmax", "robust", "l2"]
+Transform = Literal["none", "log", "rank"]
+Scale = Literal["auto", "none", "standard", "minmax", "robust", "l2"]
 
 
 class ReadOptions(Schema):
@@ -57,11 +58,19 @@ class EncodeOptions(Schema):
     weights: dict[str, Annotated[float, Field(ge=0, le=1e12)]] | None = None
     """A weight per column; 1 when absent."""
     scale: Scale | None = None
-    """How numbers are scaled (`l2`: each row to unit length). By default `standard` when
-    clustering or classifying under view or a Minkowski metric, otherwise `none`."""
+    """How numbers are scaled (`auto`: to suit each column; `l2`: each row to unit length). By
+    default `auto` when clustering or classifying under view or a Minkowski metric, otherwise
+    `none`."""
+    transform: dict[str, Transform] | None = None
+    """Per column, applied before scaling. `log` takes zeros and negatives too. Under scale=auto,
+    a column that isn't named gets `log` if it has a heavy tail."""
+    shared_unit: bool | None = None
+    """Under scale=auto: whether the numbers are in one unit, as pixels and component scores are,
+    and so keep their relative spread. Detected when absent."""
     missing: Literal["auto", "impute", "error"] = "auto"
-    """Missing cells: `auto` lets Gower and Laflin skip them and otherwise imputes the mean or
-    mode; `impute` always does; `error` refuses them."""
+    """Missing cells: `auto` lets Gower and Laflin skip them, fills them from the most similar row
+    under scale=auto, and otherwise imputes the mean or mode; `impute` always imputes those;
+    `error` refuses them."""
 
 
 class Reading(ReadOptions):

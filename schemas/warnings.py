@@ -6,6 +6,8 @@ from schemas.base import Schema
 
 WarningCode = Literal[
     "imputed",
+    "outlier",
+    "empty_rows",
     "one_hot",
     "unused_column",
     "unseen_category",

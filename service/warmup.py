@@ -48,6 +48,7 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     for name in ("kmeans", "agglomerative", "mean_shift"):
         yield "cluster", narrow, {"algorithm": name, "metric": "manhattan"}
     yield "cluster", narrow, {}
+    yield "cluster", np.ma.masked_less(narrow, 0.1), {"algorithm": "kmeans", "k": 2}
     # Three clumps, for a spanning tree's own search, the sparse solvers and, tiled, quantising.
     clumps = np.random.default_rng(0).random((1600, 12)) + np.arange(1600)[:, None] % 3
     yield "cluster", clumps, {"algorithm": "njw", "k": 2}

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from benchmarks.papers.figures import PROTOCOLS, Figure, pivot, published, table, triple
 from benchmarks.papers.lab import Lab
+from schemas.metrics import METRICS
 
 _MIXED = ("gower", "laflin")
 # The paper standardises, but its figures for these come out only on raw values, wine aside.
@@ -38,6 +39,7 @@ def figures(lab: Lab) -> Iterator[Figure]:
     @cache
     def scores(name: str, method: str, metric: str, tuned: bool) -> dict[str, float]:
         options = dict(zip(("algorithm", "split"), method.split(), strict=False))
+        options["scale"] = "standard" if METRICS[metric].laws.scale_dependent else "none"
         if tuned:
             raw = metric in _MIXED or (metric in _ON_RAW_VALUES and name != "wine")
             options |= {"sigma": "tuned", "scale": "none" if raw else "standard"}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from schemas.tables import Scale
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.phrases import quoted
@@ -21,7 +22,7 @@ _NAMED_CLUSTERS = 10
 
 
 def warn_of_dominant_column(
-    points: Points, labels: Ints, summaries: list[Summary], context: Context
+    points: Points, labels: Ints, summaries: list[Summary], scale: Scale, context: Context
 ) -> None:
     features = [own for own in summaries if own.column.role == "feature"]
     if len(features) < 2:
@@ -33,10 +34,11 @@ def warn_of_dominant_column(
         name = max(parts, key=lambda name: parts[name])
         if parts[name] <= _DOMINANT_SHARE * sum(parts.values()):
             return
+    unscaled = scale == "none" and points.metric.laws.scale_dependent
     context.warn(
         "dominant_column",
-        f"Column {quoted(name)} decides the split almost alone. If it shouldn't, use "
-        "scale=standard, lower its weight in `weights`, or `ignore` it.",
+        f"Column {quoted(name)} decides the split almost alone. If it shouldn't, "
+        f"{'use scale=auto, ' * unscaled}lower its weight in `weights`, or `ignore` it.",
     )
 
 

@@ -26,19 +26,24 @@ class Summary(ABC):
     explained: float
     """The share of the column's variance that lies between clusters."""
 
-    def __init__(self, column: Column, groups: Groups) -> None:
+    def __init__(self, column: Column, groups: Groups, count: int) -> None:
         self.column, self.groups = column, groups
+        self.known, self.effects, self.explained = np.zeros(count), np.zeros(count), 0.0
 
     @staticmethod
-    def of(column: Column, labels: Ints, groups: Groups, count: int) -> "Summary":
+    def of(column: Column, shaped: Floats, labels: Ints, groups: Groups, count: int) -> "Summary":
+        """Effects are measured on the `shaped` values, so that no tail or wild cell hides them."""
         values = np.ascontiguousarray(column.values)
         if (gaps := np.isnan(values)).any():
             values, labels = values[~gaps], labels[~gaps]
         kind = _Categories if column.type in CATEGORIES else _Quantities
-        summary = kind(column, groups)
-        summary.known, summary.effects, summary.explained = np.zeros(count), np.zeros(count), 0.0
+        summary = kind(column, groups, count)
         if len(values):
             summary._measure(values, labels, count)
+            if shaped is not column.values:
+                reshaped = kind(column, groups, count)
+                reshaped._measure(shaped[~gaps], labels, count)
+                summary.effects, summary.explained = reshaped.effects, reshaped.explained
         return summary
 
     @abstractmethod
@@ -83,7 +88,9 @@ class _Quantities(Summary):
     def trait(self, cluster: int) -> Trait:
         statistic, value, overall = "median", self._median(cluster), self._overall_median
         shown, actual = value / 2 - overall / 2, self.means[cluster] / 2 - self.mean / 2
-        hidden = shown * np.sign(actual) <= _VISIBLE * abs(actual)
+        # Under a heavy tail the means can point the other way, and then only medians will do.
+        agree = np.sign(actual) == np.sign(self.effects[cluster])
+        hidden = shown * np.sign(actual) <= _VISIBLE * abs(actual) if agree else not shown
         if hidden and self.column.levels:
             return self._share_of(value, cluster)
         if hidden:

@@ -5,6 +5,7 @@ import numpy as np
 from schemas.profiles import ClusterProfile
 from schemas.scores import Scores
 from service.clustering.auto.structure import is_clear
+from service.clustering.labellers import NOISE
 from service.clustering.result import Clustering
 from service.core import strategy
 from service.core.arrays import Ints
@@ -16,6 +17,7 @@ from service.explain.profiles import profiles
 from service.geometry.points import Points
 from service.scores.groups import Groups
 from service.scores.internal import BRIEF_SECONDS, internal_scores
+from service.tables.features.encoder import Encoder
 from service.tables.table import Table
 
 # Profiles hold about this many cells per row shown, within these numbers of clusters.
@@ -23,10 +25,15 @@ _PROFILE_CELLS, _FEWEST_PROFILES, _MOST_PROFILES = 100_000, 20, 1000
 
 
 def explain(
-    table: Table, points: Points, positions: Ints, clustering: Clustering, context: Context
+    table: Table,
+    encoder: Encoder,
+    points: Points,
+    positions: Ints,
+    clustering: Clustering,
+    context: Context,
 ) -> tuple[list[ClusterProfile], Scores]:
     scores = internal_scores(points, clustering.labels, context.stage(0, 0.4))
-    labels = clustering.labels[positions]
+    labels = np.append(clustering.labels, NOISE)[positions]
     sizes = np.bincount(labels[labels >= 0])
     if not len(sizes):
         context.warn("weak_structure", "No cluster was found: every row is noise.")
@@ -38,7 +45,7 @@ def explain(
     coordinates = points.metric.laws.coordinates
     columns = [c for c in table.columns if c.describes and (coordinates or c.role != "feature")]
     summaries = (stage if strategy.threads_columns(len(table)) else stage.single()).each(
-        lambda column: Summary.of(column, labels, groups, count), columns
+        lambda column: Summary.of(column, encoder.shaped(column), labels, groups, count), columns
     )
     found = profiles(
         table, points, positions, clustering, summaries, sizes[:count].tolist(), context
@@ -48,7 +55,7 @@ def explain(
         rest = enumerate(sizes[count:].tolist(), count)
         found += [ClusterProfile(label=label, size=size) for label, size in rest]
     if len(sizes) > 1:
-        warn_of_dominant_column(points, clustering.labels, summaries, context)
+        warn_of_dominant_column(points, clustering.labels, summaries, encoder.scale, context)
         warn_of_tiny_clusters(sizes, context)
     if not is_clear(points, clustering.labels, context.stage(0.9, 1).quiet()):
         context.warn(

@@ -20,6 +20,8 @@ _FEATURE_TRAITS, _OTHER_TRAITS = 5, 3
 _SMALLEST_EFFECT = 0.3
 # A column that took no part must also differ by more standard errors than chance would give.
 _BEYOND_CHANCE = 3.0
+# A trait needs values in half of the cluster's rows, or in this many.
+_FEWEST_KNOWN = 30
 
 
 def profiles(
@@ -38,7 +40,7 @@ def profiles(
     ids = table.take(rows).ids() or [None] * len(rows)
     names = [summary.column.name for summary in features]
     found = []
-    all_traits = _traits(summaries, len(table)) if summaries else [[] for _ in sizes]
+    all_traits = _traits(summaries, sizes, len(table)) if summaries else [[] for _ in sizes]
     for label, (size, traits) in enumerate(zip(sizes, all_traits, strict=True)):
         context.checkpoint()
         cells = [own.column.display(own.column.values[rows[label]]) for own in features]
@@ -77,8 +79,10 @@ def _typical_rows(
     count: int,
     context: Context,
 ) -> Ints:
-    first = np.empty(len(points), np.int64)
+    # The spare last place takes the rows that were left out.
+    first = np.empty(len(points) + 1, np.int64)
     first[positions[::-1]] = np.arange(len(positions))[::-1]
+    first = first[:-1]
     if clustering.medoids is not None:
         return first[clustering.medoids[:count]]
     used = [column.role == "feature" for column in table.columns]
@@ -86,12 +90,13 @@ def _typical_rows(
     return first[central_points(points, clustering.labels, complete[first], count, context)]
 
 
-def _traits(summaries: list[Summary], rows: int) -> list[list[Trait]]:
+def _traits(summaries: list[Summary], sizes: list[int], rows: int) -> list[list[Trait]]:
     strengths = np.abs([summary.effects for summary in summaries]).T
     known = np.array([summary.known for summary in summaries]).T
     feature = np.array([summary.column.role == "feature" for summary in summaries])
     beyond_chance = strengths * np.sqrt(known * (1 - known / rows)) >= _BEYOND_CHANCE
-    telling = (strengths >= _SMALLEST_EFFECT) & (feature | beyond_chance)
+    attested = known >= np.minimum(np.array(sizes)[:, None] / 2, _FEWEST_KNOWN)
+    telling = (strengths >= _SMALLEST_EFFECT) & (feature | beyond_chance) & attested
     traits = []
     for cluster, order in enumerate(np.argsort(-strengths, axis=1, kind="stable")):
         order = order[telling[cluster, order]]

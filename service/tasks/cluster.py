@@ -59,6 +59,6 @@ def _describe(
         sizes = np.bincount(labels[labels != NOISE]).tolist()
         return [ClusterProfile(label=label, size=size) for label, size in enumerate(sizes)], scores
     clusters, label_free = explain(
-        space.table, space.points, space.positions, fitted.clustering, context
+        space.table, space.encoder, space.points, space.positions, fitted.clustering, context
     )
     return clusters, scores | label_free

@@ -24,6 +24,7 @@ from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.scores.external import f_measure
+from service.tables.features.empty_rows import find_empty_rows
 from service.tables.table import Table
 from service.tasks.space import FeatureSpace, metric_for_learning
 
@@ -47,7 +48,7 @@ class Fitted:
     @property
     def labels(self) -> Ints:
         """A label per row of the table."""
-        return self.clustering.labels[self.space.positions]
+        return self.space.by_row(self.clustering.labels)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def plan_fit(
     if isinstance(given, AutoAlgorithm) and (k or 0) > _MOST_JUDGED:
         given = KMeans(k=k)
     if not isinstance(given, AutoAlgorithm) and not _lacks_k(given):
-        space = clustering_space(table, options, metric_for_learning(options), [given], context)
+        space = _fitting_space(table, options, metric_for_learning(options), given, context)
         registry.check_k(k, space.points)
         return fit_cost(given, space), lambda context: Fitted(
             space, fit_settled(space, given, context)
@@ -85,7 +86,7 @@ def plan_fit(
     cost = Cost()
     for metric in metrics:
         own = context.quiet()
-        space = clustering_space(table, options, metric, [given], own)
+        space = _fitting_space(table, options, metric, given, own)
         rows = len(space.points)
         registry.check_k(k, space.points)
         algorithms = (
@@ -156,7 +157,19 @@ def fit_settled(space: FeatureSpace, options: AlgorithmOptions, context: Context
         f"sigma=tuned chose, among {len(widths)} widths, the one with the best F-measure against "
         "`target`, so the scores are higher than they would be on new data.",
     )
-    return max(fits, key=lambda fit: f_measure(target.codes, fit.labels[space.positions]))
+    return max(fits, key=lambda fit: f_measure(target.codes, space.by_row(fit.labels)))
+
+
+def _fitting_space(
+    table: Table,
+    options: EncodeOptions,
+    metric: MetricOptions,
+    algorithm: AlgorithmOptions | AutoAlgorithm,
+    context: Context,
+) -> FeatureSpace:
+    space = clustering_space(table, options, metric, [algorithm], context)
+    empty = find_empty_rows(table, context)
+    return replace(space, left_out=empty) if empty.any() else space
 
 
 def clustering_space(
@@ -176,6 +189,6 @@ def clustering_space(
         if size > _SQUARABLE or 0 < size < 1 / _SQUARABLE:
             raise UnusableError(
                 f"Values of about {size:.0e} are too extreme to cluster as they stand. "
-                "Use scale=standard, or other units."
+                "Use scale=auto, or other units."
             )
     return space

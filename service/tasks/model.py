@@ -24,6 +24,8 @@ class ModelSpec(Schema):
     labeller: str
     """The name of the rule that labels new rows."""
     classes: list[Cell] | None = None
+    skips_empty_rows: bool = False
+    """Whether a row without any value gets -1. Models of release 0.1 label it by its fills."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,7 @@ class Model:
             metric=space.metric.options,
             labeller=labeller,
             classes=classes,
+            skips_empty_rows=classes is None,
         )
         stored = {
             name: own.whole() if isinstance(own, Rows) else own for name, own in state.items()

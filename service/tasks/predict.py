@@ -3,14 +3,17 @@
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from schemas.operations.predict import PredictOptions, PredictResult
-from service.clustering.labellers import LABELLERS, Label
+from service.clustering.labellers import LABELLERS, NOISE, Label
 from service.core.context import Context
 from service.core.cost import check_result_size
 from service.geometry.search.nearest import search_cost
 from service.knn.vote import Classifier, Voters
 from service.metrics.base import Metric
 from service.metrics.registry import build_metric
+from service.tables.features.empty_rows import find_empty_rows
 from service.tables.write import table_with_answer
 from service.tasks.classify import voted
 from service.tasks.model import Model
@@ -36,6 +39,8 @@ def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
             votes = rule.vote(rows, spec.used["k"], spec.used["vote"] == "distance", context)
             return voted(PredictResult, fields, votes, spec.classes or [], table)
         labels = rule(rows, context)
+        if spec.skips_empty_rows:
+            labels = np.where(find_empty_rows(table, context), NOISE, labels)
         result = PredictResult(labels=labels, **fields)
         return Outcome(result, labels, lambda: table_with_answer(table.raw, "cluster", labels))
 

@@ -9,7 +9,7 @@ import numpy as np
 from schemas.metrics import AutoMetric, Euclidean, Gower, MetricOptions, Precomputed
 from schemas.options import MeasureOptions, TableOptions
 from schemas.tables import EncodeOptions
-from service.core.arrays import Floats, Ints
+from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.geometry.points import Points, distinct
@@ -23,6 +23,7 @@ from service.tables.typing.roles import build_table
 
 Measured = TypeVar("Measured", bound=MeasureOptions)
 
+_PREPARING = ("scale", "transform", "shared_unit")
 # Leaves room for a sum over every pair of columns below the largest float.
 _LARGEST_VALUE = 1e290
 
@@ -36,6 +37,8 @@ class FeatureSpace:
     encoder: Encoder
     metric: Metric
     rows: Rows
+    left_out: Flags | None = None
+    """Rows that are not among `points`, if there are any."""
 
     @classmethod
     def fit(
@@ -47,16 +50,22 @@ class FeatureSpace:
         *,
         standardize: bool,
     ) -> "FeatureSpace":
-        """With `standardize`, a scale-dependent metric gets z-scores when `scale` is absent."""
+        """With `standardize`, a scale-dependent metric gets scale=auto when `scale` is absent."""
         if options.scale is None:
-            scale = "standard" if standardize and metric.laws.scale_dependent else "none"
+            scale = "auto" if standardize and metric.laws.scale_dependent else "none"
             options = options.model_copy(update={"scale": scale})
+        elif options.scale == "auto" and metric.laws.encoding not in ("numeric", "mixed"):
+            options = options.model_copy(update={"scale": "none"})
         if not metric.laws.coordinates and (options.scale != "none" or options.weights):
             raise UnusableError(f"metric={metric.metric} takes no `scale` and no `weights`.")
         encoder = Encoder.fit(table, options, metric.laws.encoding, context)
         values = _within_range(encoder.encode(table, context))
         fitted, prepared = fit_metric(metric, values, encoder.layout, context)
-        return cls(table, options, encoder, fitted, Rows(prepared))
+        chosen = {
+            "transform": (encoder.transforms | (options.transform or {})) or None,
+            "shared_unit": encoder.shared_unit if options.scale == "auto" else None,
+        }
+        return cls(table, options.model_copy(update=chosen), encoder, fitted, Rows(prepared))
 
     @property
     def points(self) -> Points:
@@ -64,12 +73,20 @@ class FeatureSpace:
 
     @property
     def positions(self) -> Ints:
-        """Each row's place among `points`."""
+        """Each row's place among `points`, or -1 for one that is left out."""
         return self._distinct[1]
 
     @cached_property
     def _distinct(self) -> tuple[Points, Ints]:
-        return distinct(self.metric, self.rows)
+        if self.left_out is None:
+            return distinct(self.metric, self.rows)
+        positions = np.full(len(self.rows), -1)
+        points, positions[~self.left_out] = distinct(self.metric, self.rows.take(~self.left_out))
+        return points, positions
+
+    def by_row(self, labels: Ints) -> Ints:
+        """From a label per point to a label per row. A row that is left out gets -1."""
+        return np.append(labels, -1)[self.positions]
 
     def place(self, table: Table, context: Context) -> Rows:
         return place(self.encoder, self.metric, table, context)
@@ -88,9 +105,9 @@ class FeatureSpace:
         return space, space.place(self.table.take(held_out), quiet)
 
     def resolved(self, options: Measured, **more: Any) -> Measured:
-        """The options with the metric and the scale that were used."""
-        settled = {"metric": self.metric.options, "scale": self.options.scale}
-        return options.model_copy(update=settled | more)
+        """The options with the metric and the preparation that were used."""
+        settled = {name: getattr(self.options, name) for name in _PREPARING}
+        return options.model_copy(update=settled | {"metric": self.metric.options} | more)
 
 
 def read_table(raw: RawTable, options: TableOptions, context: Context, **more: Any) -> Table:

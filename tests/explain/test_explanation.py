@@ -102,7 +102,8 @@ def test_a_column_with_large_units_is_reported_as_dominant(post):
 
 
 def test_outliers_are_reported_as_a_tiny_cluster(post):
-    assert "tiny_cluster" in codes(post("cluster", data=[*range(99), 9e3], algorithm="kmeans", k=2))
+    result = post("cluster", data=[*range(99), 9e3], algorithm="kmeans", k=2, scale="standard")
+    assert "tiny_cluster" in codes(result)
 
 
 def test_uniform_noise_has_weak_structure(post):

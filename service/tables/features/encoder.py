@@ -3,17 +3,21 @@
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from schemas.base import Cell, Schema
 from schemas.metrics import Encoding
-from schemas.tables import ColumnType, EncodeOptions, ReadOptions, Scale
+from schemas.tables import ColumnType, EncodeOptions, ReadOptions, Scale, Transform
 from service.core.arrays import Flags, Floats
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.core.layout import FeatureKind, Layout
-from service.core.phrases import listed, quoted
-from service.numerics.scaling import fit_columns, mode, to_unit_length
+from service.core.phrases import counted, listed, quoted
+from service.numerics.scaling import mode, to_unit_length
 from service.tables.cells.spellings import truths
+from service.tables.features.donors import choose_donors, fill_from_donors
+from service.tables.features.preparation import Preparation
+from service.tables.features.shaping import Shape
 from service.tables.raw_table import RawTable
 from service.tables.size_limits import check_one_hot
 from service.tables.table import CATEGORIES, Column, Table
@@ -21,6 +25,9 @@ from service.tables.typing.categories import match_levels, recode
 from service.tables.typing.query import Template
 
 _KINDS: dict[ColumnType, FeatureKind] = {kind: kind for kind in CATEGORIES}
+# The encodings under which numbers are quantities, which can be transformed and scaled.
+_MEASURED = ("numeric", "mixed")
+_NAMED_CELLS = 3
 
 
 class Encoder(Schema):
@@ -36,6 +43,11 @@ class Encoder(Schema):
     divisors: list[float]
     """0 for a constant column, which is mapped to 0."""
     weights: list[float]
+    shapes: dict[str, Shape] = Field(default_factory=dict)
+    """By name, for the columns that have one. The statistics above describe them once shaped."""
+    shared_unit: bool = False
+    donors: list[list[float | None]] = Field(default_factory=list)
+    """Shaped rows of `data` from which gaps are filled. Without any, `fills` stand in."""
 
     @classmethod
     def fit(
@@ -44,17 +56,31 @@ class Encoder(Schema):
         features = table.features
         _refuse_unfit(table, options, encoding)
         scale = options.scale or "none"
-        if scale != "none" and encoding not in ("numeric", "mixed"):
+        if scale != "none" and encoding not in _MEASURED:
             context.warn(
                 "option_adjusted", f"This metric takes no scaling: {scale} was not applied."
             )
             scale = "none"
         template = Template.of(table)
         values, _ = _gather(template, table)
-        fills, offsets, divisors = fit_columns(values, scale)
-        for at, column in enumerate(features):
-            if column.type in CATEGORIES or encoding in ("categories", "flags"):
-                fills[at], offsets[at], divisors[at] = mode(values[:, at]), 0, 1
+        measured = np.array([c.type not in CATEGORIES and encoding in _MEASURED for c in features])
+        fills, offsets, divisors = np.repeat([[0.0], [0.0], [1.0]], len(features), axis=1)
+        shapes, shared_unit = {}, False
+        given = _transforms(table, options, measured)
+        if measured.any():
+            numbers = [column for column, own in zip(features, measured, strict=True) if own]
+            prepared = Preparation.fit(
+                values if measured.all() else values[:, measured],
+                scale,
+                {at: given[c.name] for at, c in enumerate(numbers) if c.name in given},
+                options.shared_unit,
+                np.array([column.type == "numeric" for column in numbers]),
+            )
+            fills[measured], offsets[measured] = prepared.means, prepared.offsets
+            divisors[measured], shared_unit = prepared.divisors, prepared.shared_unit
+            shapes = {numbers[at].name: prepared.shapes[at] for at in sorted(prepared.shapes)}
+        for at in np.flatnonzero(~measured & (encoding != "distances")):
+            fills[at] = mode(values[:, at])
         encoder = cls(
             template=template,
             encoding=encoding,
@@ -64,8 +90,16 @@ class Encoder(Schema):
             offsets=offsets.tolist(),
             divisors=divisors.tolist(),
             weights=_weights(table, options),
+            shapes=shapes,
+            shared_unit=shared_unit,
         )
         encoder._check_size(len(table), context)
+        fills_gaps = (scale, encoding, options.missing) == ("auto", "numeric", "auto")
+        if fills_gaps and np.isnan(values).any():
+            donors = choose_donors(np.ascontiguousarray(values))
+            encoder._shape(donors)
+            listed_donors = np.ma.masked_invalid(donors + 0.0).tolist()
+            encoder = encoder.model_copy(update={"donors": listed_donors})
         coded = [column.name for column in features if column.type == "nominal"]
         if coded and encoding == "numeric":
             context.warn(
@@ -78,6 +112,20 @@ class Encoder(Schema):
     def read(self, raw: RawTable, options: ReadOptions, context: Context) -> Table:
         """Another table, typed as `data` was."""
         return self.template.read(raw, options, context, self.encoding == "distances")
+
+    @property
+    def transforms(self) -> dict[str, Transform]:
+        """Of the columns that have one."""
+        return {
+            name: "log" if shape.ranks is None else "rank"
+            for name, shape in self.shapes.items()
+            if shape.knee is not None or shape.ranks is not None
+        }
+
+    def shaped(self, column: Column) -> Floats:
+        """The column's values as they are measured, but for their scale and their gaps."""
+        shape = self.shapes.get(column.name)
+        return column.values if shape is None else shape.limited(shape.transformed(column.values))
 
     @property
     def layout(self) -> Layout:
@@ -106,6 +154,8 @@ class Encoder(Schema):
                 + "; ".join(f"{listed(new, 3)} in {quoted(name)}" for name, new in unseen[:4])
                 + ".",
             )
+        if wild := self._shape(values):
+            _warn_of_wild_cells(table, wild, context)
         if (gaps := np.isnan(values)).any():
             self._fill(values, gaps, context)
         if self.encoding == "flags" and (odd := (values != 0) & (values != 1)).any():
@@ -120,6 +170,18 @@ class Encoder(Schema):
                 "Some values are too large to measure once they are scaled and weighted. Use "
                 "smaller `weights` or another `scale`, or remove the extreme rows."
             ) from error
+
+    def _shape(self, values: Floats) -> dict[str, Floats]:
+        """In place. Returns how far each cell was pulled in, for the columns where any was."""
+        wild = {}
+        for at, name in enumerate(self.template.features if self.shapes else ()):
+            if shape := self.shapes.get(name):
+                transformed = np.array(shape.transformed(values[:, at]))
+                values[:, at] = shape.limited(transformed)
+                if (pulled := np.nan_to_num(np.abs(transformed / 2 - values[:, at] / 2))).any():
+                    with np.errstate(over="ignore"):
+                        wild[name] = pulled / (self.divisors[at] or 1)
+        return wild
 
     def _widths(self) -> list[int]:
         template = self.template
@@ -145,13 +207,19 @@ class Encoder(Schema):
                 fix = "A distance matrix needs a number in every cell"
             raise UnusableError(f"Row {row + 1:,}, column {quoted(names[at])} is missing. {fix}.")
         if self.missing == "impute" or self.encoding != "mixed":
-            np.copyto(values, np.array(self.fills), where=gaps)
+            source = "with the column's mean or commonest value"
+            if self.donors:
+                source = "from the most similar rows"
+                factors = np.divide(self.weights, [own or np.inf for own in self.divisors])
+                coded = np.array([kind in CATEGORIES for kind in self.template.types])
+                fill_from_donors(values, np.array(self.donors, float), factors, coded, context)
+            np.copyto(values, np.array(self.fills), where=np.isnan(values) if self.donors else gaps)
             where = [names[at] for at in np.flatnonzero(gaps.any(axis=0))]
             count = int(gaps.sum())
             context.warn(
                 "imputed",
-                f"{count:,} missing {'cell was' if count == 1 else 'cells were'} filled with the "
-                f"column's mean or commonest value, in {listed(where)}.",
+                f"{count:,} missing {'cell was' if count == 1 else 'cells were'} filled "
+                f"{source}, in {listed(where)}.",
             )
 
     def _scale(self, values: Floats) -> None:
@@ -202,6 +270,33 @@ def _gather(template: Template, table: Table) -> tuple[Floats, list[tuple[str, l
         if len(new := np.unique(column.values[codes < 0])):
             unseen.append((name, [column.display(code) for code in new.tolist()]))
     return values, unseen
+
+
+def _warn_of_wild_cells(table: Table, wild: dict[str, Floats], context: Context) -> None:
+    """Names the wildest cell of each of the worst columns."""
+    count = sum(np.count_nonzero(pulled) for pulled in wild.values())
+    cells = []
+    for name in sorted(wild, key=lambda name: -wild[name].max())[:_NAMED_CELLS]:
+        column, row = table.column(name), int(wild[name].argmax())
+        value = column.display(column.values[row])
+        cells.append(f"row {row + 1:,}, column {quoted(name)} is {quoted(value)}")
+    more = f"; and {count - len(cells):,} more" if count > len(cells) else ""
+    context.warn(
+        "outlier",
+        f"{counted(int(count), 'cell')} far beyond the rest of a column counted as just beyond it: "
+        f"{'; '.join(cells)}{more}. Check for a typing error or a code for a missing value.",
+    )
+
+
+def _transforms(table: Table, options: EncodeOptions, measured: Flags) -> dict[str, Transform]:
+    given = {table.column(name).name: kind for name, kind in (options.transform or {}).items()}
+    for column, own in zip(table.features, measured, strict=True):
+        if not own and given.get(column.name, "none") != "none":
+            raise UnusableError(
+                f"Column {quoted(column.name)} is not measured as a quantity here, so it takes no "
+                "`transform`. Drop it from `transform`, or change its type or the metric."
+            )
+    return given
 
 
 def _weights(table: Table, options: EncodeOptions) -> list[float]:

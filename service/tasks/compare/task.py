@@ -27,7 +27,7 @@ from service.tasks.compare.verdict import judge, recommend, summarize
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 
 _MOST_DATASETS = 200
-_BY_COLUMN = ("ignore", "types", "levels", "weights")
+_BY_COLUMN = ("ignore", "types", "levels", "weights", "transform")
 
 
 def plan(inputs: Inputs, options: CompareOptions, context: Context) -> Plan:

@@ -1,0 +1,28 @@
+"""Rows without a value in any feature, which belong to no cluster."""
+
+import numpy as np
+
+from service.core.arrays import Flags
+from service.core.context import Context
+from service.core.phrases import counted
+from service.tables.table import Table
+
+_NAMED_ROWS = 10
+
+
+def find_empty_rows(table: Table, context: Context) -> Flags:
+    """Also warns of them."""
+    empty = np.ones(len(table), np.bool_)
+    for column in table.features:
+        empty &= np.isnan(column.values)
+        if not empty.any():
+            return empty
+    rows = np.flatnonzero(empty)
+    named = ", ".join(str(row + 1) for row in rows[:_NAMED_ROWS])
+    more = f" and {len(rows) - _NAMED_ROWS:,} more" if len(rows) > _NAMED_ROWS else ""
+    context.warn(
+        "empty_rows",
+        f"{counted(len(rows), 'row')} without a value in any feature got the label -1: "
+        f"row{'s' * (len(rows) > 1)} {named}{more}.",
+    )
+    return empty
