@@ -107,11 +107,8 @@ def _assign(
     if len(shifts):
         count = _loosen(shifts, labels, upper, lower, start, stop, doubtful)
     # With this many in doubt, measuring all the quantised rows beats gathering some.
-    in_place = (
-        count * (len(quantized_centers) + GATHERING_IN_CENTERS)
-        > len(doubtful) * len(quantized_centers)
-        > 0
-    )
+    k = len(quantized_centers)
+    in_place = k > 0 and count * (k + GATHERING_IN_CENTERS) > len(doubtful) * k
     if in_place or not len(shifts):
         count = len(doubtful)
         for place in range(count):

@@ -137,7 +137,7 @@ def _lloyd(
     """Continue until at most `few` rows move. Returns the run, its labels and whether that held."""
     points, k, step = problem.points, len(run.centers), run.steps
     kind = Elkan if problem.assigner == "elkan" else Assignment
-    state, update = kind(points, forms, k, context), _CenterUpdate(problem, run, context)
+    state, centering = kind(points, forms, k, context), _CenterUpdate(problem, run, context)
     state.update(run.centers, exact=True)
     # The view objective can rise between steps, so only unchanged labels mean convergence.
     # The last step is exact: it sums afresh, and measures each row against its centre.
@@ -146,7 +146,7 @@ def _lloyd(
     while step < last_step:
         step += 1
         exact = exact or step == last_step
-        converged = state.update(update.centers(state, exact), exact) <= few
+        converged = state.update(centering.centers(state, exact), exact) <= few
         if converged and (exact or short or not problem.squared):
             break
         exact = converged
@@ -155,11 +155,11 @@ def _lloyd(
     # Gaps can put different rows at distance 0, so that one centre takes another's only row.
     for cluster, row in _refill(state, k):
         state.centers[cluster], state.upper[row] = points.rows.read(slice(row, row + 1))[0], 0
-        if update.medoids is not None:
-            update.medoids[cluster] = row
+        if centering.medoids is not None:
+            centering.medoids[cluster] = row
     distances = state.upper * state.upper if problem.squared else state.upper
     objective = float((distances * points.weights).sum())
-    return _Run(objective, step, state.centers, update.medoids), state.labels, converged
+    return _Run(objective, step, state.centers, centering.medoids), state.labels, converged
 
 
 class _CenterUpdate:
