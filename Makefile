@@ -8,6 +8,7 @@ serve: .venv/.service
 	$(BIN)/nearkin serve $(ARGS)
 
 test: lint
+	$(BIN)/nearkin compile
 	$(BIN)/pytest
 
 lint: .venv/.dev

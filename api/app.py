@@ -5,15 +5,17 @@ from contextlib import asynccontextmanager
 from functools import cache
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry
 
 from api import VERSION, openapi, problems
 from api.auth import Guard, keys_of
 from api.observe import Observe
+from api.prefix import UnderPrefix
 from api.routes import catalog, datasets, jobs, models, operations, page, probes
 from service.core.settings import Settings
-from service.jobs.runtime import Runtime
+from service.runtime import Runtime
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -49,6 +51,16 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(page.router)
     problems.install(app)
     app.openapi = cache(lambda: openapi.build(app))  # type: ignore[method-assign]
-    app.add_middleware(Guard, keys=keys_of(settings))
+    app.add_middleware(Guard, owners=keys_of(settings), origins=settings.allowed_origins)
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+        )
+    if settings.root_path:
+        app.add_middleware(UnderPrefix, prefix=settings.root_path)
     app.add_middleware(Observe, registry=app.state.registry)
     return app

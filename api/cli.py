@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from api import VERSION, logs
 from service.core.settings import Settings
+from service.execution.kernel_cache import compiled_kernels
 
 main = typer.Typer(
     no_args_is_help=True,
@@ -76,14 +77,14 @@ def serve(settings: Settings) -> None:
     """Serve the API, the page and the docs."""
     from api.server import run_server
 
-    _compile_once()
-    run_server(settings)
+    with compiled_kernels():
+        run_server(settings)
 
 
 @_with_settings
 def scheduler(settings: Settings) -> None:
     """Run the scheduler that joins API replicas to workers on other machines."""
-    from service.jobs.cluster import run_scheduler
+    from service.execution.dask.commands import run_scheduler
 
     run_scheduler(settings)
 
@@ -91,24 +92,14 @@ def scheduler(settings: Settings) -> None:
 @_with_settings
 def worker(settings: Settings) -> None:
     """Compute for the scheduler at --scheduler."""
-    from service.jobs.cluster import run_worker
+    from service.execution.dask.commands import run_worker
 
-    _compile_once()
-    run_worker(settings)
+    with compiled_kernels():
+        run_worker(settings)
 
 
 @main.command("compile")
 def compile_ahead() -> None:
     """Compile the kernels now, so that the first start doesn't have to."""
-    from service import warmup
-
-    warmup.compile_kernels()
-    typer.echo("The kernels are compiled.")
-
-
-def _compile_once() -> None:
-    from service import warmup
-
-    if not warmup.is_compiled():
-        typer.echo("Compiling the kernels. This happens once; later starts load them from a cache.")
-        warmup.compile_kernels()
+    with compiled_kernels():
+        typer.echo("The kernels are compiled.")

@@ -6,6 +6,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from math import ceil
 from socket import socket
 from threading import Timer
 
@@ -13,14 +14,13 @@ import uvicorn
 
 from api.app import create_app
 from api.auth import key_file, keys_of
+from api.connections import WatchedConnection
 from service.core.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 # Inside the ten seconds that Docker allows between SIGTERM and SIGKILL.
 _DRAIN_SECONDS, _EXIT_SECONDS = 5, 9
-# Longer than load balancers keep an idle connection, or they would reuse one as it closes.
-_KEEP_ALIVE_SECONDS = 75
 
 
 class _Server(uvicorn.Server):
@@ -48,7 +48,7 @@ class _Server(uvicorn.Server):
 
 
 def _exit_now() -> None:
-    """Python waits for threads that can't be stopped: loading kernels, or on a hung database."""
+    """Python waits for threads that can't be stopped, as on a hung database or storage."""
     logger.warning("exiting without waiting for busy threads")
     os._exit(0)
 
@@ -82,9 +82,10 @@ def _serve(settings: Settings) -> None:
         if path.exists():
             print(f"Requests need the API key in {path}.", flush=True)
         else:
+            [key] = keys_of(settings)
             print(
                 f"Other machines can reach {settings.host}, so requests need a key. "
-                f"This one is kept in {path}:\n  Authorization: Bearer {keys_of(settings)[0]}",
+                f"This one is kept in {path}:\n  Authorization: Bearer {key}",
                 flush=True,
             )
     config = uvicorn.Config(
@@ -96,7 +97,8 @@ def _serve(settings: Settings) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=ceil(settings.idle_timeout_seconds),
+        http=WatchedConnection,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     server = _Server(config)

@@ -1,44 +1,35 @@
-"""Between HTTP and the service's messages. Bytes are read and split here, never parsed."""
+"""Between HTTP and the service's messages. Bytes are read here, never parsed."""
 
-from asyncio import to_thread
 from io import BytesIO
 
 from fastapi import Request, Response
 
 from api.auth import owner
-from api.multipart import split
 from schemas.limits import Limits
 from service.core.errors import UnreadableError, UnsupportedError
 from service.core.messages import Reply, Submission, Upload
-from service.intake.documents import GZIP_MAGIC, check_body_size, essence, gunzip
-
-_SPLIT_IN_PLACE_BYTES = 32_768
+from service.intake.documents import GZIP_MAGIC, check_body_size
 
 
 async def read_submission(request: Request, operation: str, *, model_id: str = "") -> Submission:
     limits: Limits = request.app.state.settings
     content = await _read_body(request, limits)
     media_type = request.headers.get("content-type", "")
-    body, files, fields = None, list[Upload](), list[tuple[str, str]]()
-    if essence(media_type) != "multipart/form-data":
-        body = Upload(content, media_type) if content else None
-    elif len(content) > _SPLIT_IN_PLACE_BYTES or content.startswith(GZIP_MAGIC):
-        files, fields = await to_thread(lambda: split(gunzip(content, limits), media_type))
-    else:
-        files, fields = split(content, media_type)
     return Submission(
         operation,
-        body=body,
-        files=tuple(files),
-        params=(*request.query_params.multi_items(), *fields),
-        accept=request.headers.get("accept", ""),
+        body=Upload(content, media_type) if content else None,
+        params=tuple(request.query_params.multi_items()),
+        accept=", ".join(request.headers.getlist("accept")),
         owner=owner(request),
         model_id=model_id,
     )
 
 
-def to_response(reply: Reply) -> Response:
-    return Response(reply.content, headers=dict(reply.headers), media_type=reply.media_type)
+def to_response(request: Request, reply: Reply, status: int = 200) -> Response:
+    headers = dict(reply.headers)
+    if "Location" in headers:
+        headers["Location"] = request.scope.get("root_path", "") + headers["Location"]
+    return Response(reply.content, status, headers, reply.media_type)
 
 
 async def _read_body(request: Request, limits: Limits) -> bytes:

@@ -8,7 +8,7 @@ from importlib import import_module
 from statistics import geometric_mean
 
 from benchmarks.harness import Case, Timing, in_turns, measure
-from service.core.context import CORES
+from service.core.cores import CORES
 
 # Modules of `benchmarks.cases`. Each is imported only if it is run, as the peers load slowly.
 GROUPS = ("requests", "matrices", "neighbors", "clustering", "growth")

@@ -1,8 +1,13 @@
-"""How large a request may be."""
+"""How much a request may take."""
 
-from pydantic import BaseModel, PositiveInt
+from typing import Annotated
+
+from pydantic import BaseModel, Field, PositiveInt
 
 GIB = 2**30
+
+Seconds = Annotated[float, Field(gt=0, le=10**9)]
+"""Bounded, so that now plus so many seconds is still a date."""
 
 
 class Limits(BaseModel, use_attribute_docstrings=True):
@@ -17,4 +22,8 @@ class Limits(BaseModel, use_attribute_docstrings=True):
     max_result_cells: PositiveInt = 50_000_000
     """The most numbers in a result."""
     max_memory_bytes: PositiveInt = 4 * GIB
-    """The most working memory that one request may plan to use."""
+    """The most working memory that one request may use, reading included."""
+    max_storage_bytes: PositiveInt | None = None
+    """The most that one key or account may store; by default there is no quota."""
+    time_limit_seconds: Seconds = 3600
+    """How long one request or job may read and compute."""

@@ -1,7 +1,7 @@
 """The one way into computation: a submission in, a reply out.
 
-`plan` parses the request and refuses what can't be done; `Work.run` computes and renders. Both
-block, so they belong on a thread or in a worker process, never on the event loop.
+`plan` parses the request and refuses what can't be done; `Work.run` computes and renders. Both run
+in a compute process (see `service.execution`), never in the API's own.
 """
 
 from collections.abc import Callable
@@ -19,10 +19,10 @@ from schemas.operations.predict import PredictOptions
 from schemas.operations.significance import SignificanceOptions
 from schemas.options import Options
 from schemas.results import ModelLink
-from service import intake
 from service.core.context import Context, Host
 from service.core.cost import Cost
-from service.core.messages import Reply, Submission
+from service.core.messages import STORE_DATASET, Reply, Submission
+from service.intake.request import parse, parse_dataset
 from service.output import formats
 from service.storage.library import Library
 from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
@@ -38,7 +38,10 @@ class Work:
 
 
 def plan(submission: Submission, library: Library, limits: Limits, host: Host) -> Work:
-    options, inputs = intake.parse(submission, library, limits)
+    if submission.operation == STORE_DATASET:
+        return _plan_storing(submission, library, limits)
+    options, inputs = parse(submission, library, limits)
+    owner = submission.owner  # Not the submission, whose body can then be freed.
     context = Context(seed=options.seed, limits=limits, host=host)
     task = plan_task(inputs, options, context)
     cost = task.cost + formats.cost(inputs.format)
@@ -48,11 +51,22 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
         outcome = task.run()
         context.checkpoint()
         if outcome.model is not None:
-            link = ModelLink(id=library.save_model(submission.owner, outcome.model))
+            link = ModelLink(id=library.save_model(owner, outcome.model))
             outcome = replace(outcome, result=outcome.result.model_copy(update={"model": link}))
         return formats.render(outcome, options, inputs.format, context)
 
     return Work(cost, run)
+
+
+def _plan_storing(submission: Submission, library: Library, limits: Limits) -> Work:
+    table, owner = parse_dataset(submission, limits), submission.owner
+
+    def store() -> Reply:
+        info = library.save_dataset(owner, table)
+        location = ("Location", f"/v1/datasets/{info.id}")
+        return Reply(info.model_dump_json().encode(), "application/json", (location,))
+
+    return Work(Cost(), store)
 
 
 def plan_task(inputs: Inputs, options: Options, context: Context) -> Plan:

@@ -1,7 +1,12 @@
-"""Fixtures for every test that goes through HTTP. The app runs in process, on threads."""
+"""Fixtures for every test that goes through HTTP.
 
-from contextlib import ExitStack
+The app runs in this process and, unless a test asks for `real_processes`, so does the computing.
+A test can then patch and debug any layer.
+"""
+
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -31,16 +36,32 @@ def make_client(tmp_path):
         yield lambda **settings: stack.enter_context(_client(**{"data_dir": tmp_path} | settings))
 
 
+@pytest.fixture
+def make_rigged(make_client, monkeypatch):
+    """Like `make_client`, with real compute processes that run `tests.execution.rig`."""
+    monkeypatch.setattr("service.execution.processes.PROGRAM", "tests.execution.rig")
+    return lambda **settings: make_client(real_processes=True, **settings)
+
+
 @pytest.fixture(scope="session")
 def iris_csv():
     return (Path(__file__).parents[1] / "examples" / "iris.csv").read_bytes()
 
 
-def _client(**settings):
+@contextmanager
+def _client(real_processes=False, **settings):
     # Imported here, so that tests of the numeric code don't wait for the whole service to load.
     from fastapi.testclient import TestClient
 
     from api.app import create_app
     from service.core.settings import Settings
+    from tests.execution.threads import Threads
 
-    return TestClient(create_app(Settings(workers=0, **settings)), base_url="http://localhost")
+    def stand_in(module):
+        return nullcontext() if real_processes else patch(f"{module}.Processes", Threads)
+
+    client = TestClient(create_app(Settings(**{"workers": 0} | settings)), "http://localhost")
+    with ExitStack() as stack:
+        with stand_in("service.execution.dispatcher"), stand_in("service.execution.pool"):
+            stack.enter_context(client)
+        yield client

@@ -42,16 +42,16 @@ _TAGS = {
 _ERRORS = {
     "400": "The body can't be read.",
     "401": "The server has keys, and `Authorization` holds none of them.",
-    "403": "The server has no keys, and `Host` or `Origin` is foreign.",
+    "403": "The server has no keys, and the call came from another host or site, or by a proxy.",
     "404": "There is no such dataset, model or job.",
     "406": "`Accept` allows none of the operation's formats.",
-    "409": "The job has no result yet, the work was stopped, or an `Idempotency-Key` was reused.",
+    "409": "The job has no result yet, or a stored file is damaged.",
     "413": "The body, the result or the memory that the work needs is past a limit.",
     "415": "The file's format or encoding is not supported.",
-    "422": "The request is readable, but a table or an option can't be used.",
-    "429": "Too much is queued. Try again after `Retry-After`.",
+    "422": "A table, an option or the `Idempotency-Key` can't be used.",
+    "429": "This key has its share of the queue. Try again after `Retry-After`.",
     "503": "The server is busy or not ready. Try again after `Retry-After`.",
-    "507": "The storage is full.",
+    "507": "The storage, or this key's quota, is full.",
 }
 
 

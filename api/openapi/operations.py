@@ -7,8 +7,8 @@ from api.openapi import requests
 from schemas.catalog import MEDIA_TYPES
 from schemas.options import Format
 from schemas.registry import OPERATIONS
+from service.core.messages import MODEL_HEADER, WARNINGS_HEADER
 from service.intake.fields import JsonSchema
-from service.output.formats import MODEL_HEADER, WARNINGS_HEADER
 
 _TEXT = {"type": "string"}
 _ANSWER_HEADERS = {

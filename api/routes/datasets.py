@@ -8,14 +8,14 @@ from api.auth import owner
 from api.routes.jobs import respond
 from api.submission import read_submission
 from schemas.resources import DatasetInfo, Job, Page, Paging
-from service.jobs.order import STORE_DATASET
-from service.storage.library import Library
+from service.core.messages import STORE_DATASET
+from service.storage.resources import Resources
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
 
-def library(request: Request) -> Library:
-    found: Library = request.app.state.runtime.library
+def resources(request: Request) -> Resources:
+    found: Resources = request.app.state.runtime.resources
     return found
 
 
@@ -32,14 +32,14 @@ async def create_dataset(request: Request) -> Response:
 
 @router.get("", summary="Your datasets, newest first")
 def list_datasets(request: Request, paging: Annotated[Paging, Query()]) -> Page[DatasetInfo]:
-    return library(request).page(DatasetInfo, owner(request), paging)
+    return resources(request).page(DatasetInfo, owner(request), paging)
 
 
 @router.get("/{id}", summary="A dataset's size and columns")
 def get_dataset(request: Request, id: str) -> DatasetInfo:
-    return library(request).describe(DatasetInfo, owner(request), id)
+    return resources(request).describe(DatasetInfo, owner(request), id)
 
 
 @router.delete("/{id}", summary="Delete a dataset", status_code=204)
 def delete_dataset(request: Request, id: str) -> None:
-    library(request).delete(DatasetInfo, owner(request), id)
+    resources(request).delete(DatasetInfo, owner(request), id)

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 from api.auth import owner
 from api.submission import to_response
 from schemas.resources import Job, Page, Paging
-from service.core.messages import Submission
+from service.core.messages import Reply, Submission
 from service.jobs.jobs import Jobs
 
 Answer = TypeVar("Answer")
@@ -31,7 +31,9 @@ async def respond(request: Request, submission: Submission, status: int = 200) -
     is_async = "respond-async" in preferences
     key = request.headers.get("idempotency-key") or None
     if not is_async and key is None:
-        reply = await _while_connected(request, request.app.state.runtime.run(submission))
+        reply = await _while_connected(
+            request, request.app.state.runtime.dispatcher.answer(submission)
+        )
     else:
         jobs = _jobs(request)
         job = await jobs.submit(submission, key)
@@ -41,12 +43,11 @@ async def respond(request: Request, submission: Submission, status: int = 200) -
         if seconds:
             job = await _while_connected(request, jobs.wait(submission.owner, job, seconds))
         if not seconds or job.finished is None:
-            headers = {"Location": f"/v1/jobs/{job.id}", "Preference-Applied": "respond-async"}
-            return Response(job.model_dump_json(), 202, headers, "application/json")
+            headers = ("Location", f"/v1/jobs/{job.id}"), ("Preference-Applied", "respond-async")
+            accepted = Reply(job.model_dump_json().encode(), "application/json", headers)
+            return to_response(request, accepted, 202)
         reply = await jobs.result(submission.owner, job.id)
-    response = to_response(reply)
-    response.status_code = status
-    return response
+    return to_response(request, reply, status)
 
 
 async def _while_connected(request: Request, work: Coroutine[Any, Any, Answer]) -> Answer:
@@ -84,7 +85,7 @@ async def get_job(request: Request, id: str) -> Job:
 
 @router.get("/{id}/result", summary="What the job's request would have answered")
 async def get_job_result(request: Request, id: str) -> Response:
-    return to_response(await _jobs(request).result(owner(request), id))
+    return to_response(request, await _jobs(request).result(owner(request), id))
 
 
 @router.delete(

@@ -6,7 +6,8 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from prometheus_client import CollectorRegistry, Gauge
+from prometheus_client.exposition import choose_encoder
 
 from schemas.base import Schema
 from service.core.errors import BusyError, NearkinError
@@ -47,5 +48,6 @@ async def prometheus(request: Request) -> Response:
         counts = await asyncio.wait_for(state.runtime.jobs.counts(), _COUNT_SECONDS)
         for status, count in counts.items():
             jobs.labels(status).set(count)
-    text = await asyncio.to_thread(generate_latest, state.registry) + generate_latest(current)
-    return Response(text, media_type=CONTENT_TYPE_LATEST)
+    current.register(state.registry)
+    encode, media_type = choose_encoder(", ".join(request.headers.getlist("accept")))
+    return Response(await asyncio.to_thread(encode, current), media_type=media_type)

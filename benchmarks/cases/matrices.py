@@ -13,7 +13,8 @@ from benchmarks import plain
 from benchmarks.harness import Case
 from benchmarks.inputs import prepared, table
 from schemas.metrics import METRICS
-from service.core.context import CORES, Context
+from service.core.context import Context
+from service.core.cores import CORES
 from service.geometry.matrix import cross_matrix
 from service.geometry.products import returned_matrix
 from service.geometry.rows import Rows

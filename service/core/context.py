@@ -8,16 +8,15 @@ from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import config
 
 from schemas.limits import Limits
 from schemas.warnings import ResultWarning, WarningCode
+from service.core.cores import CORES
 
 Shared = TypeVar("Shared")
 Part = TypeVar("Part")
 Answer = TypeVar("Answer")
 
-CORES: int = config.NUMBA_NUM_THREADS
 _POOL = ThreadPoolExecutor(CORES, thread_name_prefix="kernel")
 
 
@@ -27,7 +26,7 @@ def _seed_sequence(*entropy: int) -> np.random.SeedSequence:
 
 
 class Host:
-    """Where a task runs. This one is the calling process; the job runners refine it."""
+    """Where a task runs. This one is the calling process; a compute process refines it."""
 
     def threads(self) -> int:
         """How many threads the task may use right now."""

@@ -1,5 +1,7 @@
 """Every failure that a caller is told about. The message names the cause and the fix."""
 
+SHUTTING_DOWN = "The server is shutting down. Try again shortly."
+
 
 class NearkinError(Exception):
     status = 500
@@ -29,6 +31,10 @@ class TooLargeError(NearkinError):
     status = 413
 
 
+class OutOfMemoryError(TooLargeError):
+    """The work was stopped as it passed its memory limit."""
+
+
 class UnsupportedError(NearkinError):
     status = 415
 
@@ -39,7 +45,28 @@ class UnusableError(NearkinError):
     status = 422
 
 
+class OutOfTimeError(UnusableError):
+    """The work was stopped at its time limit."""
+
+
+class OverShareError(NearkinError):
+    """The caller holds its share of something that other keys need too."""
+
+    status = 429
+
+
 class BusyError(NearkinError):
     """Worth trying again shortly."""
 
     status = 503
+
+
+class StorageFullError(NearkinError):
+    status = 507
+
+    def __init__(
+        self,
+        message: str = "The server's storage is full, so nothing was saved. Delete datasets, "
+        "models or finished jobs, or give it more space.",
+    ) -> None:
+        super().__init__(message)

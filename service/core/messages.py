@@ -5,6 +5,11 @@ from dataclasses import dataclass, replace
 
 Buffer = bytes | memoryview
 
+MODEL_HEADER = "Nearkin-Model"
+WARNINGS_HEADER = "Nearkin-Warnings"
+STORE_DATASET = "datasets"
+"""The operation that stores its table."""
+
 
 @dataclass(frozen=True)
 class Upload:
@@ -22,7 +27,7 @@ class Submission:
 
     operation: str
     body: Upload | None = None
-    """A JSON document with tables and options, or a table file."""
+    """A JSON document with tables and options, a table file, or a form not yet split."""
     files: tuple[Upload, ...] = ()
     """The files of a multipart form."""
     params: tuple[tuple[str, str], ...] = ()

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from threadpoolctl import ThreadpoolController
 
-from service.core.context import CORES
+from service.core.cores import CORES
 
 
 class _Setting(threading.local):

@@ -1,15 +1,23 @@
 """Everything an operator can set. Each field is also a `NEARKIN_*` environment variable."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from schemas.limits import Limits
+from schemas.limits import Limits, Seconds
 
-Seconds = Annotated[float, Field(gt=0, le=10**9)]
-"""Bounded, so that now plus so many seconds is still a date."""
+Key = Annotated[str, Field(pattern=r"^\S+$")]
+Origin = Annotated[str, Field(pattern=r"^https?://[^/*\s]+$"), AfterValidator(str.lower)]
 
 
 class Settings(BaseSettings, Limits):
@@ -28,12 +36,20 @@ class Settings(BaseSettings, Limits):
     """The folder for all state that has no URL of its own."""
     api_keys: Annotated[list[str], NoDecode] = Field([], repr=False)
     """The accepted keys, comma-separated. Each sees only its own datasets, models and jobs."""
+    accounts: Annotated[dict[str, list[Key]], NoDecode] = Field({}, repr=False)
+    """Keys that share their data, as JSON: {"team": ["old-key", "new-key"]}."""
+    allowed_origins: Annotated[list[Origin], NoDecode] = []
+    """The sites whose pages may call the API from a browser, comma-separated."""
+    root_path: Annotated[str, Field(pattern=r"^(/[\w.~-]+)*$")] = ""
+    """The path prefix under which a proxy serves the API, such as /nearkin."""
+    idle_timeout_seconds: Seconds = 75
+    """How long a connection may make no progress, unless it waits for its answer."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe messages to log."""
 
     workers: NonNegativeInt | None = None
-    """How many worker processes to start: by default one per core (2 to 8) for `serve`, and one
-    for `worker`. With 0, `serve` computes on its own threads."""
+    """How many heavy requests to compute at once: by default one per core (2 to 8) for `serve`,
+    and one for `worker`. With 0, `serve` runs heavy work without Dask."""
     scheduler: Annotated[str, Field(pattern=r"^((tls|tcp)://)?[^/]+:\d+$")] | None = None
     """The `host:port` of a `nearkin scheduler`, in place of workers of the server's own."""
     cluster_secret: Annotated[str, Field(min_length=16)] | None = Field(None, repr=False)
@@ -44,8 +60,6 @@ class Settings(BaseSettings, Limits):
     storage_url: str | None = None
     """An `s3://bucket/prefix` URL or a shared folder, in place of the data folder."""
 
-    time_limit_seconds: Seconds = 3600
-    """How long one request or job may compute."""
     max_wait_seconds: Seconds = 120
     """How long a synchronous request may wait for a free worker."""
     max_pending_requests: PositiveInt = 128
@@ -55,7 +69,27 @@ class Settings(BaseSettings, Limits):
     result_ttl_seconds: Seconds = 24 * 3600
     """How long a finished job and its result are kept."""
 
-    @field_validator("api_keys", mode="before")
+    @model_validator(mode="before")
+    @classmethod
+    def _without_service_link(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Kubernetes sets NEARKIN_PORT=tcp://… in every pod beside a Service named nearkin."""
+        is_link = str(given.get("port")).startswith("tcp://")
+        return {name: value for name, value in given.items() if not (is_link and name == "port")}
+
+    @field_validator("accounts", mode="before")
+    @classmethod
+    def _parse(cls, accounts: Any) -> Any:
+        return json.loads(accounts) if isinstance(accounts, str) else accounts
+
+    @field_validator("accounts")
+    @classmethod
+    def _distinct(cls, accounts: dict[str, list[str]]) -> dict[str, list[str]]:
+        keys = [key for own in accounts.values() for key in set(own)]
+        if not all(accounts.values()) or len(set(keys)) < len(keys):
+            raise ValueError("each account needs a key, and a key can be in only one account")
+        return accounts
+
+    @field_validator("api_keys", "allowed_origins", mode="before")
     @classmethod
     def _split(cls, keys: Any) -> Any:
         return keys.replace(",", " ").split() if isinstance(keys, str) else keys
@@ -64,6 +98,10 @@ class Settings(BaseSettings, Limits):
     @classmethod
     def _lower(cls, level: Any) -> str:
         return str(level).lower()
+
+    @property
+    def has_several_owners(self) -> bool:
+        return len(set(self.api_keys).difference(*self.accounts.values())) + len(self.accounts) > 1
 
     @property
     def limits(self) -> Limits:

@@ -21,7 +21,8 @@ def choose_format(asked: Format | None, accept: str, offered: tuple[Format, ...]
                 f"This operation has no format={asked}. Choose from {', '.join(offered)}."
             )
         return asked
-    if accept.strip() in ("", "*/*"):
+    # Java sends "text/html, image/gif, image/jpeg, */*" for a program that asked for nothing.
+    if accept.strip() in ("", "*/*") or accept.startswith("text/html, image/gif, image/jpeg"):
         return offered[0]
     qualities = {
         essence(item): float(stated[1]) if (stated := _QUALITY.search(item)) else 1.0

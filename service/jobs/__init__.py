@@ -1,10 +1,6 @@
-"""Where and when work runs.
+"""Durability: a job is accepted, recorded, resumed after a crash, and expired.
 
-`runtime` is what the API talks to. It wraps a submission in an `order` and tries it on a thread of
-its own process (`local`); what proves heavy goes to a Dask worker (`pool`). A job is that same call
-inside a DBOS workflow (`jobs`, over `ledger`), which runs it again after a crash.
-
-Dask runs as it does on a cluster even on one machine, over TLS (`network`). Each worker process
-(`node`) runs one `task` at a time, which reports to the `scheduler` a few times a second and hears
-back whether to stop and how many threads to use. `cluster` runs either as a process of its own.
+`jobs` is what callers can do. Each job is a DBOS workflow in the `job_table`, in SQLite or
+`postgres`, and its request and reply are files in the spool. The `runner` hands this process's
+share of them to `service.execution`, and `maintenance` looks after the rest.
 """

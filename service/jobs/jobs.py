@@ -1,78 +1,83 @@
 """What a caller can do with jobs. Any replica answers for any job."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections import Counter
 from contextlib import suppress
-from hashlib import sha256
 from time import monotonic
 from uuid import uuid4
 
 from schemas.resources import Job, Page, Paging
-from service.core.errors import BusyError, ConflictError, NearkinError
+from service.core.errors import BusyError, ConflictError, NearkinError, UnusableError
 from service.core.messages import Reply, Submission
 from service.core.settings import Settings
-from service.jobs.keeper import Keeper
-from service.jobs.record import Record
-from service.storage.library import is_id, not_found
+from service.execution.dispatcher import Dispatcher
+from service.execution.fair_queue import Allowance
+from service.jobs.record import Record, tag_of
+from service.jobs.runner import Runner
+from service.storage.accounts import digest, owner_tag, visible_owners
+from service.storage.resources import Resources, is_id, not_found
 from service.storage.spool import Spool
 
 
 class Jobs:
     def __init__(
-        self,
-        settings: Settings,
-        spool: Spool,
-        keeper: Keeper,
-        check: Callable[[Submission], Awaitable[object]],
-        progress: Callable[[list[str]], Awaitable[dict[str, float]]],
+        self, settings: Settings, resources: Resources, runner: Runner, dispatcher: Dispatcher
     ) -> None:
-        """`check` raises what can be refused at once; `progress` tells of running tickets."""
-        self._settings, self._spool, self._keeper = settings, spool, keeper
-        self._check, self._progress = check, progress
-        self._arriving = 0
+        self._settings, self._resources, self._spool = settings, resources, Spool(resources.store)
+        self._runner, self._dispatcher, self._ttl = runner, dispatcher, settings.result_ttl_seconds
+        self._pending = Allowance(
+            settings.max_pending_jobs,
+            "unfinished jobs (NEARKIN_MAX_PENDING_JOBS)",
+            is_shared=settings.has_several_owners,
+        )
 
     async def submit(self, submission: Submission, idempotency_key: str | None = None) -> Job:
         """Once this returns, the job is on record and will be finished whatever stops."""
         id, fingerprint, record = uuid4().hex, None, None
         if idempotency_key is not None:
-            id = _digest(submission.owner, idempotency_key)
-            fingerprint = await asyncio.to_thread(_fingerprint, submission)
-            record = await self._find(submission.owner, id)
+            owners = await self._owners(submission.owner)
+            ids = [digest(ascii((owner, idempotency_key))) for owner in owners]
+            id, record = ids[0], await self._find(list(map(_key, owners, ids)))
+            fingerprint = await self._dispatcher.fingerprint(submission)
         record = record or await self._accept(submission, _key(submission.owner, id), fingerprint)
+        job = self._describe(record)
         if record.fingerprint != fingerprint:
-            raise ConflictError(
-                f"This Idempotency-Key made job {id} from a different request. "
+            raise UnusableError(
+                f"This Idempotency-Key made job {job.id} from a different request. "
                 "Use a new key for each new request."
             )
-        return await self._describe(record)
+        return job
 
     async def _accept(self, submission: Submission, key: str, fingerprint: str | None) -> Record:
-        await self._check(submission)
-        ticket, most = uuid4().hex, self._settings.max_pending_jobs
+        await self._dispatcher.check(submission)
+        await self._check_quota(submission)
+        ticket = uuid4().hex
         entry = {
             "ticket": ticket,
             "operation": submission.operation,
             "size": submission.size,
             "fingerprint": fingerprint,
         }
-        ahead = self._arriving
-        self._arriving += 1
-        try:
-            if ahead + len(await self._keeper.use(lambda ledger: ledger.live())) >= most:
-                raise BusyError(
-                    f"The queue is full, at {most:,} jobs (NEARKIN_MAX_PENDING_JOBS). "
-                    "Try again shortly."
-                )
+        # Held before the table is read, so that jobs that arrive together count each other.
+        with self._pending.hold(tag_of(key)):
+            live = await self._runner.use(lambda table: table.live())
+            self._pending.check(tag_of(key), Counter(tag_of(record.key) for record in live))
             await asyncio.to_thread(self._spool.put_request, ticket, submission, durable=True)
-            record = await self._keeper.use(lambda ledger: ledger.start(key, entry))
-        finally:
-            self._arriving -= 1
+            record = await self._runner.use(lambda table: table.start(key, entry))
         if record.ticket != ticket:  # Another request with the same key came first.
             await asyncio.to_thread(self._spool.drop, ticket)
         return record
 
+    async def _check_quota(self, submission: Submission) -> None:
+        """The owner's earlier jobs count too, with their results."""
+        if self._settings.max_storage_bytes is not None:
+            tickets = {record.ticket for record in await self._own(submission.owner)}
+            size = submission.size + await asyncio.to_thread(self._spool.size, tickets)
+            check = self._resources.check_quota
+            await asyncio.to_thread(check, submission.owner, size, self._settings)
+
     async def get(self, owner: str, id: str) -> Job:
-        return await self._describe(await self._require(owner, id))
+        return self._describe(await self._require(owner, id))
 
     async def wait(self, owner: str, job: Job, seconds: float) -> Job:
         """The job once it has finished, or as it stands after `seconds`."""
@@ -85,20 +90,18 @@ class Jobs:
         return job
 
     async def page(self, owner: str, paging: Paging) -> Page[Job]:
-        prefix, limit, offset = _key(owner, ""), paging.limit, paging.offset
-        records = await self._keeper.use(
-            lambda ledger: ledger.find(workflow_id_prefix=prefix, limit=limit + 1, offset=offset)
-        )
-        kept = [record for record in records[:limit] if not self._keeper.has_expired(record)]
+        limit, offset = paging.limit, paging.offset
+        records = await self._own(owner, limit=limit + 1, offset=offset)
+        kept = [record for record in records[:limit] if not record.has_expired(self._ttl)]
         kept.sort(key=lambda record: -record.created)  # The database may order only by the second.
         return Page(
-            items=await self._describe_all(kept),
+            items=list(map(self._describe, kept)),
             next_offset=offset + limit if len(records) > limit else None,
         )
 
     async def counts(self) -> dict[str, int]:
         """The unfinished jobs of all owners and replicas, by status."""
-        live = await self._describe_all(await self._keeper.use(lambda ledger: ledger.live()))
+        live = list(map(self._describe, await self._runner.use(lambda table: table.live())))
         running = sum(job.status == "running" for job in live)
         return {"queued": len(live) - running, "running": running}
 
@@ -124,52 +127,43 @@ class Jobs:
         if record.finished is not None:
             await self._remove(record)
             return None
-        await self._keeper.use(lambda ledger: ledger.cancel(record.key))
-        self._keeper.stop(record.key)
-        return await self.get(owner, id)
+        await self._runner.use(lambda table: table.cancel(record.key))
+        self._runner.stop(record.key)
+        record = await self._require(owner, id)
+        if record.cancelled:  # Unless it finished first.
+            with suppress(BusyError):
+                await asyncio.to_thread(self._spool.drop, record.ticket)
+        return self._describe(record)
 
-    async def _find(self, owner: str, id: str) -> Record | None:
-        keys = [_key(owner, id)]
-        for record in await self._keeper.use(lambda ledger: ledger.find(workflow_ids=keys)):
-            if not self._keeper.has_expired(record):
+    async def _owners(self, owner: str) -> list[str]:
+        return await asyncio.to_thread(visible_owners, self._resources.store, owner)
+
+    async def _own(self, owner: str, **paging: int) -> list[Record]:
+        prefixes = [_key(each, "") for each in await self._owners(owner)]
+        return await self._runner.use(
+            lambda table: table.find(workflow_id_prefix=prefixes, **paging)
+        )
+
+    async def _find(self, keys: list[str]) -> Record | None:
+        for record in await self._runner.use(lambda table: table.find(workflow_ids=keys)):
+            if not record.has_expired(self._ttl):
                 return record
             await self._remove(record)
         return None
 
     async def _require(self, owner: str, id: str) -> Record:
-        if is_id(id) and (record := await self._find(owner, id)):
+        keys = [_key(each, id) for each in await self._owners(owner)]
+        if is_id(id) and (record := await self._find(keys)):
             return record
         raise not_found("job", id)
 
     async def _remove(self, record: Record) -> None:
-        await self._keeper.use(lambda ledger: self._keeper.remove(ledger, [record]))
+        await self._runner.use(lambda table: self._runner.remove(table, [record]))
 
-    async def _describe(self, record: Record) -> Job:
-        return (await self._describe_all([record]))[0]
-
-    async def _describe_all(self, records: list[Record]) -> list[Job]:
-        live = [record.ticket for record in records if record.finished is None]
-        progress, ttl = (
-            await self._progress(live) if live else {},
-            self._settings.result_ttl_seconds,
-        )
-        return [record.describe(progress.get(record.ticket), ttl) for record in records]
-
-
-def _digest(*values: object) -> str:
-    return sha256(ascii(values).encode()).hexdigest()[:32]
+    def _describe(self, record: Record) -> Job:
+        work = self._dispatcher.pool.running().get(record.ticket)
+        return record.describe(work.progress if work else None, self._ttl)
 
 
 def _key(owner: str, id: str) -> str:
-    return f"{_digest(owner)}-{id}"
-
-
-def _fingerprint(submission: Submission) -> str:
-    uploads = [
-        (upload.field, upload.filename, upload.media_type, sha256(upload.content).hexdigest())
-        for upload in (submission.body, *submission.files)
-        if upload
-    ]
-    return _digest(
-        submission.operation, submission.model_id, submission.params, submission.accept, uploads
-    )
+    return f"{owner_tag(owner)}-{id}"

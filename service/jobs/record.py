@@ -1,7 +1,8 @@
-"""A job as the ledger has it."""
+"""A job as the job table has it."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from time import time
 from typing import Any
 
 from schemas.resources import Job, JobStatus
@@ -10,10 +11,14 @@ Failure = dict[str, Any]
 """The fields of a `JobError`."""
 
 
+def tag_of(key: str) -> str:
+    return key.partition("-")[0]
+
+
 @dataclass(frozen=True)
 class Record:
     key: str
-    """The owner's prefix, then the job's id."""
+    """The owner's tag, then the job's id."""
     ticket: str
     operation: str
     size: int
@@ -26,6 +31,9 @@ class Record:
     failure: Failure | None
     replica: str | None
     """The API process that has it in hand."""
+
+    def has_expired(self, ttl: float) -> bool:
+        return self.finished is not None and self.finished + ttl <= time()
 
     def describe(self, progress: float | None, ttl: float) -> Job:
         """`progress` is None unless a worker is computing it."""

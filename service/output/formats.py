@@ -15,19 +15,16 @@ from schemas.results import Result
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
-from service.core.messages import Buffer, Reply
+from service.core.messages import MODEL_HEADER, WARNINGS_HEADER, Buffer, Reply
 from service.output.array_json import PIECE_CELLS, array_text, matrix_pieces
 from service.tasks.plan import Outcome
-
-MODEL_HEADER = "Nearkin-Model"
-WARNINGS_HEADER = "Nearkin-Warnings"
 
 _DRAWN = ("svg", "png", "html")
 
 
 def cost(format: Format) -> Cost:
-    """What rendering adds to a task. Drawing holds the interpreter lock, so it counts as heavy."""
-    return Cost(seconds=1.0) if format in _DRAWN else Cost()
+    """What rendering adds to a task."""
+    return Cost(seconds=0.3) if format in _DRAWN else Cost()
 
 
 def render(outcome: Outcome, options: Options, format: Format, context: Context) -> Reply:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 
+from service.core.errors import ConflictError
 from service.core.messages import Reply, Submission, Upload
 from service.storage.store import Store
 
@@ -18,7 +19,10 @@ class Spool:
         self._store.write(f"requests/{ticket}", info, parts, durable=durable)
 
     def request(self, ticket: str) -> Submission:
-        info, parts = self._store.read(f"requests/{ticket}")
+        try:
+            info, parts = self._store.read(f"requests/{ticket}")
+        except FileNotFoundError:
+            raise ConflictError("The request is no longer in the storage. Send it again.") from None
         uploads = [
             Upload(**label | {"content": content})
             for label, content in zip(info.pop("files"), parts, strict=True)
@@ -40,6 +44,11 @@ class Spool:
     def has_reply(self, ticket: str) -> bool:
         return self._store.exists(f"replies/{ticket}")
 
+    def size(self, tickets: Container[str]) -> int:
+        """The bytes that these tickets take."""
+        entries = self._store.entries("requests", "replies")
+        return sum(entry.size for entry in entries if entry.name in tickets)
+
     def drop_request(self, ticket: str) -> None:
         self._store.delete(f"requests/{ticket}")
 
@@ -49,7 +58,7 @@ class Spool:
 
     def sweep(self, min_age: float, keep: Container[str]) -> None:
         """Remove what a crash left behind: all that is old, bar the tickets to `keep`."""
-        self._store.drop_partial(min_age)
+        self._store.drop_partial(min_age=min_age)
         for folder in ("requests", "replies"):
             for ticket in self._store.names(folder, min_age):
                 if ticket not in keep:

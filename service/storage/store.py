@@ -1,6 +1,7 @@
 """Versioned objects that are written whole or not at all."""
 
 import errno
+import logging
 import mmap
 import os
 import time
@@ -8,15 +9,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from uuid import uuid4
 
 import orjson
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
-from service.core.errors import BusyError, ConflictError, NearkinError
+from service.core.errors import BusyError, ConflictError, NearkinError, StorageFullError
 from service.core.messages import Buffer
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 1
 _SPARE_DIGITS = 16
@@ -30,14 +33,14 @@ _S3_OPTIONS = {
 }
 
 
-class StorageFullError(NearkinError):
-    status = 507
+class Entry(NamedTuple):
+    modified: float
+    key: str
+    size: int
 
-    def __init__(self, *_: object) -> None:
-        super().__init__(
-            "The server's storage is full, so nothing was saved. Delete datasets, models or "
-            "finished jobs, or give it more space."
-        )
+    @property
+    def name(self) -> str:
+        return self.key.rpartition("/")[2]
 
 
 class Store:
@@ -60,7 +63,7 @@ class Store:
 
         `durable=False` skips the wait for the disk, for what a power cut makes useless.
         """
-        with _explained(may_be_absent=False):
+        with self._explained():
             if isinstance(self._fs, LocalFileSystem):
                 with _new_file(Path(self._root), key, durable) as file:
                     _pack(file, info, parts, rest or ())
@@ -69,11 +72,11 @@ class Store:
                 self._fs.pipe_file(self._path(key), packed.getvalue())
 
     def info(self, key: str) -> dict[str, Any]:
-        with _explained(), self._fs.open(self._path(key)) as file:
+        with self._explained(key), self._fs.open(self._path(key)) as file:
             return dict(_header(file.readline())["info"])
 
     def read(self, key: str) -> tuple[dict[str, Any], list[bytes]]:
-        with _explained(), self._fs.open(self._path(key)) as file:
+        with self._explained(key), self._fs.open(self._path(key)) as file:
             header = _header(file.readline())
             parts = [file.read(size) for size in header["sizes"]]
         if [len(part) for part in parts] != header["sizes"]:
@@ -85,7 +88,7 @@ class Store:
         if not isinstance(self._fs, LocalFileSystem) or not hasattr(mmap, "MAP_POPULATE"):
             info, (part,) = self.read(key)
             return info, part
-        with _explained(), Path(self._path(key)).open("rb") as file:
+        with self._explained(key), Path(self._path(key)).open("rb") as file:
             header, flags = _header(file.readline()), mmap.MAP_SHARED | mmap.MAP_POPULATE
             mapped = memoryview(mmap.mmap(file.fileno(), 0, flags, mmap.PROT_READ))[file.tell() :]
         if [len(mapped)] != header["sizes"]:
@@ -93,41 +96,83 @@ class Store:
         return header["info"], mapped
 
     def exists(self, key: str) -> bool:
-        with _explained(), suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._explained(key):
             return bool(self._fs.info(self._path(key)))
         return False
 
     def delete(self, key: str) -> None:
-        with _explained(), suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._explained(key):
             self._fs.rm_file(self._path(key))
+
+    def entries(self, *folders: str) -> list[Entry]:
+        """What the folders hold, newest first."""
+        found = []
+        for folder in folders:
+            with suppress(FileNotFoundError), self._explained(f"{folder}/"):
+                found += [
+                    Entry(_modified(file), f"{folder}/{Path(file['name']).name}", file["size"])
+                    for file in self._fs.ls(self._path(folder), detail=True)
+                    if file["type"] == "file"
+                ]
+        return sorted(found, reverse=True)
 
     def names(self, folder: str, min_age: float | None = None) -> list[str]:
         """What a folder holds, newest first; only what is `min_age` seconds old, if given."""
-        entries = []
-        with _explained(), suppress(FileNotFoundError):
-            entries = self._fs.ls(self._path(folder), detail=True)
-        dated = [(_modified(entry), entry["name"]) for entry in entries if entry["type"] == "file"]
         return [
-            path.rpartition("/")[2]
-            for modified, path in sorted(dated, reverse=True)
-            if min_age is None or time.time() - modified >= min_age
+            entry.name
+            for entry in self.entries(folder)
+            if min_age is None or time.time() - entry.modified >= min_age
         ]
 
     def check(self) -> None:
         """Raise unless the folder or bucket can be reached."""
-        with _explained(may_be_absent=False):
+        with self._explained():
             if isinstance(self._fs, LocalFileSystem):
                 Path(self._root).mkdir(0o700, parents=True, exist_ok=True)
             else:
-                self._fs.call_s3("head_bucket", Bucket=self._root.partition("/")[0])
+                self._is_listed("")
 
-    def drop_partial(self, min_age: float) -> None:
-        """Remove what writers that were killed left behind."""
-        for name in self.names("partial", min_age):
-            self.delete(f"partial/{name}")
+    def drop_partial(self, name: str = "", min_age: float | None = None) -> None:
+        """Remove what killed writers left behind: all of it, or that of the objects so named."""
+        if isinstance(self._fs, LocalFileSystem):
+            for partial in self.names("partial", min_age):
+                if partial.startswith(name):
+                    self.delete(f"partial/{partial}")
 
     def _path(self, key: str) -> str:
         return f"{self._root}/{key}"
+
+    def _is_listed(self, key: str) -> bool:
+        """The one question to S3 that a policy limited to our prefix allows and answers plainly."""
+        bucket, _, prefix = self._path(key).partition("/")
+        listing = self._fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+        return bool(listing.get("Contents"))
+
+    @contextmanager
+    def _explained(self, key: str | None = None) -> Iterator[None]:
+        """Turn failures into ones that a caller can act on. Only `key` may turn out absent."""
+        try:
+            yield
+        except NearkinError:
+            raise
+        except Exception as error:  # The S3 client's errors share no base class.
+            if key is not None and self._means_absent(error, key):
+                raise FileNotFoundError(key) from None
+            logger.warning("the storage failed: %r", error.__cause__ or error)
+            if _means_full(error):
+                raise StorageFullError from error
+            raise BusyError(
+                f"The server's storage can't be used ({type(error).__name__}). Try again shortly."
+            ) from error
+
+    def _means_absent(self, error: Exception, key: str) -> bool:
+        if isinstance(self._fs, LocalFileSystem):
+            return isinstance(error, FileNotFoundError)
+        # S3 also says 404 when the bucket is missing, and says 403 for a key that is missing
+        # when the policy is limited to a prefix.
+        with self._explained():
+            is_in_doubt = isinstance(error, FileNotFoundError | PermissionError)
+            return is_in_doubt and not self._is_listed(key)
 
 
 def _pack(
@@ -148,7 +193,7 @@ def _pack(
 
 @contextmanager
 def _new_file(root: Path, key: str, durable: bool) -> Iterator[IO[bytes]]:
-    partial, final = root / "partial" / uuid4().hex, root / key
+    partial, final = root / "partial" / f"{Path(key).name}-{uuid4().hex}", root / key
     for folder in (root, partial.parent, final.parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     try:
@@ -187,17 +232,11 @@ def _modified(entry: dict[str, Any]) -> float:
     return float(entry["mtime"] if "mtime" in entry else entry["LastModified"].timestamp())
 
 
-@contextmanager
-def _explained(*, may_be_absent: bool = True) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # The S3 client's errors share no base class.
-        if isinstance(error, NearkinError) or (
-            may_be_absent and isinstance(error, FileNotFoundError)
-        ):
-            raise
-        if isinstance(error, OSError) and error.errno in _FULL:
-            raise StorageFullError from error
-        raise BusyError(
-            f"The server's storage can't be used ({type(error).__name__}). Try again shortly."
-        ) from error
+def _means_full(error: Exception) -> bool:
+    # S3 servers have no common code for it: QuotaExceeded, XMinioStorageFull, or just status 507.
+    response = getattr(error.__cause__ or error, "response", None) or {}
+    return (
+        getattr(error, "errno", None) in _FULL
+        or response.get("ResponseMetadata", {}).get("HTTPStatusCode") == StorageFullError.status
+        or "Quota" in response.get("Error", {}).get("Code", "")
+    )

@@ -46,15 +46,32 @@ def test_keys(make_client):
         ({"Origin": "https://app.example"}, 403),
         ({"Origin": "http://localhost:3000"}, 403),
         ({"Origin": "null"}, 403),
+        ({"X-Forwarded-For": "127.0.0.1"}, 403),
+        ({"X-Forwarded-Proto": "https"}, 403),
+        ({"X-Real-IP": "127.0.0.1"}, 403),
+        ({"Forwarded": "for=127.0.0.1"}, 403),
+        ({"Via": "1.1 proxy"}, 403),
     ],
 )
 def test_without_keys_only_this_machine_is_served(client, headers, status):
     assert client.post("/v1/distances", json=BODY, headers=headers).status_code == status
 
 
+@pytest.mark.parametrize("keys", ["", "mine"])
+def test_listed_sites_may_call_from_a_browser(make_client, keys):
+    client = make_client(api_keys=keys, allowed_origins="https://App.example,http://localhost:3000")
+    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "prefer"}
+    for origin, allowed in (("https://app.example", True), ("https://other.example", False)):
+        preflight = client.options("/v1/distances", headers={"Origin": origin} | asking)
+        call = client.post("/v1/distances", json=BODY, headers={"Origin": origin} | bearer("mine"))
+        assert preflight.is_success == allowed
+        assert call.is_success == (allowed or bool(keys))
+        assert call.headers.get("access-control-allow-origin") == (origin if allowed else None)
+
+
 def test_a_reachable_server_makes_a_private_key_and_keeps_it(tmp_path, make_client):
-    assert keys_of(Settings(data_dir=tmp_path)) == []
-    assert keys_of(Settings(data_dir=tmp_path, host="0.0.0.0", api_keys="mine")) == ["mine"]
+    assert keys_of(Settings(data_dir=tmp_path)) == {}
+    assert list(keys_of(Settings(data_dir=tmp_path, host="0.0.0.0", api_keys="mine"))) == ["mine"]
     assert not list(tmp_path.iterdir())
 
     client = make_client(host="0.0.0.0")
@@ -62,6 +79,6 @@ def test_a_reachable_server_makes_a_private_key_and_keeps_it(tmp_path, make_clie
     key = path.read_text().strip()
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert len(key) > 40
-    assert keys_of(Settings(data_dir=tmp_path, host="::")) == [key]
+    assert list(keys_of(Settings(data_dir=tmp_path, host="::"))) == [key]
     assert client.get("/v1/catalog").status_code == 401
     assert client.get("/v1/catalog", headers=bearer(key)).status_code == 200

@@ -45,4 +45,4 @@ def test_a_form_can_be_built_from_it(catalog):
     cluster = catalog["operations"]["cluster"]
     assert cluster["options"]["algorithm"]["enum"] == ["auto", *catalog["algorithms"]]
     assert {catalog["formats"][format] for format in cluster["formats"]} > {"text/csv"}
-    assert all(name.startswith("max_") for name in catalog["limits"])
+    assert all(name.startswith(("max_", "time_limit")) for name in catalog["limits"])

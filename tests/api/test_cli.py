@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import httpx
@@ -20,7 +21,7 @@ def invoke(monkeypatch):
     monkeypatch.setattr("api.server.run_server", started.append)
     monkeypatch.setattr("api.logs.configure", lambda _: None)
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr("service.warmup.compile_kernels", lambda: None)
+    monkeypatch.setattr("api.cli.compiled_kernels", nullcontext)
     return lambda *args, **env: (CliRunner().invoke(main, args, env=env), started)
 
 
@@ -35,10 +36,17 @@ def test_a_bad_setting_is_named(invoke):
     assert "--max-cells or NEARKIN_MAX_CELLS" in result.output
 
 
-@pytest.mark.parametrize("compiled", [False, True])
-def test_only_the_first_start_speaks_of_compiling(invoke, monkeypatch, compiled):
-    monkeypatch.setattr("service.warmup.is_compiled", lambda: compiled)
-    assert ("Compiling" in invoke("serve")[0].output) is not compiled
+def test_the_variable_that_kubernetes_injects_is_no_port(invoke):
+    _, [settings] = invoke("serve", NEARKIN_PORT="tcp://127.0.0.1:80")
+    assert (settings.port, "port" in settings.model_fields_set) == (8000, False)
+
+
+@pytest.mark.parametrize("accounts", ['{"a": ["secret"], "b": ["secret"]}', '{"a": []}', "secret"])
+def test_bad_accounts_are_refused_without_showing_a_key(invoke, accounts):
+    result, started = invoke("serve", NEARKIN_ACCOUNTS=accounts)
+    assert (result.exit_code, started) == (2, [])
+    assert "NEARKIN_ACCOUNTS" in result.output
+    assert "secret" not in result.output
 
 
 def test_a_new_key_is_printed_once(tmp_path, monkeypatch, capsys):

@@ -1,19 +1,12 @@
-import gc
 import io
 import json
-import threading
-import weakref
-from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from schemas.operations.distances import DistancesOptions, DistancesResult
 from service.core.context import Context
-from service.core.errors import CancelledError
-from service.jobs.hosts import RunningHost
 from service.output import formats
-from service.output.array_json import matrix_pieces
 from service.tasks.plan import Outcome
 
 GRID = np.arange(6.0).reshape(2, 3)
@@ -58,31 +51,6 @@ def test_a_square_matrix_keeps_every_digit(count, symmetric):
 def test_the_longest_numbers_overrun_no_buffer(shape, number):
     array = np.full(shape, number)
     assert json.loads(render(array, "json"))["matrix"] == array.tolist()
-
-
-@pytest.mark.parametrize("threaded", [False, True])
-def test_cancelled_work_frees_its_threads_and_arrays_at_once(threaded):
-    def work(matrix, context):
-        pieces = matrix_pieces(matrix, context)
-        next(pieces)
-        context.host.stop = CancelledError("Stopped.")
-        return context.each(matrix.take, [0]) if threaded else list(pieces)
-
-    matrix, context, before = (
-        np.ones((900, 900)),
-        Context(host=RunningHost()),
-        threading.enumerate(),
-    )
-    alive = weakref.ref(matrix)
-    gc.disable()
-    try:
-        with suppress(CancelledError):
-            work(matrix, context)
-        del matrix
-        assert alive() is None
-        assert set(threading.enumerate()) <= set(before)
-    finally:
-        gc.enable()
 
 
 def test_mixed_classes_need_no_pickle():

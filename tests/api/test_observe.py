@@ -61,6 +61,21 @@ def test_metric_labels_are_bounded(make_client):
     assert counts == {("GET", "/v1/models/{id}", "404"): 3, ("other", "other", "404"): 3}
 
 
+@pytest.mark.parametrize(
+    ("accept", "answer"),
+    [
+        ("*/*", "text/plain; version=0.0.4"),
+        ("text/plain;version=0.0.4", "text/plain; version=0.0.4"),
+        ("text/plain;version=1.0.0", "text/plain; version=1.0.0"),
+        ("application/openmetrics-text;version=1.0.0", "application/openmetrics-text"),
+    ],
+)
+def test_metrics_come_in_the_version_asked_for(client, accept, answer):
+    response = client.get("/metrics", headers={"Accept": accept})
+    assert response.headers["content-type"].startswith(answer)
+    assert response.text.count("# EOF") == ("openmetrics" in accept)
+
+
 def test_readiness_names_the_failing_part(client, monkeypatch):
     checks = {"storage": True, "workers": True}
 

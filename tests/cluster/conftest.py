@@ -99,3 +99,10 @@ def s3(tmp_path_factory):
             bucket.pipe_file("nearkin/ready", b"yes")
         yield environment
         server.stop(signal.SIGKILL)  # It takes many seconds to stop politely.
+
+
+@pytest.fixture
+def credentials(s3, monkeypatch):
+    """For a test that uses the bucket itself."""
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)

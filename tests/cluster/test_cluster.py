@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+import ssl
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -9,7 +11,8 @@ import numpy as np
 import pytest
 
 from benchmarks.processes import Api, Process, free_port, wait_for
-from tests.jobs.support import ASYNC, KMEANS, RIGGED, ROWS, Rig, listening, result, settled
+from service.storage.store import Store
+from tests.execution.support import ASYNC, KMEANS, RIGGED, ROWS, Rig, listening, result, settled
 
 pytestmark = pytest.mark.cluster
 
@@ -52,9 +55,17 @@ def not_ready(api, part):
     return wait_for(lambda: part in api.http.get("/readyz").json().get("detail", ""), 60)
 
 
-def test_nothing_listens_beyond_the_address_that_faces_the_scheduler(cluster):
+def test_dask_listens_only_on_the_address_that_faces_the_scheduler_and_wants_a_certificate(cluster):
+    client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    client.check_hostname, client.verify_mode = False, ssl.CERT_NONE
     for process in (cluster.scheduler, *cluster.workers):
-        assert {address.ip for address in listening(process)} == {"127.0.0.1"}
+        [address] = listening(process)
+        assert address.ip == "127.0.0.1"
+        with (
+            client.wrap_socket(socket.create_connection(address, 30)) as stranger,
+            pytest.raises(ssl.SSLError),
+        ):
+            stranger.recv(1)
 
 
 def test_replicas_share_datasets_models_and_jobs(cluster, tmp_path):
@@ -73,7 +84,7 @@ def test_replicas_share_datasets_models_and_jobs(cluster, tmp_path):
     work = Rig(tmp_path).submit(first)
     wait_for(lambda: second.get(f"/v1/jobs/{work.id}").json()["progress"] == 0.5)
     assert second.delete(f"/v1/jobs/{work.id}").json()["status"] == "cancelled"
-    wait_for(lambda: work.noted("ended"), 2)
+    work.stopped(2)
 
 
 def test_parts_run_on_both_workers_and_survive_the_helper(cluster, tmp_path):
@@ -166,15 +177,18 @@ def test_another_replica_takes_over_the_jobs_of_a_dead_one(cluster, tmp_path):
     assert len(work.noted("started")) == 2
 
 
-def test_a_job_survives_postgresql(cluster, postgres, tmp_path):
+def test_a_job_survives_postgresql(cluster, postgres, s3, credentials, tmp_path):
     http = cluster.first.http
     ends_meanwhile, ends_later = (Rig(tmp_path).submit(http) for _ in range(2))
     ends_meanwhile.reach(), ends_later.reach()
+    spool = Store(s3["NEARKIN_STORAGE_URL"])
+    replies = len(spool.names("replies"))
     postgres.stop(signal.SIGQUIT)  # As abrupt as a crash: it recovers from its log.
     not_ready(cluster.second, "database")
     assert http.post("/v1/cluster", json=KMEANS, headers=ASYNC).status_code == 503
     assert http.post("/v1/cluster", json=KMEANS).json()["labels"] == cluster.labels
-    ends_meanwhile.open().reach("ended")
+    ends_meanwhile.open()
+    wait_for(lambda: len(spool.names("replies")) > replies)
     postgres.start()
     cluster.second.ready()
     for job in (ends_meanwhile, ends_later.open()):

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from benchmarks.processes import Process, free_port, wait_for
-from tests.jobs.support import ASYNC, KMEANS, ROWS, result
+from tests.execution.support import ASYNC, KMEANS, ROWS, result
 
 pytestmark = pytest.mark.cluster
 

@@ -5,13 +5,7 @@ import pytest
 from service.core.errors import BusyError
 from service.storage.store import Store
 
-pytestmark = pytest.mark.cluster
-
-
-@pytest.fixture(autouse=True)
-def _credentials(s3, monkeypatch):
-    for name, value in s3.items():
-        monkeypatch.setenv(name, value)
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("credentials")]
 
 
 def test_objects_are_written_listed_read_and_deleted():
@@ -28,7 +22,9 @@ def test_objects_are_written_listed_read_and_deleted():
         store.info("things/one")
 
 
-def test_a_missing_bucket_is_not_ready():
+def test_a_missing_bucket_is_not_ready_nor_empty(caplog):
     store = Store("s3://absent/state")
-    with pytest.raises(BusyError):
-        store.check()
+    for use in (store.check, lambda: store.names("things"), lambda: store.exists("things/one")):
+        with pytest.raises(BusyError):
+            use()
+    assert "NoSuchBucket" in caplog.text

@@ -1,33 +1,23 @@
 """Jobs through HTTP, with the app in this process."""
 
 import gzip
-import io
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
-import polars as pl
 import pytest
 import sqlalchemy
 from dbos._dbos import _get_dbos_instance
 
 from benchmarks.processes import wait_for
-from service import worker
 from service.core.errors import BusyError
 from service.core.messages import Reply
 from service.core.settings import Settings
+from service.jobs.job_table import JobTable
 from service.jobs.jobs import _key
-from service.jobs.ledger import Ledger
-from service.jobs.local import ThreadPool
 from service.storage.spool import Spool
 from service.storage.store import Store
-from tests.jobs import rig
-from tests.jobs.support import ASYNC, KMEANS, ROWS, Rig, result, settled
-
-
-@pytest.fixture(autouse=True)
-def _rigged(monkeypatch):
-    monkeypatch.setattr(worker, "plan", rig.plan)
+from tests.execution.support import ASYNC, KMEANS, ROWS, Rig, result, settled
 
 
 @pytest.mark.parametrize("format", ["json", "csv", "npy"])
@@ -58,7 +48,8 @@ def test_a_failed_job_keeps_the_problem(client):
     assert "kk" in problem.json()["detail"] == job["error"]["detail"]
 
 
-def test_progress_and_cancel(client, tmp_path):
+def test_progress_and_cancel(make_rigged, tmp_path):
+    client = make_rigged()
     work = Rig(tmp_path).submit(client)
     path = f"/v1/jobs/{work.id}"
     wait_for(lambda: client.get(path).json()["progress"] == 0.5)
@@ -66,11 +57,13 @@ def test_progress_and_cancel(client, tmp_path):
     assert 'nearkin_jobs{status="running"} 1.0' in client.get("/metrics").text
     assert client.get(f"{path}/result").status_code == 409
     assert client.delete(path).json()["status"] == "cancelled"
-    work.reach("ended")
+    work.stopped()
+    assert not list((tmp_path / "storage" / "requests").iterdir())
     assert "cancelled" in client.get(f"{path}/result").json()["detail"]
 
 
-def test_wait_only_decides_how_long_to_hold_on(client, tmp_path):
+def test_wait_only_decides_how_long_to_hold_on(make_rigged, tmp_path):
+    client = make_rigged()
     quick = client.post("/v1/cluster", json=KMEANS, headers={"Prefer": "respond-async, wait=100"})
     assert len(quick.json()["labels"]) == len(ROWS)
     work = Rig(tmp_path)
@@ -89,11 +82,31 @@ def test_an_idempotency_key_names_one_job(make_client):
     assert [item["id"] for item in client.get("/v1/models").json()["items"]] == [model]
     [job] = client.get("/v1/jobs").json()["items"]
     assert client.post("/v1/cluster", json=body, headers=key | ASYNC).json()["id"] == job["id"]
-    assert client.post("/v1/cluster", json=KMEANS, headers=key).status_code == 409
+    assert client.post("/v1/cluster", json=KMEANS, headers=key).status_code == 422
 
 
-def test_a_full_queue_says_when_to_retry(make_client, tmp_path):
-    client = make_client(max_pending_jobs=1, max_pending_requests=1)
+def test_packing_a_request_again_makes_no_other_request(client, iris_csv):
+    def job(key, **sent):
+        response = client.post("/v1/neighbors", headers=ASYNC | {"Idempotency-Key": key}, **sent)
+        return response.json()["id"]
+
+    for body in (json.dumps(ROWS).encode(), json.dumps(ROWS * 1000).encode()):
+        first, second = (gzip.compress(body, 0, mtime=time) for time in (1, 2))
+        assert len({job(str(len(body)), content=each) for each in (first, second, body)}) == 1
+    files = [{"data": ("iris.gz", gzip.compress(iris_csv, mtime=time))} for time in (1, 2)]
+    assert job("form", files=files[0]) == job("form", files=files[1])
+
+
+@pytest.mark.parametrize("name", ["my%20data", "why? #1"])
+def test_the_data_folder_may_have_any_name(make_client, tmp_path, name):
+    client = make_client(data_dir=tmp_path / name)
+    result(client, client.post("/v1/cluster", json=KMEANS, headers=ASYNC).json()["id"])
+    assert (tmp_path / name / "jobs.sqlite").stat().st_size
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_full_queue_says_when_to_retry(make_rigged, tmp_path):
+    client = make_rigged(max_pending_jobs=1, max_pending_requests=1)
     job, waiting = Rig(tmp_path).submit(client), Rig(tmp_path)
     with ThreadPoolExecutor() as threads:
         first = threads.submit(client.post, **waiting.request)
@@ -105,19 +118,11 @@ def test_a_full_queue_says_when_to_retry(make_client, tmp_path):
     assert small.content == first.result().content == result(client, job.open().id).content
 
 
-def test_the_time_limit_stops_the_work(make_client, tmp_path):
-    client = make_client(time_limit_seconds=0.5)
-    work = Rig(tmp_path).submit(client)
-    assert "NEARKIN_TIME_LIMIT_SECONDS" in settled(client, work.id)["error"]["detail"]
-    work.reach("ended")
-
-
 def test_results_expire_and_leave_nothing(make_client, tmp_path):
     client = make_client(result_ttl_seconds=1)
-    work = Rig(tmp_path).submit(client)
-    work.open().reach("ended")
+    id = client.post("/v1/cluster", json=KMEANS, headers=ASYNC).json()["id"]
     wait_for(lambda: not any(path.is_file() for path in (tmp_path / "storage").rglob("*")))
-    assert client.get(f"/v1/jobs/{work.id}").status_code == 404
+    assert client.get(f"/v1/jobs/{id}").status_code == 404
 
 
 def test_each_key_sees_only_its_own_jobs(make_client):
@@ -146,34 +151,10 @@ def test_jobs_are_paged_and_recorded_as_json(make_client, tmp_path):
     assert "py_pickle" not in dump
 
 
-def test_a_small_request_for_a_large_table_is_not_read_by_the_api(client, monkeypatch):
-    orders, run = [], ThreadPool.run
-    monkeypatch.setattr(ThreadPool, "run", lambda self, order: orders.append(1) or run(self, order))
-    packed = gzip.compress(json.dumps({"data": [[1] * 10, [2] * 10] * 15_000}).encode())
-    stored = client.post("/v1/datasets", content=packed, headers={"Content-Encoding": "gzip"})
-    assert (stored.status_code, len(orders)) == (201, 1)
-    body = {"data": {"dataset": stored.json()["id"]}, "query": [[1] * 10], "k": 1}
-    assert client.post("/v1/neighbors", json=body).json()["distances"] == [[0]]
-    assert len(orders) == 2
-
-
-@pytest.mark.parametrize("write", ["write_parquet", "write_ipc", "write_ipc_stream"])
-def test_a_columnar_file_is_never_read_by_the_api(client, monkeypatch, write):
-    orders, run = [], ThreadPool.run
-    monkeypatch.setattr(ThreadPool, "run", lambda self, order: orders.append(1) or run(self, order))
-    getattr(pl.DataFrame({"x": [0.5, 2.5]}), write)(file := io.BytesIO())
-    plain, packed = file.getvalue(), gzip.compress(file.getvalue())
-    for sent in ({"content": plain}, {"content": packed}, {"files": {"data": ("x.gz", packed)}}):
-        assert client.post("/v1/distances", **sent).json()["matrix"] == [[0, 2], [2, 0]]
-    for way in ("params", "data"):
-        assert client.post("/v1/distances", **{way: {"data": "PAR1\x15"}}).status_code == 400
-    assert len(orders) == 5
-
-
-def test_a_closed_ledger_stays_closed(tmp_path):
-    ledger = Ledger(Settings(data_dir=tmp_path), print, print)
-    ledger.close()
-    with pytest.raises(BusyError, match="shutting down"), ledger.opened():
+def test_a_closed_table_stays_closed(tmp_path):
+    table = JobTable(Settings(data_dir=tmp_path), print, print)
+    table.close()
+    with pytest.raises(BusyError, match="shutting down"), table.opened():
         pass
     assert not list(tmp_path.iterdir())
 
@@ -188,8 +169,8 @@ def test_a_reply_that_was_stored_but_not_recorded_is_the_result(make_client, tmp
     client, spool = make_client(), Spool(Store(str(tmp_path / "storage")))
     spool.put_reply("ticket", Reply(b"kept", "text/plain"), durable=False)
     entry = {"ticket": "ticket", "operation": "cluster", "size": 1, "fingerprint": None}
-    keeper, id = client.app.state.runtime._keeper, "0" * 32
-    client.portal.call(keeper.use, lambda ledger: ledger.start(_key("local", id), entry))
+    runner, id = client.app.state.runtime._runner, "0" * 32
+    client.portal.call(runner.use, lambda table: table.start(_key("local", id), entry))
     assert result(client, id).content == b"kept"
 
 

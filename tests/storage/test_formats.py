@@ -7,13 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from schemas.limits import Limits
-from service.core.context import Host
-from service.jobs.order import Order, carry_out
-from service.storage.library import Library
 from service.storage.spool import Spool
-from service.storage.store import FORMAT
-from tests.fixtures.make import DATASET, JOB, MODELS, TABLE, model_id
+from service.storage.store import FORMAT, Store
+from tests.fixtures.make import DATASET, JOB, MODELS, TABLE, model_id, run
 
 QUERY = [
     {"joined": "2010-07-01", "city": "Lima", "income": 7.7, "age": 65},
@@ -47,9 +43,6 @@ def test_models(make_client, storage):
 
 
 def test_the_request_and_reply_of_a_job(storage):
-    library = Library(storage)
-    for reply in (
-        Spool(library.store).reply(JOB),
-        carry_out(Order(JOB), library, Limits(), Host()),
-    ):
+    spool = Spool(Store(storage))
+    for reply in (spool.reply(JOB), run(storage, JOB, spool.request(JOB))):
         assert np.loadtxt(io.BytesIO(reply.content), delimiter=",").tolist() == [[0, 5], [5, 0]]

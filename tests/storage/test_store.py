@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.core.errors import BusyError, ConflictError
+from service.core.errors import BusyError, ConflictError, StorageFullError
 from service.core.messages import Reply, Submission, Upload
 from service.storage.spool import Spool
-from service.storage.store import StorageFullError, Store
+from service.storage.store import Store
 
 uploads = st.builds(Upload, st.binary(), st.text(), st.text(), st.text())
 pairs = st.lists(st.tuples(st.text(), st.text()), max_size=3).map(tuple)

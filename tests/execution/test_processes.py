@@ -5,7 +5,6 @@ import os
 import resource
 import signal
 import socket
-import ssl
 import time
 
 import numpy as np
@@ -13,7 +12,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from benchmarks.processes import Api, npy, wait_for
-from tests.jobs.support import (
+from tests.execution.support import (
     ASYNC,
     KMEANS,
     RIGGED,
@@ -77,22 +76,21 @@ def test_every_accepted_job_survives_the_api(api, labels, tmp_path, number):
 def test_a_job_that_keeps_killing_workers_fails_alone(api, labels, tmp_path):
     neighbour = Rig(tmp_path).submit(api.http)
     neighbour.reach()
-    work = Rig(tmp_path, "fatal").submit(api.http)
+    work = Rig(tmp_path, "killed").submit(api.http)
     assert "was killed" in settled(api.http, work.id)["error"]["detail"]
     assert result(api.http, neighbour.open().id).json()["labels"] == labels
     assert (len(work.noted("started")), len(neighbour.noted("started"))) == (3, 1)
 
 
-@pytest.mark.parametrize("behaviour", ["gated", "stuck"])
+@pytest.mark.parametrize("behaviour", ["gated", "endless"])
 def test_cancel_frees_the_cpu_and_spares_a_neighbour(api, labels, tmp_path, behaviour):
     neighbour, work = Rig(tmp_path).submit(api.http), Rig(tmp_path, behaviour).submit(api.http)
     neighbour.reach()
-    pid = work.reach()
+    work.reach()
     assert api.http.delete(f"/v1/jobs/{work.id}").json()["status"] == "cancelled"
-    wait_for(lambda: work.noted("ended") or not is_alive(pid), FREED_SECONDS, 0.02)
+    work.stopped(FREED_SECONDS)
     assert result(api.http, neighbour.open().id).json()["labels"] == labels
     assert len(neighbour.noted("started")) == len(work.noted("started")) == 1
-    assert is_alive(pid) == (behaviour == "gated")
 
 
 def test_a_caller_who_leaves_cancels_the_work(api, tmp_path):
@@ -103,7 +101,7 @@ def test_a_caller_who_leaves_cancels_the_work(api, tmp_path):
         connection.sendall(f"{head}Content-Length: {len(request.content)}\r\n\r\n".encode())
         connection.sendall(request.content)
         work.reach()
-    wait_for(lambda: work.noted("ended"), FREED_SECONDS, 0.02)
+    work.stopped(FREED_SECONDS)
 
 
 def test_workers_share_the_cores_and_small_requests_pass_them(api, labels, tmp_path):
@@ -148,25 +146,15 @@ def test_a_fault_is_logged_without_its_text(api, tmp_path):
     )
 
 
-def test_every_other_port_is_on_loopback_and_wants_a_certificate(api):
-    wait_for(lambda: len(listening(api)) == 6)  # The API, the scheduler, two nannies, two workers.
-    client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    client.check_hostname, client.verify_mode = False, ssl.CERT_NONE
-    for address in listening(api):
-        assert address.ip == "127.0.0.1"
-        if address.port != api.port:
-            with (
-                client.wrap_socket(socket.create_connection(address, 30)) as stranger,
-                pytest.raises(ssl.SSLError),
-            ):
-                stranger.recv(1)
+def test_one_machine_opens_no_port_but_the_apis(api):
+    assert [address.port for address in listening(api)] == [api.port]
 
 
 def test_the_time_limit_frees_the_cpu_and_the_wait_has_an_end(tmp_path):
     limits = {"NEARKIN_TIME_LIMIT_SECONDS": 4, "NEARKIN_MAX_WAIT_SECONDS": 1, "NEARKIN_WORKERS": 1}
     with Api(tmp_path, limits, RIGGED) as api:
         api.ready().http.post("/v1/cluster", json=KMEANS)
-        work = Rig(tmp_path, "stuck").submit(api.http)
+        work = Rig(tmp_path, "endless").submit(api.http)
         pid, started = work.reach(), time.monotonic()
         assert api.http.post(**Rig(tmp_path).request).status_code == 503
         wait_for(lambda: not is_alive(pid), pause=0.02)

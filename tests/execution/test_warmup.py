@@ -6,8 +6,8 @@ import pytest
 # In a new process, which no other test has made compile anything.
 UNREACHED = """
 import pkgutil, sys, importlib, service
-from service import warmup
-warmup.compile_kernels()
+from service.execution import warmup
+warmup.run_requests()
 names = [m.name for m in pkgutil.walk_packages(service.__path__, "service.")]
 functions = {
     function

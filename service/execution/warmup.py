@@ -1,8 +1,6 @@
-"""Compiles the kernels, or loads them from the cache, by running one tiny request of each kind."""
+"""Tiny requests that between them call every compiled function, and so compile it."""
 
 from collections.abc import Iterator
-from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,24 +11,17 @@ from schemas.registry import OPERATIONS
 from service.core.context import Context
 from service.core.strategy import VIEW_LINEAR_FROM
 from service.output.formats import render
-from service.simd.jit import CACHE
 from service.tables.read.files import read_json
 from service.tasks.plan import Inputs
 from service.worker import plan_task
 
 
-def is_compiled() -> bool:
-    return _stamp().exists()
-
-
-def compile_kernels() -> None:
+def run_requests() -> None:
     for operation, table, given in _requests():
         context = Context()
         options = OPERATIONS[operation].options.model_validate(given)
         inputs = Inputs({"data": read_json(table.tolist(), context.limits)})
         render(plan_task(inputs, options, context).run(), options, "json", context).whole()
-    CACHE.mkdir(parents=True, exist_ok=True)
-    _stamp().touch()
 
 
 def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
@@ -59,10 +50,3 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     yield "cluster", np.tile(clumps[:400], 2), costly
     yield "neighbors", narrow.repeat(2, axis=1), {"metric": "view"}
     yield "distances", narrow, {"output": "similarity"}
-
-
-def _stamp() -> Path:
-    """Numba recompiles a file when its place or its time changes, so the stamp follows both."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    state = repr([(str(path), path.stat().st_mtime) for path in sources])
-    return CACHE / f"ready-{sha256(state.encode()).hexdigest()[:16]}"

@@ -1,15 +1,27 @@
-"""What every Dask process shares: mutual TLS from one secret, no web port, and a quiet idle."""
+"""How Dask is set up: mutual TLS from one secret, no web port, and a quiet idle."""
 
+import asyncio
 import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import scrypt
-from typing import Any
+from typing import Any, Self
 
 import dask.config
+import distributed
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from distributed import Security
+from distributed import Client, Security, WorkerPlugin
+from distributed.comm.addressing import get_address_host_port
+from distributed.scheduler import TaskState
+from distributed.utils import get_ip
+
+from service.core.settings import Settings
+from service.storage.secret import cluster_secret
 
 _CONFIG = {
     # The default timers together cost an idle server over a tenth of a core.
@@ -28,15 +40,10 @@ _CONFIG = {
     "scheduler.worker-saturation": 1.0,
     "scheduler.work-stealing": False,
     "scheduler.allowed-failures": 2,
-    # A library call that holds the GIL silences a healthy worker. TCP notices a lost machine.
-    "scheduler.worker-ttl": None,
+    "scheduler.worker-ttl": "60s",
     "scheduler.http.routes": [],
     "worker.http.routes": [],
     "comm.timeouts.connect": "10s",
-    # Dask's value makes malloc hand every large temporary back to the kernel.
-    "nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-    # Huge pages for large buffers: faulting in a result's memory took a third of writing it.
-    "nanny.pre-spawn-environ.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
 
@@ -77,8 +84,58 @@ def tls_address(address: str) -> str:
     return f"tls://{address.rpartition('://')[2]}"
 
 
-class WithoutWebPort:
+class _WithoutWebPort:
     """Dask's servers otherwise listen for HTTP whatever their settings, and ask for no key."""
 
     def start_http_server(self, *_: Any, **__: Any) -> None:
         pass
+
+
+class Scheduler(_WithoutWebPort, distributed.Scheduler):
+    def is_rootish(self, ts: TaskState) -> bool:
+        """Dask holds only such tasks back until a worker is free."""
+        return True
+
+
+class _Worker(_WithoutWebPort, distributed.Worker):
+    pass
+
+
+@dataclass(frozen=True)
+class Link:
+    """The way to a scheduler, which is in this process unless it has a `secret`."""
+
+    address: str
+    secret: Callable[[], str] | None = None
+    host: str | None = None
+    """Where workers listen, if not on the address that faces the scheduler."""
+
+    @classmethod
+    def remote(cls, settings: Settings) -> Self:
+        host = settings.host if "host" in settings.model_fields_set else None
+        return cls(tls_address(str(settings.scheduler)), partial(cluster_secret, settings), host)
+
+    @property
+    def is_remote(self) -> bool:
+        return self.secret is not None
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[Client]:
+        options = await self._options()
+        client = Client(self.address, asynchronous=True, set_as_default=False, **options)
+        async with AsyncExitStack() as stack:
+            # Before it connects, so that it is closed if that fails or is cancelled.
+            yield await stack.push_async_exit(client)
+
+    @asynccontextmanager
+    async def worker(self, plugin: WorkerPlugin) -> AsyncIterator[distributed.Worker]:
+        options = await self._options()
+        if self.is_remote:
+            # Left to itself, Dask would listen on every interface.
+            options["host"] = self.host or get_ip(*get_address_host_port(self.address))
+        worker = _Worker(self.address, nthreads=1, memory_limit=0, plugins=(plugin,), **options)
+        async with AsyncExitStack() as stack:
+            yield await stack.push_async_exit(worker)
+
+    async def _options(self) -> dict[str, Any]:
+        return {"security": security(await asyncio.to_thread(self.secret))} if self.secret else {}

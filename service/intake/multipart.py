@@ -1,17 +1,16 @@
-"""A multipart form split into tables and options, in memory.
+"""A multipart form split into tables and options, in memory."""
 
-Starlette's parser would spool files to disk, and would decode a table sent as a plain field.
-"""
-
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
+from schemas.limits import Limits
 from schemas.registry import OPERATIONS
 from service.core.errors import TooLargeError, UnreadableError
-from service.core.messages import Upload
+from service.core.messages import Submission, Upload
+from service.intake.documents import essence, gunzip
 
 MAX_PARTS = 10_000
 MAX_OPTION_BYTES = 8 * 2**20
@@ -38,9 +37,13 @@ class _Part:
         )
 
 
-def split(content: bytes, media_type: str) -> tuple[list[Upload], list[tuple[str, str]]]:
+def split_form(submission: Submission, limits: Limits) -> Submission:
+    """The submission with its body, if that is a form, as files and options."""
+    body = submission.body
+    if body is None or essence(body.media_type) != "multipart/form-data":
+        return submission
     files, options = [], []
-    for upload in map(_Part.upload, _parts(content, media_type)):
+    for upload in map(_Part.upload, _parts(gunzip(body.content, limits), body.media_type)):
         if upload.filename or upload.field in _TABLES:
             files.append(upload)
         else:
@@ -50,7 +53,8 @@ def split(content: bytes, media_type: str) -> tuple[list[Upload], list[tuple[str
             f"The form's options are larger than {MAX_OPTION_BYTES:,} bytes. "
             "Send a table in a file field, such as `data`."
         )
-    return files, [(option.field, option.content.decode(errors="replace")) for option in options]
+    fields = [(option.field, option.content.decode(errors="replace")) for option in options]
+    return replace(submission, body=None, files=tuple(files), params=(*submission.params, *fields))
 
 
 def _parts(content: bytes, media_type: str) -> list[_Part]:

@@ -9,28 +9,25 @@ from contextlib import contextmanager
 from threading import RLock
 from time import time
 from typing import Any, Self
+from urllib.parse import quote
 from uuid import uuid4
 
 import sqlalchemy
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowStatus
 from dbos import error as dbos_errors
 
-from service.core.errors import BusyError
+from service.core.errors import SHUTTING_DOWN, BusyError, StorageFullError
 from service.core.settings import Settings
-from service.jobs.order import SHUTTING_DOWN
 from service.jobs.record import Failure, Record
-from service.storage.store import StorageFullError
 
 # DBOS resumes only workflows of its own version, so this stays the same across releases.
 _WORKFLOW_VERSION = "1"
 _MAX_RESTARTS = 20
 _LIVE = ["ENQUEUED", "PENDING"]
-# So that PostgreSQL notices within half a minute when a replica's machine has gone.
-_KEEPALIVE = "-c tcp_keepalives_idle=10 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=3"
 
 _lock = RLock()
-_open: "Ledger | None" = None
-"""DBOS is one a process. Where a process has several apps, the last to use its ledger has it."""
+_open: "JobTable | None" = None
+"""DBOS is one a process. Where a process has several apps, the last to use its table has it."""
 
 
 @DBOS.step(name="perform")
@@ -47,7 +44,7 @@ def _job(entry: dict[str, Any]) -> dict[str, Any]:
     return {"failure": failure, "finished": time()}
 
 
-class Ledger:
+class JobTable:
     def __init__(
         self,
         settings: Settings,
@@ -60,17 +57,10 @@ class Ledger:
         self._presence: sqlalchemy.Engine | None = None
         self.replica = "local"
         if settings.database_url:
-            # A replica is alive for as long as PostgreSQL lists a connection in its name.
+            from service.jobs import postgres  # Its driver is large.
+
             self.replica = f"nearkin-{uuid4().hex}"
-            self._presence = sqlalchemy.create_engine(
-                sqlalchemy.make_url(settings.database_url).set(drivername="postgresql+psycopg"),
-                connect_args={
-                    "application_name": self.replica,
-                    "connect_timeout": 3,
-                    "options": _KEEPALIVE,
-                },
-                pool_pre_ping=True,
-            )
+            self._presence = postgres.presence(settings.database_url, self.replica)
 
     @property
     def is_displaced(self) -> bool:
@@ -102,7 +92,7 @@ class Ledger:
             path = self._settings.database_file
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             path.touch(0o600)
-            url = f"sqlite:///{path}"
+            url = f"sqlite:///{quote(str(path))}"
         DBOS(
             config={
                 "name": "nearkin",

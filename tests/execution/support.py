@@ -8,7 +8,7 @@ import psutil
 
 from benchmarks.processes import wait_for
 
-RIGGED = (sys.executable, "-m", "tests.jobs.rig")
+RIGGED = (sys.executable, "-m", "tests.execution.rigged")
 ASYNC = {"Prefer": "respond-async"}
 ROWS = np.random.default_rng(0).normal(size=(60, 3)).round(3).tolist()
 KMEANS = {"data": ROWS, "algorithm": "kmeans", "k": 3, "explain": False}
@@ -16,9 +16,15 @@ KMEANS = {"data": ROWS, "algorithm": "kmeans", "k": 3, "explain": False}
 _numbers = count()
 
 
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
 def settled(http, id):
     """The job, once it has finished."""
-    return wait_for(lambda: (job := http.get(f"/v1/jobs/{id}").json()).get("finished") and job)
+    return wait_for(
+        lambda: (job := http.get(f"/v1/jobs/{id}").json()).get("finished") and job, pause=0.05
+    )
 
 
 def result(http, id):
@@ -42,17 +48,17 @@ def listening(server):
 class Rig:
     """A k-means request with one of the behaviours in `rig.py`."""
 
-    def __init__(self, tmp_path, behaviour="gated", **options):
+    def __init__(self, tmp_path, behaviour="gated", when="heavy", **options):
         self.folder = tmp_path / f"rig-{next(_numbers)}"
         self.folder.mkdir()
         self.request = {
             "url": "/v1/cluster",
-            "params": {"rig": f"{behaviour}:{self.folder}"},
+            "params": {"rig": f"{behaviour}:{when}:{self.folder}"},
             "json": KMEANS | options,
         }
 
-    def submit(self, http):
-        response = http.post(**self.request, headers=ASYNC)
+    def submit(self, http, key=None):
+        response = http.post(**self.request, headers=ASYNC | bearer(key))
         assert response.status_code == 202, response.text
         self.id = response.json()["id"]
         return self
@@ -64,7 +70,12 @@ class Rig:
 
     def reach(self, name="started", times=1):
         """Wait until the point has been reached so often, and give the latest process."""
-        return wait_for(lambda: self.noted(name)[times - 1 :])[-1]
+        return wait_for(lambda: self.noted(name)[times - 1 :], pause=0.02)[-1]
+
+    def stopped(self, seconds=10):
+        """Wait until the latest process to start it is gone."""
+        pid = self.reach()
+        wait_for(lambda: not is_alive(pid), seconds, 0.02)
 
     def open(self):
         (self.folder / "open").touch()

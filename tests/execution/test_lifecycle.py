@@ -1,29 +1,27 @@
 """The embedded server as it starts and stops."""
 
+import signal
 import subprocess
 
 import pytest
 
 from benchmarks.processes import Api, Process, free_port, wait_for
-from tests.jobs.support import RIGGED, Rig, is_alive, result
+from tests.execution.support import KMEANS, RIGGED, Rig, is_alive, result
 
 pytestmark = pytest.mark.slow
 
 ONE = {"NEARKIN_WORKERS": 1}
 
 
-def warming(behaviour, work):
-    return ONE | {"RIG_WARM_UP": f"{behaviour}:{work.folder}"}
-
-
 def complaints(api):
     lines = api.log.read_text().splitlines()
-    return [line for line in lines if '"level":"info"' not in line and "Nearkin" not in line[:7]]
+    return [line for line in lines if '"level":"info"' not in line and line[0] in "{T"]
 
 
 @pytest.mark.parametrize("moment", ["starting", "computing"])
 def test_sigterm_is_quiet_and_leaves_no_process(tmp_path, moment):
-    with Api(tmp_path, warming("none", work := Rig(tmp_path, "stuck")), RIGGED) as api:
+    work = Rig(tmp_path, "endless")
+    with Api(tmp_path, ONE, RIGGED) as api:
         wait_for(lambda: api.http.get("/healthz"), pause=0.01)
         if moment == "computing":
             work.submit(api.ready().http).reach()
@@ -33,25 +31,35 @@ def test_sigterm_is_quiet_and_leaves_no_process(tmp_path, moment):
     assert complaints(api) == []
 
 
-def test_a_busy_thread_does_not_hold_up_the_exit(tmp_path):
-    with Api(tmp_path, warming("endless", work := Rig(tmp_path)), RIGGED) as api:
-        work.reach("warming")
-        assert api.stop() == 0
+def test_an_endless_kernel_does_not_outlive_a_killed_server(tmp_path):
+    with Api(tmp_path, ONE, RIGGED) as api:
+        Rig(tmp_path, "endless").submit(api.ready().http).reach()
+        family = api.family()
+        api.stop(signal.SIGKILL)
+        wait_for(lambda: not any(is_alive(process.pid) for process in family), 20)
 
 
-def test_a_worker_warms_up_and_then_works(tmp_path):
-    with Api(tmp_path, warming("real", work := Rig(tmp_path)), RIGGED) as api:
-        work.open().submit(api.ready().http)
-        assert work.reach("warm") == work.reach()
-        result(api.http, work.id)
-        assert complaints(api) == []
+def test_ready_means_that_processes_can_answer(tmp_path):
+    (broken := tmp_path / "broken").touch()
+    with Api(tmp_path, ONE | {"RIG_BROKEN": broken}, RIGGED) as api:
+        wait_for(lambda: api.http.get("/healthz") and "could not start" in api.log.read_text())
+        assert api.http.get("/readyz").json()["detail"] == "Not ready: workers, processes."
+        assert api.http.post("/v1/cluster", json=KMEANS).status_code == 503
+        broken.unlink()
+        assert api.ready().http.post("/v1/cluster", json=KMEANS).status_code == 200
 
 
-def test_workers_that_die_as_they_start_fail_no_job(tmp_path):
-    with Api(tmp_path, warming("fatal", work := Rig(tmp_path)), RIGGED) as api:
-        wait_for(lambda: api.http.get("/healthz"))
-        work.submit(api.http).reach("died", times=4)
-        result(api.http, work.open().id)
+def test_the_api_loads_no_kernel_and_no_reader_nor_code_from_its_folder(tmp_path, iris_csv):
+    (tmp_path / "service").mkdir()
+    (tmp_path / "service" / "__init__.py").write_text("raise SystemExit")
+    with Api(tmp_path, ONE, cwd=tmp_path) as api:
+        for headers in ({}, {"Idempotency-Key": "k"}):
+            sent = {"files": {"data": iris_csv}, "headers": headers}
+            assert api.ready().http.post("/v1/cluster", **sent).status_code == 200
+        loaded = " ".join(region.path for region in api.family()[0].memory_maps())
+    assert "numpy" in loaded
+    assert "polars" not in loaded
+    assert "llvmlite" not in loaded
 
 
 def test_a_second_server_is_refused_the_folder_and_the_port(tmp_path):

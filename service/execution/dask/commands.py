@@ -4,17 +4,16 @@ import asyncio
 import logging
 import signal
 from contextlib import AbstractAsyncContextManager
-from functools import partial
-from importlib import import_module
+from typing import Any
 
 from distributed.comm.addressing import get_address_host_port
 
+from service.core.background import in_background
 from service.core.errors import NearkinError
 from service.core.settings import Settings
-from service.jobs import network
-from service.jobs.background import in_background
-from service.jobs.node import keep_worker
-from service.jobs.scheduler import Scheduler
+from service.execution.dask import network
+from service.execution.dask.worker import keep_joined
+from service.execution.processes import Processes
 from service.storage.secret import cluster_secret
 
 logger = logging.getLogger(__name__)
@@ -29,12 +28,11 @@ def run_scheduler(settings: Settings) -> None:
         network.tls_address(settings.scheduler or f"{settings.host}:{DEFAULT_PORT}")
     )
     given = settings.model_dump(include={"host", "port"}, exclude_unset=True)
-    # Dask unpickles each task here, and the first would otherwise stall on the imports.
-    import_module("service.jobs.task")
 
     async def run() -> None:
         security = network.security(cluster_secret(settings, create=True))
-        await _until_stopped(Scheduler(security=security, **{"host": host, "port": port} | given))
+        place: dict[str, Any] = {"host": host, "port": port} | given
+        await _until_stopped(network.Scheduler(security=security, **place))
 
     try:
         asyncio.run(run())
@@ -48,16 +46,15 @@ def run_worker(settings: Settings) -> None:
             "Give the scheduler's address: --scheduler HOST:PORT or NEARKIN_SCHEDULER."
         )
     network.configure()
-    address, secret = network.tls_address(settings.scheduler), partial(cluster_secret, settings)
-    host = settings.host if "host" in settings.model_fields_set else None
-    workers = [keep_worker(address, secret, host) for _ in range(settings.workers or 1)]
+    link, processes = network.Link.remote(settings), Processes(background=True)
+    workers = [keep_joined(link, processes) for _ in range(settings.workers or 1)]
     asyncio.run(_until_stopped(in_background(*workers)))
 
 
 async def _until_stopped(service: AbstractAsyncContextManager[object]) -> None:
-    stopped = asyncio.Event()
+    stopped, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.set))
     async with service:
         logger.info("started")
         await stopped.wait()

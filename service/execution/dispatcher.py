@@ -1,0 +1,195 @@
+"""Chooses each request's lane, and shares the lanes among owners."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any, NoReturn, Self
+from uuid import uuid4
+
+from service.core.background import in_background
+from service.core.cores import CORES
+from service.core.errors import BusyError, NearkinError, OutOfMemoryError, OutOfTimeError
+from service.core.messages import Reply, Submission
+from service.core.settings import Settings
+from service.execution.fair_queue import Allowance, FairQueue
+from service.execution.pool import Pool
+from service.execution.processes import Processes, Run
+from service.execution.protocol import INLINE_BYTES, Compute, Fingerprint, Order, Task, Verdict
+from service.storage.accounts import owner_tag
+from service.storage.spool import Spool
+
+_SMALL_BYTES = 2**18
+"""A larger request goes straight to the heavy lane."""
+_CHEAP_SECONDS = 0.5
+"""The quick lane runs what plans to take less."""
+_QUICK_SECONDS, _QUICK_BYTES = 3, 2**29
+"""Plans can be wrong. Past this budget the work is stopped, and starts again in the heavy lane."""
+_MAX_SMALL_REQUESTS = 1024
+_PREEMPT_SECONDS = 2
+"""How long an owner with no worker waits before it takes one from an owner with several."""
+
+
+class Dispatcher:
+    def __init__(self, settings: Settings, spool: Spool) -> None:
+        self._settings, self._spool = settings, spool
+        self._storage, self._limits = settings.storage, settings.limits
+        self._processes, self._queue = Processes(background=False), FairQueue(max(4, CORES))
+        self._stack = AsyncExitStack()
+        if settings.workers == 0 and settings.scheduler is None:
+            self.pool = Pool()
+        else:
+            from service.execution.dask.pool import DaskPool  # Slow to import.
+
+            self.pool = DaskPool(settings)
+        # Each waiting request holds its body, so their number and their bytes are bounded.
+        self._small, self._heavy, self._heavy_bytes = (
+            Allowance(limit, what, is_shared=settings.has_several_owners)
+            for limit, what in (
+                (_MAX_SMALL_REQUESTS, "small requests waiting"),
+                (settings.max_pending_requests, "heavy requests (NEARKIN_MAX_PENDING_REQUESTS)"),
+                (2 * settings.max_body_bytes, "large bodies waiting"),
+            )
+        )
+
+    async def __aenter__(self) -> Self:
+        self._stack.callback(self._processes.close)
+        await self._stack.enter_async_context(in_background(self._warm_up()))
+        await self._stack.enter_async_context(self.pool)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    def order(self, ticket: str, owner: str, size: int, **more: Any) -> Order:
+        return Order(ticket, owner, size, self._storage, self._limits, **more)
+
+    async def answer(self, submission: Submission) -> Reply:
+        """Answer a synchronous request. Cancelling the caller stops the work."""
+        order = self._order_of(submission)
+        with self._small.hold(order.owner):
+            answer = await self._try_quickly(order, _CHEAP_SECONDS)
+        if answer is Verdict.HEAVY:
+            with self._heavy.hold(order.owner), self._heavy_bytes.hold(order.owner, order.size):
+                await self.pool.check_reachable()
+                async with self._spooled_if_large(order) as sent:
+                    answer = await self._run_heavy(sent)
+        if answer is not None:
+            return answer
+        try:
+            return await asyncio.to_thread(self._spool.reply, order.ticket)
+        finally:
+            await self._drop(self._spool.drop, order.ticket)
+
+    async def run_job(self, order: Order) -> None:
+        """The request is in the spool, and the reply is left there."""
+        if await self._try_quickly(order, _CHEAP_SECONDS) is Verdict.HEAVY:
+            await self._run_heavy(order)
+
+    async def check(self, submission: Submission) -> None:
+        """Raise what planning refuses, if the request is small enough to plan at once."""
+        order = self._order_of(submission)
+        with self._small.hold(order.owner):
+            await self._try_quickly(order, 0)
+
+    async def fingerprint(self, submission: Submission) -> str:
+        run = Run(self._limits.time_limit_seconds, self._limits.max_memory_bytes)
+        async with self._spooled_if_large(self._order_of(submission)) as order:
+            return str(await self._run_quickly(Fingerprint(order), run))
+
+    def readiness(self) -> dict[str, bool]:
+        return self.pool.readiness() | {"processes": self._processes.can_start}
+
+    def _order_of(self, submission: Submission) -> Order:
+        owner = owner_tag(submission.owner)
+        return self.order(uuid4().hex, owner, submission.size, submission=submission)
+
+    @asynccontextmanager
+    async def _spooled_if_large(self, order: Order) -> AsyncIterator[Order]:
+        if order.submission is None or order.size <= INLINE_BYTES:
+            yield order
+            return
+        try:
+            put = self._spool.put_request
+            await asyncio.to_thread(put, order.ticket, order.submission, durable=False)
+            yield replace(order, submission=None)
+        finally:
+            await self._drop(self._spool.drop_request, order.ticket)
+
+    async def _drop(self, drop: Callable[[str], None], ticket: str) -> None:
+        with suppress(BusyError):  # The hourly sweep gets what stays behind.
+            await asyncio.to_thread(drop, ticket)
+
+    async def _warm_up(self) -> NoReturn:
+        while True:
+            if not self._processes.can_start:
+                with suppress(BusyError):
+                    await self._processes.warm_up()
+            await asyncio.sleep(1)
+
+    async def _try_quickly(self, order: Order, cheaper_than: float) -> Reply | Verdict | None:
+        if order.size > _SMALL_BYTES:
+            return Verdict.HEAVY
+        seconds, memory = self._limits.time_limit_seconds, self._limits.max_memory_bytes
+        run = Run(min(seconds, _QUICK_SECONDS), min(memory, _QUICK_BYTES))
+        try:
+            answer: Reply | Verdict | None = await self._run_quickly(
+                Compute(order, cheaper_than), run
+            )
+            return answer
+        except OutOfTimeError:
+            if run.seconds == seconds:
+                raise
+        except OutOfMemoryError:
+            if run.memory == memory:
+                raise
+        return Verdict.HEAVY
+
+    async def _run_quickly(self, task: Task, run: Run) -> Any:
+        async with self._queue.slot(task.order.owner, is_job=task.order.durable):
+            return await self._processes.run(task, run)
+
+    async def _run_heavy(self, order: Order) -> Reply | None:
+        pool, wait = self.pool, None if order.durable else self._settings.max_wait_seconds
+        while True:
+            started = asyncio.Event()
+            try:
+                async with (
+                    asyncio.timeout(wait) as clock,
+                    in_background(self._claim_a_worker(order.owner, started, clock)),
+                    pool.queue.slot(order.owner, is_job=order.durable),
+                ):
+                    pool.clocks[order.ticket] = clock
+                    try:
+                        return await pool.run(order, started)
+                    finally:
+                        del pool.clocks[order.ticket]
+            except TimeoutError:
+                # Once it has started, only being preempted expires its clock.
+                if not started.is_set() and wait is not None:
+                    raise _no_worker(wait) from None
+
+    async def _claim_a_worker(
+        self, owner: str, started: asyncio.Event, clock: asyncio.Timeout
+    ) -> None:
+        """Until the work starts, see that other owners don't keep every worker to themselves."""
+        while not started.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(started.wait(), _PREEMPT_SECONDS)
+            running = self.pool.running()
+            held = Counter(work.owner for work in running.values())
+            if not started.is_set() and not held[owner] and max(held.values(), default=0) > 1:
+                # The newest work loses the least by starting again.
+                [(greediest, _)] = held.most_common(1)
+                tickets = [ticket for ticket, work in running.items() if work.owner == greediest]
+                await self.pool.preempt(tickets[-1])
+        if not clock.expired():
+            clock.reschedule(None)
+
+
+def _no_worker(seconds: float) -> NearkinError:
+    return BusyError(
+        f"No worker was free for {seconds:g} s. Try again, or send `Prefer: respond-async` to "
+        "wait as a job."
+    )

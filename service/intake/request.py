@@ -1,0 +1,65 @@
+"""The way in: a submission to its options and tables."""
+
+from dataclasses import replace
+from hashlib import sha256
+
+from schemas.limits import Limits
+from schemas.options import Options
+from schemas.registry import OPERATIONS
+from schemas.tables import ReadOptions
+from service.core.errors import UnusableError
+from service.core.messages import Submission
+from service.intake.documents import gunzip
+from service.intake.multipart import split_form
+from service.intake.negotiation import choose_format
+from service.intake.sources import assign, read_all, unpack
+from service.intake.validation import validate
+from service.storage.library import Library
+from service.tables.raw_table import RawTable
+from service.tasks.plan import Inputs
+
+
+def parse(submission: Submission, library: Library, limits: Limits) -> tuple[Options, Inputs]:
+    operation = OPERATIONS[submission.operation]
+    kind, owner = operation.options, submission.owner
+    given, sources = unpack(split_form(submission, limits), kind, kind.tables, limits)
+    options = validate(kind, given)
+    inputs = Inputs(
+        raw_tables={},
+        format=choose_format(options.format, submission.accept, operation.formats),
+        model=library.load_model(owner, submission.model_id) if submission.model_id else None,
+    )
+    raw_tables, datasets = (
+        read_all(group, options, limits, lambda id: library.load_dataset(owner, id))
+        for group in assign(sources, kind.tables)
+    )
+    return options, replace(inputs, raw_tables=raw_tables, datasets=datasets)
+
+
+def parse_dataset(submission: Submission, limits: Limits) -> RawTable:
+    """The one table of a request to store it."""
+
+    def refuse_stored(_: str) -> RawTable:
+        raise UnusableError("That dataset is stored already. Send a table, not a dataset's id.")
+
+    given, sources = unpack(split_form(submission, limits), ReadOptions, ("data",), limits)
+    options = validate(ReadOptions, given)
+    named, _ = assign(sources, ("data",))
+    return Inputs(read_all(named, options, limits, refuse_stored)).data
+
+
+def fingerprint(submission: Submission, limits: Limits) -> str:
+    """The same for the same request, whatever its form's boundary and however it was gzipped."""
+    submission = split_form(submission, limits)
+    uploads = [
+        (
+            each.field,
+            each.filename,
+            each.media_type,
+            sha256(gunzip(each.content, limits)).hexdigest(),
+        )
+        for each in (submission.body, *submission.files)
+        if each
+    ]
+    asked = submission.operation, submission.model_id, submission.params, submission.accept
+    return sha256(ascii((*asked, uploads)).encode()).hexdigest()[:32]

@@ -1,0 +1,87 @@
+"""Callers' datasets and models as stored files. Each owner has folders of its own."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from schemas.limits import Limits
+from schemas.resources import DatasetInfo, ModelInfo, Page, Paging
+from service.core.errors import ConflictError, NotFoundError, StorageFullError
+from service.storage.accounts import digest, visible_owners
+from service.storage.store import Entry, Store
+
+Info = TypeVar("Info", DatasetInfo, ModelInfo)
+
+_KINDS: dict[type, str] = {DatasetInfo: "dataset", ModelInfo: "model"}
+
+
+class Resources:
+    """What the API process does with them. `Library` adds reading and writing their contents."""
+
+    def __init__(self, url: str) -> None:
+        self.store = Store(url)
+
+    def describe(self, kind: type[Info], owner: str, id: str) -> Info:
+        with self._located(kind, owner, id) as key:
+            return kind.model_validate(self.store.info(key))
+
+    def page(self, kind: type[Info], owner: str, paging: Paging) -> Page[Info]:
+        entries, end = self._entries([kind], owner), paging.offset + paging.limit
+        items = []
+        for entry in entries[paging.offset : end]:
+            # Deleted since the listing, or unreadable, which must not hide the others.
+            with suppress(FileNotFoundError, ConflictError):
+                items.append(kind.model_validate(self.store.info(entry.key)))
+        return Page(items=items, next_offset=end if end < len(entries) else None)
+
+    def delete(self, kind: type[Info], owner: str, id: str) -> None:
+        with self._located(kind, owner, id) as key:
+            self.store.delete(key)
+
+    def check_quota(self, owner: str, more: int, limits: Limits, replacing: str = "") -> None:
+        """Refuse `more` bytes if the owner's datasets and models leave no room for them."""
+        if (quota := limits.max_storage_bytes) is None:
+            return
+        entries = self._entries(list(_KINDS), owner)
+        needed = more + sum(entry.size for entry in entries if entry.name != replacing)
+        if needed > quota:
+            raise StorageFullError(
+                f"This key would hold {needed:,} bytes, and its quota is {quota:,} "
+                "(NEARKIN_MAX_STORAGE_BYTES). Delete datasets, models or finished jobs."
+            )
+
+    def _save(
+        self, owner: str, info: DatasetInfo | ModelInfo, parts: list[bytes], limits: Limits
+    ) -> None:
+        self.check_quota(owner, sum(map(len, parts)), limits, replacing=info.id)
+        key = f"{_folder(type(info), owner)}/{info.id}"
+        self.store.write(key, info.model_dump(mode="json"), parts)
+
+    def _entries(self, kinds: Sequence[type], owner: str) -> list[Entry]:
+        owners = visible_owners(self.store, owner)
+        return self.store.entries(*(_folder(kind, each) for kind in kinds for each in owners))
+
+    @contextmanager
+    def _located(self, kind: type, owner: str, id: str) -> Iterator[str]:
+        """Give an object's key, and turn its absence into a 404."""
+        owners = visible_owners(self.store, owner) if is_id(id) else []
+        keys = (f"{_folder(kind, each)}/{id}" for each in owners)
+        try:
+            if (key := next(filter(self.store.exists, keys), None)) is None:
+                raise FileNotFoundError
+            yield key
+        except FileNotFoundError:
+            raise not_found(_KINDS[kind], id) from None
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{32}", text) is not None
+
+
+def not_found(kind: str, id: str) -> NotFoundError:
+    return NotFoundError(f"There is no {kind} {id[:64]!r}. GET /v1/{kind}s lists yours.")
+
+
+def _folder(kind: type, owner: str) -> str:
+    return f"{_KINDS[kind]}s/{digest(owner)}"
