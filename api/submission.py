@@ -8,7 +8,7 @@ from api.auth import owner
 from schemas.limits import Limits
 from service.core.errors import UnreadableError, UnsupportedError
 from service.core.messages import Reply, Submission, Upload
-from service.intake.documents import GZIP_MAGIC, check_body_size
+from service.intake.bodies import GZIP_MAGIC, check_body_size
 
 
 async def read_submission(request: Request, operation: str, *, model_id: str = "") -> Submission:

@@ -5,8 +5,14 @@ from typing import Any
 from api.openapi.examples import EXAMPLES
 from schemas.registry import OPERATIONS
 from schemas.tables import ReadOptions
-from service.intake.fields import JsonSchema, branches, describe_option, flat_fields
-from service.intake.params import members, scalars
+from service.intake.fields import (
+    JsonSchema,
+    branches,
+    describe_option,
+    flat_fields,
+    members,
+    scalars,
+)
 
 REFERENCE = "#/components/schemas/{model}"
 BINARY = {"type": "string", "format": "binary"}

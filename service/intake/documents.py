@@ -1,23 +1,18 @@
-"""Undoing gzip and parsing JSON, each refused past a limit before the memory is taken."""
+"""Telling JSON from other files, and parsing it within the limits."""
 
-import gzip
 import re
-import zlib
 from codecs import BOM_UTF8
-from io import BytesIO
 from typing import Any
 
 import orjson
 
 from schemas.limits import Limits
-from service.core.errors import TooLargeError, UnreadableError
+from service.core.errors import UnreadableError
 from service.core.messages import Upload
+from service.intake.bodies import essence
 from service.tables.read.json_limits import check_json
 from service.tables.read.json_tables import parse_json
 
-GZIP_MAGIC = b"\x1f\x8b"
-
-_CHUNK = 1 << 20
 # What curl and other clients say when they were not told what the body is.
 _VAGUE_TYPES = ("", "application/x-www-form-urlencoded", "application/octet-stream", "text/plain")
 # The second half tells a list from a CSV header such as `[mm],[kg]`.
@@ -25,36 +20,6 @@ _JSON_START = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*+(?:\{|\[\s*+(?:[-\[\]{\"\d]|null|true|false|NaN|\Z))"
 )
 _SECOND_LINE = re.compile(rb"\s*+[^\n]*+(?:(?<=[\]}])|(?<=[\]}]\r))\n\s*+[\[{]")
-
-
-def check_body_size(size: int, limits: Limits, what: str = "The body") -> None:
-    if size > limits.max_body_bytes:
-        raise TooLargeError(
-            f"{what} is larger than the limit of {limits.max_body_bytes:,} bytes "
-            "(NEARKIN_MAX_BODY_BYTES). Send fewer rows or columns, or a Parquet file."
-        )
-
-
-def gunzip(content: bytes, limits: Limits, spent: int = 0) -> bytes:
-    """Undo gzip, if it is that. `spent` is what the request's other files came to."""
-    if not content.startswith(GZIP_MAGIC):
-        return content
-    what, plain = "Decompressed, the body", BytesIO()
-    try:
-        with gzip.GzipFile(fileobj=BytesIO(content)) as stream:
-            while chunk := stream.read(_CHUNK):
-                check_body_size(spent + plain.tell() + len(chunk), limits, what)
-                plain.write(chunk)
-    except (OSError, EOFError, zlib.error):
-        raise UnreadableError(
-            "The gzip data is damaged or cut short. With curl, send it by --data-binary, not -d."
-        ) from None
-    return plain.getvalue()
-
-
-def essence(media_type: str) -> str:
-    """A media type without its parameters."""
-    return media_type.partition(";")[0].strip().lower()
 
 
 def is_json(upload: Upload) -> bool:

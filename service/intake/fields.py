@@ -8,6 +8,8 @@ from schemas.options import choices_of
 
 JsonSchema = dict[str, Any]
 
+_CONTAINERS = ("array", "object")
+
 
 @cache
 def own_fields(model: type[Schema]) -> dict[str, JsonSchema]:
@@ -45,6 +47,17 @@ def branches(schema: JsonSchema) -> list[JsonSchema]:
     if nested := schema.get("anyOf") or schema.get("oneOf"):
         return [branch for option in nested for branch in branches(option)]
     return [] if schema.get("type") == "null" else [schema]
+
+
+def scalars(schema: JsonSchema) -> list[JsonSchema]:
+    """The forms of a value that plain text can spell."""
+    return [form for form in branches(schema) if form.get("type") not in _CONTAINERS]
+
+
+def members(container: JsonSchema) -> JsonSchema:
+    """The schema of a list's items or a map's values."""
+    inner = container.get("items") or container.get("additionalProperties")
+    return inner if isinstance(inner, dict) else {}
 
 
 def describe_option(schema: JsonSchema) -> str:

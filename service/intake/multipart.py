@@ -10,7 +10,7 @@ from schemas.limits import Limits
 from schemas.registry import OPERATIONS
 from service.core.errors import TooLargeError, UnreadableError
 from service.core.messages import Submission, Upload
-from service.intake.documents import essence, gunzip
+from service.intake.bodies import essence, gunzip
 
 MAX_PARTS = 10_000
 MAX_OPTION_BYTES = 8 * 2**20

@@ -5,7 +5,7 @@ import re
 from schemas.catalog import MEDIA_TYPES
 from schemas.options import Format
 from service.core.errors import NearkinError, UnusableError
-from service.intake.documents import essence
+from service.intake.bodies import essence
 
 _QUALITY = re.compile(r";\s*q\s*=\s*([01]?\.\d+|[01])", re.IGNORECASE)
 

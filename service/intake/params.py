@@ -11,7 +11,7 @@ from typing import Any
 from schemas.limits import Limits
 from service.core.errors import UnreadableError, UnusableError
 from service.intake.documents import load_json
-from service.intake.fields import JsonSchema, branches
+from service.intake.fields import JsonSchema, branches, members, scalars
 from service.intake.validation import shown
 
 _FLAGS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(
@@ -19,7 +19,6 @@ _FLAGS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(
 )
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_CONTAINERS = ("array", "object")
 
 
 def convert(
@@ -34,17 +33,6 @@ def convert(
         name: _value(name, texts, fields[name], limits) if name in fields else texts[0]
         for name, texts in grouped.items()
     }
-
-
-def scalars(schema: JsonSchema) -> list[JsonSchema]:
-    """The forms of a value that plain text can spell."""
-    return [form for form in branches(schema) if form.get("type") not in _CONTAINERS]
-
-
-def members(container: JsonSchema) -> JsonSchema:
-    """The schema of a list's items or a map's values."""
-    inner = container.get("items") or container.get("additionalProperties")
-    return inner if isinstance(inner, dict) else {}
 
 
 def _value(name: str, texts: list[str], schema: JsonSchema, limits: Limits) -> Any:

@@ -9,7 +9,7 @@ from schemas.registry import OPERATIONS
 from schemas.tables import ReadOptions
 from service.core.errors import UnusableError
 from service.core.messages import Submission
-from service.intake.documents import gunzip
+from service.intake.bodies import gunzip
 from service.intake.multipart import split_form
 from service.intake.negotiation import choose_format
 from service.intake.sources import assign, read_all, unpack

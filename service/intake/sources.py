@@ -12,7 +12,8 @@ from schemas.limits import Limits
 from schemas.tables import ReadOptions
 from service.core.errors import NearkinError, UnreadableError, UnusableError
 from service.core.messages import Submission, Upload
-from service.intake.documents import essence, gunzip, is_json, load_json
+from service.intake.bodies import essence, gunzip
+from service.intake.documents import is_json, load_json
 from service.intake.fields import flat_fields
 from service.intake.params import convert
 from service.intake.validation import shown

@@ -11,6 +11,7 @@ from service.core.errors import UnusableError
 from service.core.layout import Layout
 from service.metrics.angular import Angular
 from service.metrics.base import Metric, Statistics
+from service.metrics.finite import check_finite
 from service.metrics.gower import Gower
 from service.metrics.laflin import Laflin
 from service.metrics.mahalanobis import Mahalanobis
@@ -56,7 +57,16 @@ def fit_metric(
     """The metric fitted on encoded `values`, and those values as prepared rows."""
     if not np.count_nonzero(layout.weights):
         raise UnusableError("Every feature has weight 0; give at least one a positive weight.")
-    return build_metric(options, layout, {}).fit(values, context)
+    metric = build_metric(options, layout, {})
+    with np.errstate(all="ignore"):
+        fitted, rows = metric.fit(check_finite(values, metric), context)
+    return fitted, check_finite(rows, metric)
+
+
+def prepare_rows(metric: Metric, values: Floats, context: Context) -> Floats:
+    """Further encoded rows, prepared as the fitted ones were."""
+    with np.errstate(all="ignore"):
+        return check_finite(metric.prepare(check_finite(values, metric), context), metric)
 
 
 def euclidean_metric(width: int) -> Metric:

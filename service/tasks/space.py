@@ -9,13 +9,13 @@ import numpy as np
 from schemas.metrics import AutoMetric, Euclidean, Gower, MetricOptions, Precomputed
 from schemas.options import MeasureOptions, TableOptions
 from schemas.tables import EncodeOptions
-from service.core.arrays import Flags, Floats, Ints
+from service.core.arrays import Flags, Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.geometry.points import Points, distinct
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
-from service.metrics.registry import fit_metric
+from service.metrics.registry import fit_metric, prepare_rows
 from service.tables.features.encoder import Encoder
 from service.tables.raw_table import RawTable
 from service.tables.table import Table
@@ -24,8 +24,6 @@ from service.tables.typing.roles import build_table
 Measured = TypeVar("Measured", bound=MeasureOptions)
 
 _PREPARING = ("scale", "transform", "shared_unit")
-# Leaves room for a sum over every pair of columns below the largest float.
-_LARGEST_VALUE = 1e290
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +57,7 @@ class FeatureSpace:
         if not metric.laws.coordinates and (options.scale != "none" or options.weights):
             raise UnusableError(f"metric={metric.metric} takes no `scale` and no `weights`.")
         encoder = Encoder.fit(table, options, metric.laws.encoding, context)
-        values = _within_range(encoder.encode(table, context))
+        values = encoder.encode(table, context)
         fitted, prepared = fit_metric(metric, values, encoder.layout, context)
         chosen = {
             "transform": (encoder.transforms | (options.transform or {})) or None,
@@ -130,16 +128,4 @@ def measuring_space(raw: RawTable, options: MeasureOptions, context: Context) ->
 
 def place(encoder: Encoder, metric: Metric, table: Table, context: Context) -> Rows:
     """New rows, prepared as the fitted ones were."""
-    values = _within_range(encoder.encode(table, context))
-    return Rows(_within_range(metric.prepare(values, context)))
-
-
-def _within_range(values: Floats) -> Floats:
-    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    if max(-low, high) > _LARGEST_VALUE:
-        row = np.argmax(np.abs(values) > _LARGEST_VALUE) // values.shape[1]
-        raise UnusableError(
-            f"Row {row + 1:,} holds a value beyond ±{_LARGEST_VALUE:g} once scaled, "
-            "so its distances would overflow. Use smaller units."
-        )
-    return values
+    return Rows(prepare_rows(metric, encoder.encode(table, context), context))

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from schemas.limits import Limits
 from service.core.errors import TooLargeError, UnreadableError
 from service.core.messages import Upload
-from service.intake.documents import gunzip, is_json, load_json
+from service.intake.bodies import gunzip
+from service.intake.documents import is_json, load_json
 from service.tables.read import json_limits
 
 FORM = "application/x-www-form-urlencoded"

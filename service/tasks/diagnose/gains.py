@@ -13,7 +13,7 @@ from service.core.layout import Layout
 from service.geometry.matrix import cross_matrix
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
-from service.metrics.registry import fit_metric
+from service.metrics.registry import fit_metric, prepare_rows
 from service.tasks.space import FeatureSpace
 
 _MOST_PAIRS, _FEWEST_PAIRS = 20_000, 200
@@ -73,7 +73,7 @@ def _differences(values: Floats, context: Context) -> Floats:
 
 
 def _norms(metric: Metric, vectors: Floats, context: Context) -> Floats:
-    rows = Rows(metric.prepare(np.vstack([np.zeros(vectors.shape[1]), vectors]), context))
+    rows = Rows(prepare_rows(metric, np.vstack([np.zeros(vectors.shape[1]), vectors]), context))
     norms: Floats = cross_matrix(metric, rows.take(slice(1)), rows, context)[0, 1:]
     return norms
 
