@@ -8,9 +8,11 @@ column, so it lies at 1 from every other row and at 0 from other such rows.
 import numpy as np
 
 from schemas import metrics
-from service.core.arrays import Floats
+from service.core.arrays import Floats, Ints
 from service.core.context import Context
-from service.metrics.base import BaseMetric
+from service.metrics.base import BaseMetric, Compact
+from service.numerics.singles import SingleRows
+from service.numerics.sparse import at_unit_length
 from service.simd.jit import compiled
 from service.simd.kernel import Kernel, bind, emit
 from service.simd.lanes import Pointer, smaller
@@ -49,13 +51,26 @@ def _directions(values: Floats, centered: bool) -> Floats:
 
 class Angular(BaseMetric[metrics.Cosine | metrics.Correlation]):
     def prepare(self, values: Floats, context: Context) -> Floats:
-        centered = isinstance(self.options, metrics.Correlation)
-        rows = _directions(values, centered)
-        if len(undefined := np.flatnonzero(rows[:, -1])):
+        rows = _directions(values, isinstance(self.options, metrics.Correlation))
+        self._warn(np.flatnonzero(rows[:, -1]), context)
+        return rows
+
+    def prepare_compact(self, values: Compact, context: Context) -> Compact | None:
+        if isinstance(self.options, metrics.Correlation):
+            return None
+        if isinstance(values, SingleRows):
+            rows = values.at_unit_length()
+            self._warn(np.flatnonzero(rows.scales == 0), context)
+            return rows
+        self._warn(np.flatnonzero(np.diff(values.indptr) == 0), context)
+        return at_unit_length(values)
+
+    def _warn(self, undefined: Ints, context: Context) -> None:
+        if len(undefined):
             named = ", ".join(map(str, undefined[:_NAMED_ROWS] + 1))
             more = len(undefined) - _NAMED_ROWS
             which = f"Rows {named}{f' and {more:,} more' if more > 0 else ''}"
-            kind = "flat" if centered else "all zero"
+            kind = "flat" if isinstance(self.options, metrics.Correlation) else "all zero"
             context.warn(
                 "zero_rows",
                 f"{which} (counted from 1) are {kind}, so they have no direction. They are at "
@@ -64,7 +79,6 @@ class Angular(BaseMetric[metrics.Cosine | metrics.Correlation]):
                 else f"Row {named} (counted from 1) is {kind}, so it has no direction. It is at "
                 "distance 1 from rows that have one.",
             )
-        return rows
 
     def kernel(self) -> Kernel:
         return bind(half_square)

@@ -5,15 +5,22 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from schemas.metrics import Laws, MetricOptions
-from service.core.arrays import Flags, Floats, Ints
+from service.core.arrays import Flags, Floats, Ints, Singles
 from service.core.context import Context
 from service.core.layout import Layout
+from service.numerics.singles import SingleRows
 from service.simd.kernel import Kernel, Tiles, pack, pack_chosen
 
 Chosen = TypeVar("Chosen", bound=MetricOptions, covariant=True)
 Statistics = dict[str, Floats]
+Encoded = Floats | Singles | csr_array
+"""What a table hands to a metric."""
+Compact = SingleRows | csr_array
+Prepared = Floats | Compact
+"""What a metric hands to `Rows`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +43,10 @@ class BaseMetric(ABC, Generic[Chosen]):
     def prepare(self, values: Floats, context: Context) -> Floats:
         """Encoded rows as the kernel wants them. No row depends on another."""
         return values
+
+    def prepare_compact(self, values: Compact, context: Context) -> Compact | None:
+        """As `prepare`, in the same storage. None if the metric needs dense float64 rows."""
+        return None
 
     @abstractmethod
     def kernel(self) -> Kernel: ...

@@ -4,7 +4,8 @@ import numpy as np
 
 from schemas import metrics
 from service.core import strategy
-from service.metrics.base import BaseMetric
+from service.core.context import Context
+from service.metrics.base import BaseMetric, Compact
 from service.simd.jit import inlined
 from service.simd.kernel import Kernel, bind, emit
 from service.simd.lanes import (
@@ -113,6 +114,9 @@ def _power(base: Lanes, p: float) -> Lanes:
 
 
 class Euclidean(BaseMetric[metrics.Euclidean]):
+    def prepare_compact(self, values: Compact, context: Context) -> Compact:
+        return values
+
     def kernel(self) -> Kernel:
         return bind(euclidean)
 

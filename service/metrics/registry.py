@@ -1,16 +1,17 @@
 """Joins each metric's options to its code."""
 
-from typing import assert_never
+from typing import assert_never, overload
 
 import numpy as np
 
 from schemas import metrics
 from service.core.arrays import Floats
 from service.core.context import Context
+from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.core.layout import Layout
 from service.metrics.angular import Angular
-from service.metrics.base import Metric, Statistics
+from service.metrics.base import Compact, Encoded, Metric, Prepared, Statistics
 from service.metrics.finite import check_finite
 from service.metrics.gower import Gower
 from service.metrics.laflin import Laflin
@@ -19,6 +20,8 @@ from service.metrics.matching import Matching
 from service.metrics.minkowski import Canberra, Chebyshev, Euclidean, Manhattan, Minkowski
 from service.metrics.precomputed import Precomputed
 from service.metrics.view import View
+from service.numerics.singles import SingleRows
+from service.numerics.sparse import canonical_form
 
 
 def build_metric(options: metrics.MetricOptions, layout: Layout, statistics: Statistics) -> Metric:
@@ -51,22 +54,61 @@ def build_metric(options: metrics.MetricOptions, layout: Layout, statistics: Sta
             assert_never(options)
 
 
+@overload
 def fit_metric(
     options: metrics.MetricOptions, values: Floats, layout: Layout, context: Context
-) -> tuple[Metric, Floats]:
+) -> tuple[Metric, Floats]: ...
+@overload
+def fit_metric(
+    options: metrics.MetricOptions, values: Encoded, layout: Layout, context: Context
+) -> tuple[Metric, Prepared]: ...
+def fit_metric(
+    options: metrics.MetricOptions, values: Encoded, layout: Layout, context: Context
+) -> tuple[Metric, Prepared]:
     """The metric fitted on encoded `values`, and those values as prepared rows."""
     if not np.count_nonzero(layout.weights):
         raise UnusableError("Every feature has weight 0; give at least one a positive weight.")
     metric = build_metric(options, layout, {})
     with np.errstate(all="ignore"):
-        fitted, rows = metric.fit(check_finite(values, metric), context)
+        if (compact := _kept_compact(metric, values, context)) is not None:
+            return metric, compact
+        fitted, rows = metric.fit(_widened(metric, values, context), context)
     return fitted, check_finite(rows, metric)
 
 
-def prepare_rows(metric: Metric, values: Floats, context: Context) -> Floats:
+@overload
+def prepare_rows(metric: Metric, values: Floats, context: Context) -> Floats: ...
+@overload
+def prepare_rows(metric: Metric, values: Encoded, context: Context) -> Prepared: ...
+def prepare_rows(metric: Metric, values: Encoded, context: Context) -> Prepared:
     """Further encoded rows, prepared as the fitted ones were."""
     with np.errstate(all="ignore"):
-        return check_finite(metric.prepare(check_finite(values, metric), context), metric)
+        if (compact := _kept_compact(metric, values, context)) is not None:
+            return compact
+        return check_finite(metric.prepare(_widened(metric, values, context), context), metric)
+
+
+def _kept_compact(metric: Metric, values: Encoded, context: Context) -> Compact | None:
+    """Float32 or sparse rows prepared in that storage, if the metric can."""
+    if not isinstance(values, np.ndarray):
+        return metric.prepare_compact(check_finite(canonical_form(values), metric), context)
+    if values.dtype != np.float32:
+        return None
+    singles = check_finite(values.astype(np.float32, copy=False), metric)
+    return metric.prepare_compact(SingleRows.of(singles), context)
+
+
+def _widened(metric: Metric, values: Encoded, context: Context) -> Floats:
+    name = metric.options.metric
+    if not isinstance(values, np.ndarray):
+        raise UnusableError(
+            f"metric={name} needs dense rows, and this table is sparse. "
+            "Use metric=cosine or metric=euclidean."
+        )
+    if values.dtype == np.float32:
+        remedy = f"metric={name} needs a float64 copy of the rows, unlike cosine and euclidean"
+        Cost(memory=20 * values.size, remedy=remedy).check(context.limits)
+    return check_finite(values.astype(np.float64, copy=False), metric)
 
 
 def euclidean_metric(width: int) -> Metric:

@@ -58,7 +58,9 @@ class Model:
             skips_empty_rows=classes is None,
         )
         stored = {
-            name: own.whole() if isinstance(own, Rows) else own for name, own in state.items()
+            name + suffix: array
+            for name, own in state.items()
+            for suffix, array in (own.arrays() if isinstance(own, Rows) else {"": own}).items()
         }
         parts = {"metric": space.metric.statistics, "labeller": stored}
         return cls(
@@ -67,8 +69,10 @@ class Model:
 
     def labeller_state(self) -> dict[str, Any]:
         """The `state` that the model was made from."""
-        state = self.part("labeller")
-        return {name: Rows(array) if name == "rows" else array for name, array in state.items()}
+        state: dict[str, Any] = self.part("labeller")
+        names = [name for name in state if name.partition(".")[0] == "rows"]
+        rows = {name.removeprefix("rows"): state.pop(name) for name in names}
+        return state | ({"rows": Rows.from_arrays(rows)} if rows else {})
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:
         prefix = f"{name}."

@@ -1,0 +1,91 @@
+"""Float32 rows that are widened to float64 only as they are read, a few at a time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from service.core.arrays import Floats, Ints, Singles
+from service.numerics.ordering import distinct_rows
+from service.simd.jit import compiled
+from service.simd.norms import squared_distance
+
+# How many numbers `distinct` reads at once to tell tied rows apart.
+_TIE_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class SingleRows:
+    """Choosing rows and scaling them copies nothing, so a table is held once however it is used."""
+
+    values: Singles
+    chosen: Ints
+    """The row of `values` behind each row."""
+    scales: Floats
+    """What each row of `values` is multiplied by."""
+    width: int
+    """One more than `values` has when a last column flags the rows whose scale is 0."""
+
+    @classmethod
+    def of(cls, values: Singles) -> "SingleRows":
+        count, width = values.shape
+        return cls(_plain(values), np.arange(count), np.ones(count), width)
+
+    def at_unit_length(self) -> "SingleRows":
+        return replace(self, scales=_inverse_lengths(self.values), width=self.width + 1)
+
+    def take(self, chosen: Ints) -> "SingleRows":
+        return replace(self, chosen=chosen)
+
+    def compacted(self) -> "SingleRows":
+        """Without the rows that are not chosen."""
+        values, scales = _plain(self.values[self.chosen]), self.scales[self.chosen]
+        return SingleRows(values, np.arange(len(values)), scales, self.width)
+
+    def widen(self, chosen: Ints, left: int = 0, right: int | None = None) -> Floats:
+        """Those rows of `values`, from column `left` up to `right`."""
+        out = np.empty((len(chosen), min(right or self.width, self.width) - left))
+        _widen(self.values, self.scales, np.ascontiguousarray(chosen), left, out)
+        return out
+
+    def distinct(self) -> tuple[Ints, Ints, Floats]:
+        """As `distinct_rows`. Later columns are read only for the rows that tie so far."""
+        ranks, left = self.widen(self.chosen, 0, 1), 1
+        while True:
+            representatives, positions, counts = distinct_rows(ranks)
+            tied = np.flatnonzero(counts[positions] > 1)
+            if left >= self.width or not len(tied):
+                return representatives, positions, counts
+            right = left + max(4, _TIE_CELLS // len(tied))
+            ranks = np.column_stack([positions, np.zeros(len(positions))])
+            ranks[tied, 1] = distinct_rows(self.widen(self.chosen[tied], left, right))[1]
+            left = right
+
+
+def _plain(values: Singles) -> Singles:
+    """Always read-only, as a file's buffer is: Numba would compile again for a writable array."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
+
+
+@compiled
+def _inverse_lengths(values: Singles) -> Floats:
+    scales = np.empty(len(values))
+    wide, origin = np.empty(values.shape[1]), np.zeros(values.shape[1])
+    for index in range(len(values)):
+        for column in range(len(wide)):
+            wide[column] = values[index, column]
+        squares = squared_distance(wide, origin)
+        scales[index] = 1 / np.sqrt(squares) if squares else 0.0
+    return scales
+
+
+@compiled
+def _widen(values: Singles, scales: Floats, chosen: Ints, left: int, out: Floats) -> None:
+    stored = min(out.shape[1], values.shape[1] - left)
+    for place, row in enumerate(chosen):
+        source, target, scale = values[row, left:], out[place], scales[row]
+        for column in range(stored):
+            target[column] = source[column] * scale
+        if stored < len(target):
+            target[stored] = scale == 0
