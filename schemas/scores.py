@@ -20,7 +20,7 @@ ClusteringScore = Literal[
 ]
 ClassificationScore = Literal["accuracy", "balanced_accuracy", "precision", "recall", "f1"]
 LabelFreeScore = Literal["silhouette", "davies_bouldin", "calinski_harabasz", "noise_share"]
-ScoreName = Literal[ClusteringScore, ClassificationScore, LabelFreeScore]
+ScoreName = Literal[ClusteringScore, ClassificationScore, LabelFreeScore, "baseline", "auc"]
 
 CLUSTERING_SCORES: tuple[ClusteringScore, ...] = get_args(ClusteringScore)
 CLASSIFICATION_SCORES: tuple[ClassificationScore, ...] = get_args(ClassificationScore)
@@ -29,6 +29,16 @@ Scores = Annotated[
     dict[ScoreName, float | None],
     Field(description="Scores by name. An undefined one is null, and a warning says why."),
 ]
+
+
+class ClassScores(Schema):
+    precision: float
+    """Of the rows given this class, the share that are in it."""
+    recall: float
+    """Of the rows in this class, the share that were given it."""
+    f1: float
+    support: int
+    """How many rows are in it."""
 
 
 class Confusion(Schema):

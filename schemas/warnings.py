@@ -22,6 +22,7 @@ WarningCode = Literal[
     "dominant_column",
     "tiny_cluster",
     "rare_classes",
+    "imbalanced",
     "within_noise",
     "option_adjusted",
 ]

@@ -7,7 +7,7 @@ from pydantic import Field
 from schemas.base import CellArray, Count, FloatMatrix
 from schemas.options import MeasureOptions
 from schemas.results import ModelLink, Result
-from schemas.scores import Confusion, Scores
+from schemas.scores import ClassScores, Confusion, Scores
 
 Folds = Annotated[int, Field(ge=2, le=1000)] | Literal["loo"]
 Vote = Literal["uniform", "distance"]
@@ -16,12 +16,18 @@ Vote = Literal["uniform", "distance"]
 class ClassifyOptions(MeasureOptions):
     tables = ("data", "query")
 
-    k: Count = 5
-    """How many neighbours vote."""
+    k: Count | Literal["auto"] = 5
+    """How many neighbours vote. With `auto`, the rows of `data` choose by leave-one-out."""
+    fold_k: Annotated[list[Count], Field(min_length=1, max_length=1000)] | None = None
+    """The k of each fold, in place of `k`. k=auto sets it, as each fold chooses for itself."""
+    class_weight: Literal["none", "balanced"] = "none"
+    """`balanced` divides each vote by the size of its class, so that rare classes can win."""
     vote: Vote = "uniform"
     """`distance` weighs each neighbour by the inverse of its distance."""
     folds: Folds = 10
     """Cross-validation folds, or `loo` to leave one row out. Applies without `query`."""
+    details: bool = False
+    """Add each class's probability to the CSV."""
     save: bool = False
     """Keep the classifier as a model."""
 
@@ -34,5 +40,7 @@ class ClassifyResult(Result):
     probabilities: FloatMatrix
     """Each class's share of the vote."""
     scores: Scores | None = None
+    per_class: dict[str, ClassScores] | None = None
+    """The scores of each class, by its name."""
     confusion: Confusion | None = None
     model: ModelLink | None = None

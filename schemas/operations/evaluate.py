@@ -7,7 +7,7 @@ from pydantic import model_validator
 from schemas.base import Cell
 from schemas.options import MeasureOptions
 from schemas.results import Result
-from schemas.scores import Confusion, Scores
+from schemas.scores import ClassScores, Confusion, Scores
 
 
 class EvaluateOptions(MeasureOptions):
@@ -28,5 +28,7 @@ class EvaluateOptions(MeasureOptions):
 
 class EvaluateResult(Result):
     scores: Scores
+    per_class: dict[str, ClassScores] | None = None
+    """With kind=classification: the scores of each class, by its name."""
     confusion: Confusion | None = None
     """Given a `target`."""

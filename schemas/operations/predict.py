@@ -8,6 +8,9 @@ from schemas.results import Result
 class PredictOptions(Options):
     """A model keeps the options it was fitted with; only the reading of the file is open."""
 
+    details: bool = False
+    """From a classifier: add each class's probability to the CSV."""
+
 
 class PredictResult(Result):
     labels: IntArray | None = None

@@ -4,6 +4,7 @@ Rows tied for the k-th place share the remaining votes. A tied vote goes to the 
 nearer neighbour, and what is still tied follows the canonical order of the rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,11 +39,16 @@ class _Ballots(NamedTuple):
     starts: Ints
     classes: Ints
     counts: Floats
+    class_weights: Floats
 
 
 class Votes(NamedTuple):
     winners: Ints
     shares: Floats
+
+    @classmethod
+    def blank(cls, rows: int, classes: int) -> "Votes":
+        return cls(np.empty(rows, np.int64), np.zeros((rows, classes)))
 
 
 def rank_classes(positions: Ints, classes: Ints) -> Ints:
@@ -71,11 +77,16 @@ def collect_voters(metric: Metric, rows: Rows, classes: Ints) -> tuple[Voters, I
 class Classifier:
     voters: Voters
     index: Index
-    class_count: int
+    class_weights: Floats
 
     @classmethod
-    def of(cls, metric: Metric, voters: Voters, class_count: int) -> "Classifier":
-        return cls(voters, Index(metric, voters.rows), class_count)
+    def of(
+        cls, metric: Metric, voters: Voters, class_count: int, balanced: bool = False
+    ) -> "Classifier":
+        """With `balanced`, every class has the same weight in all, however few its rows."""
+        sizes = np.bincount(voters.classes, voters.counts, class_count)
+        weights = 1 / np.maximum(sizes, 1) if balanced else np.ones(class_count)
+        return cls(voters, Index(metric, voters.rows), weights)
 
     def vote(
         self,
@@ -88,8 +99,7 @@ class Classifier:
         """`left_out` gives, per query, the place and class of one voter to leave out."""
         count, available = len(queries), len(self.voters.rows)
         places, classes = left_out or (np.full(count, -1), np.full(count, -1))
-        votes = Votes(np.empty(count, np.int64), np.zeros((count, self.class_count)))
-        ballots = _Ballots(self.voters.starts, self.voters.classes, self.voters.counts)
+        votes, ballots = Votes.blank(count, len(self.class_weights)), self._ballots
         # One neighbour to spare shows whether a tie reaches further. If so, search again.
         pending, depth = np.arange(count), k + 1 + (left_out is not None)
         while len(pending):
@@ -106,6 +116,24 @@ class Classifier:
                 )
             pending, depth, context = np.concatenate(unsettled), depth * 4, context.stage(1, 1)
         return votes
+
+    def votes_by_k(
+        self, places: Ints, classes: Ints, ks: list[int], by_distance: bool, context: Context
+    ) -> Iterator[Votes]:
+        """The votes on these voters, each left out, at every k. One search serves them all.
+
+        A tie that reaches past the largest k is cut short there, in canonical order.
+        """
+        rows, everyone = self.voters.rows, np.arange(len(places))
+        found = nearest(self.index, rows.take(places), min(max(ks) + 2, len(rows)), context)
+        for k in ks:
+            votes = Votes.blank(len(places), len(self.class_weights))
+            _count(self._ballots, found, everyone, places, classes, k, by_distance, votes)
+            yield votes
+
+    @property
+    def _ballots(self) -> _Ballots:
+        return _Ballots(*self.voters[1:], self.class_weights)
 
 
 @compiled
@@ -144,6 +172,7 @@ def _count(
                         count = voters.counts[entry] - ((row, voters.classes[entry]) == absent)
                         shares[query, voters.classes[entry]] += count * weight
             remaining, start = remaining - tied, stop
+        shares[query] *= voters.class_weights
         shares[query] /= shares[query].sum()
         votes.winners[query] = _first_leader(voters, rows, distances, absent, shares[query])
     return unsettled

@@ -77,6 +77,5 @@ def _writable(value: Any) -> object:
 
 def _npy(array: NDArray[Any]) -> bytes:
     file = BytesIO()
-    # Classes of mixed types would need a pickle.
-    np.save(file, array.astype(str) if array.dtype == object else array, allow_pickle=False)
+    np.save(file, array, allow_pickle=False)
     return file.getvalue()

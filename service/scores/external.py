@@ -13,6 +13,7 @@ from schemas.base import Cell
 from schemas.scores import CLASSIFICATION_SCORES, CLUSTERING_SCORES, Confusion, ScoreName, Scores
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
+from service.scores.classes import tally
 from service.scores.contingency import Contingency
 from service.scores.information import information_scores
 from service.scores.matching import most_matched
@@ -45,18 +46,12 @@ def clustering_scores(classes: Ints, labels: Ints, context: Context) -> Scores:
 
 def classification_scores(truth: Ints, predicted: Ints, context: Context) -> Scores:
     """Precision, recall and F1 are plain means over the classes that are true or predicted."""
-    known = truth >= 0
-    if not known.any():
+    actual, claimed, right = tally(truth, predicted)
+    if not actual.any():
         return _without_classes(CLASSIFICATION_SCORES, context)
-    truth, predicted = truth[known], predicted[known]
-    count = max(truth.max(), predicted.max()) + 1
-    actual, claimed, right = (
-        np.bincount(codes, minlength=count)
-        for codes in (truth, predicted[predicted >= 0], truth[truth == predicted])
-    )
     recalls, seen = right / np.maximum(actual, 1), actual + claimed > 0
     return {
-        "accuracy": float(right.sum() / len(truth)),
+        "accuracy": float(right.sum() / actual.sum()),
         "balanced_accuracy": float(recalls[actual > 0].mean()),
         "precision": float((right / np.maximum(claimed, 1))[seen].mean()),
         "recall": float(recalls[seen].mean()),

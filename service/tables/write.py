@@ -17,10 +17,13 @@ _FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-][$€£¥ ]*[0-9.,'’\u{a0}\u{202f} ]*(?:[eE][+-]?[0-9]+)?[%$€£¥ ]*$"
 
 
-def table_with_answer(raw: RawTable, name: str, answer: Values) -> bytes:
-    """The user's table and a last column, which is `name_2` if the table has a `name` already."""
-    headers = [*(raw.headers or raw.names), distinct_names([*raw.names, name])[-1]]
-    return _csv(headers, [*map(raw.flat_cells, range(len(raw.names))), answer])
+def table_with_answer(
+    raw: RawTable, name: str, answer: Values, details: Mapping[str, Values] | None = None
+) -> bytes:
+    """The user's table, the answer and its details. A `name` that is taken becomes `name_2`."""
+    added = {name: answer, **(details or {})}
+    headers = [*(raw.headers or raw.names), *distinct_names([*raw.names, *added])[-len(added) :]]
+    return _csv(headers, [*map(raw.flat_cells, range(len(raw.names))), *added.values()])
 
 
 def csv_of(columns: Mapping[str, Values]) -> bytes:

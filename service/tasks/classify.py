@@ -1,31 +1,39 @@
 """Classification by nearest neighbours: of `query`, or of `data` by cross-validation."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from schemas.base import Cell
-from schemas.operations.classify import ClassifyOptions, ClassifyResult
+from schemas.operations.classify import ClassifyOptions, ClassifyResult, Folds
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost, check_result_size
 from service.core.errors import UnusableError
+from service.geometry.rows import Rows
 from service.geometry.search.nearest import search_cost
 from service.knn.folds import draw_copies, split_folds
+from service.knn.tuning import choose_k, tuning_cost
 from service.knn.vote import Classifier, Votes, collect_voters
+from service.metrics.base import Metric
 from service.numerics.ordering import distinct_rows
+from service.scores.classes import auc, baseline, per_class, warn_if_imbalanced
 from service.scores.external import classification_scores, confusion
-from service.tables.table import Classes, Table
+from service.tables.table import Classes
 from service.tables.typing.roles import merge_classes
-from service.tables.write import table_with_answer
 from service.tasks.model import Model
 from service.tasks.neighbors import neighbor_count
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
+from service.tasks.predictions import names_cost, voted
 from service.tasks.space import FeatureSpace, metric_for_learning, read_table
 
 _FEW_CLASSES = 10
+# Under leave-one-out, k=auto is chosen this many times, each without a part of the rows.
+_LOO_GROUPS = 10
+# What a plan expects k=auto to choose.
+_LIKELY_K = 30
 
 
 def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
@@ -48,7 +56,9 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
         else min(options.folds, labelled)
     )
     held_out = 0 if query is not None else 1 if folds == "loo" else -(-labelled // max(folds, 1))
-    k = neighbor_count(options.k, options, max(0, labelled - held_out), context)
+    available = max(0, labelled - held_out)
+    k = None if options.k == "auto" else neighbor_count(options.k, options, available, context)
+    fold_k = _checked_fold_k(options, folds, available) if k and query is None else None
     if len(target.names) > max(labelled / 2, _FEW_CLASSES):
         context.warn(
             "rare_classes",
@@ -61,80 +71,114 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
     )
 
     def run() -> Outcome:
-        by_distance, class_count = options.vote == "distance", len(target.names)
-        all_voters = cache(partial(collect_voters, space.metric, space.rows, target.codes))
-        if query is None and folds != "loo":
-            votes = cross_validate(space, target, k, by_distance, folds, context)
+        by_distance = options.vote == "distance"
+        enrolled = cache(partial(_enrol, space.metric, space.rows, target, options))
+        settled = k or choose_k(enrolled()[0], by_distance, context.unmetered())
+        by_fold = None
+        if query is not None:
+            votes = enrolled()[0].vote(space.place(query, context), settled, by_distance, context)
         else:
-            voters, places = all_voters()
-            classifier = Classifier.of(space.metric, voters, class_count)
-            if query is None:
-                # Leave-one-out keeps the whole table's scaling and metric, which use no classes,
-                # as a refit per row would cost a pass over the table each.
-                votes = classifier.vote(space.rows, k, by_distance, context, (places, target.codes))
-            else:
-                votes = classifier.vote(space.place(query, context), k, by_distance, context)
-        used = space.resolved(options, k=k, folds=folds)
-        scored = (
-            {}
-            if answered.target is None
-            else _score(answered.target, target.names, votes.winners, context)
-        )
+            votes, by_fold = _cross_validate(space, options, folds, fold_k or k, enrolled, context)
+        varies = fold_k is not None or k is None
+        used = space.resolved(options, k=settled, folds=folds, fold_k=by_fold if varies else None)
+        scored = _score(answered.target, target, votes, options, context)
         fields = common_fields(table, used, context, query) | scored
         model = None
         if options.save:
-            voters, _ = all_voters()
-            model = Model.of(space, used, "voters", voters._asdict(), target.names)
-        return voted(ClassifyResult, fields, votes, target.names, answered, model)
+            model = Model.of(space, used, "voters", enrolled()[0].voters._asdict(), target.names)
+        return voted(
+            ClassifyResult, fields, votes, target.names, answered, inputs.format, context, model
+        )
 
     refits = 0 if query is not None or folds == "loo" else folds
-    refitting = Cost(refits * (5e-4 + 5e-8 * space.rows.cells), 48 * cells, "Use fewer classes")
-    return Plan(search_cost(space.metric, len(answered), len(table), k + 2) + refitting, run)
+    cost = search_cost(space.metric, len(answered), len(table), (k or _LIKELY_K) + 2)
+    cost += Cost(
+        refits * (5e-4 + 5e-8 * space.rows.cells) + 5e-8 * cells, 48 * cells, "Use fewer classes"
+    )
+    if k is None:
+        tuning = tuning_cost(space.metric, labelled, len(target.names))
+        choices = 1 + (0 if query is not None else refits or _LOO_GROUPS)
+        cost += replace(tuning, seconds=choices * tuning.seconds)
+    shares = np.bincount(target.codes[target.codes >= 0], minlength=len(target.names)) / labelled
+    return Plan(cost + names_cost(target.names, shares * len(answered), inputs.format), run)
 
 
-def cross_validate(
-    space: FeatureSpace, target: Classes, k: int, by_distance: bool, folds: int, context: Context
-) -> Votes:
-    """Each row's votes while it is held out. Each fold refits the scaling and the metric."""
-    codes, class_count = target.codes, len(target.names)
-    votes = Votes(np.empty(len(codes), np.int64), np.empty((len(codes), class_count)))
-    positions = _positions_as_typed(space)
+def _checked_fold_k(options: ClassifyOptions, folds: Folds, available: int) -> list[int] | None:
+    given = options.fold_k
+    if given and (max(given) > available or folds not in ("loo", len(given))):
+        raise UnusableError(
+            f"`fold_k` needs one value for each fold, none above {available:,}. "
+            "Drop it to use `k` in every fold."
+        )
+    return given
+
+
+def _enrol(
+    metric: Metric, rows: Rows, target: Classes, options: ClassifyOptions
+) -> tuple[Classifier, Ints]:
+    """The classifier of these rows, and each row's place among its voters."""
+    voters, places = collect_voters(metric, rows, target.codes)
+    balanced = options.class_weight == "balanced"
+    return Classifier.of(metric, voters, len(target.names), balanced), places
+
+
+def _cross_validate(
+    space: FeatureSpace,
+    options: ClassifyOptions,
+    folds: Folds,
+    k: int | list[int] | None,
+    enrolled: Callable[[], tuple[Classifier, Ints]],
+    context: Context,
+) -> tuple[Votes, list[int]]:
+    """Each row's votes while it is held out, and each fold's k.
+
+    Each fold refits the scaling and the metric and, without a `k`, chooses its own. Leave-one-out
+    keeps the whole table's scaling and metric, which use no classes, as a refit per row would cost
+    a pass over the table each. Its rows are dealt into folds only to settle their k.
+    """
+    target, by_distance = space.table.target, options.vote == "distance"
+    assert target is not None
+    codes = target.codes
+    if folds == "loo" and isinstance(k, int):
+        classifier, places = enrolled()
+        return classifier.vote(space.rows, k, by_distance, context, (places, codes)), [k]
+    count = len(k) if isinstance(k, list) else _LOO_GROUPS if folds == "loo" else folds
+    count, positions = min(count, int((codes >= 0).sum())), _positions_as_typed(space)
+    votes, by_fold = Votes.blank(len(codes), len(target.names)), []
     for fold, (training, held_out) in enumerate(
-        split_folds(positions, codes, folds, context.rng())
+        split_folds(positions, codes, count, context.rng())
     ):
-        stage = context.stage(fold / folds, (fold + 1) / folds)
-        try:
-            trained, queries = space.split(training, held_out, stage)
-        except UnusableError as error:
-            raise UnusableError(
-                f"Fitted without the rows of fold {fold + 1}: {error} "
-                "With folds=loo, the whole table is fitted once."
-            ) from None
-        voters, _ = collect_voters(trained.metric, trained.rows, codes[training])
-        classifier = Classifier.of(trained.metric, voters, class_count)
+        stage = context.stage(fold / count, (fold + 1) / count)
+        own_k = k[fold] if isinstance(k, list) else k
+        if folds == "loo":
+            metric, rows, queries = space.metric, *map(space.rows.take, (training, held_out))
+        else:
+            trained, queries = _refit(space, training, held_out, fold, stage)
+            metric, rows = trained.metric, trained.rows
+        if folds != "loo" or own_k is None:
+            classifier, _ = _enrol(metric, rows, replace(target, codes=codes[training]), options)
+        by_fold.append(own_k or choose_k(classifier, by_distance, stage.unmetered()))
+        left_out = None
+        if folds == "loo":
+            classifier, places = enrolled()
+            left_out = places[held_out], codes[held_out]
         votes.winners[held_out], votes.shares[held_out] = classifier.vote(
-            queries, k, by_distance, stage
+            queries, by_fold[-1], by_distance, stage, left_out
         )
     drawn = draw_copies(positions, codes, context.rng(1))
-    return Votes(votes.winners[drawn], votes.shares[drawn])
+    return Votes(votes.winners[drawn], votes.shares[drawn]), by_fold
 
 
-def voted(
-    result: Callable[..., Any],
-    fields: dict[str, Any],
-    votes: Votes,
-    names: list[Cell],
-    answered: Table,
-    model: Model | None = None,
-) -> Outcome:
-    """The outcome of a vote, for a new classifier or a saved one."""
-    predictions = np.array(names, dtype=object)[votes.winners].tolist()
-    return Outcome(
-        result(predictions=predictions, classes=names, probabilities=votes.shares, **fields),
-        np.array(names)[votes.winners],
-        lambda: table_with_answer(answered.raw, "prediction", predictions),
-        model=model,
-    )
+def _refit(
+    space: FeatureSpace, training: Ints, held_out: Ints, fold: int, context: Context
+) -> tuple[FeatureSpace, Rows]:
+    try:
+        return space.split(training, held_out, context)
+    except UnusableError as error:
+        raise UnusableError(
+            f"Fitted without the rows of fold {fold + 1}: {error} "
+            "With folds=loo, the whole table is fitted once."
+        ) from None
 
 
 def _positions_as_typed(space: FeatureSpace) -> Ints:
@@ -145,9 +189,22 @@ def _positions_as_typed(space: FeatureSpace) -> Ints:
     return distinct_rows(np.column_stack([space.positions, *cells]))[1]
 
 
-def _score(truth: Classes, names: list[Cell], winners: Ints, context: Context) -> dict[str, Any]:
-    codes, merged = merge_classes(truth, names)
+def _score(
+    truth: Classes | None, known: Classes, votes: Votes, options: ClassifyOptions, context: Context
+) -> dict[str, Any]:
+    """The fields that score the votes, where their rows have a `truth`."""
+    codes, names = (
+        (known.codes, known.names) if truth is None else merge_classes(truth, known.names)
+    )
+    winners = None if truth is None else votes.winners
+    if options.class_weight == "none":
+        advice = "With class_weight=balanced, rare classes count as much as common ones."
+        warn_if_imbalanced(codes, winners, names, advice, context)
+    if winners is None:
+        return {}
+    scores = classification_scores(codes, winners, context)
     return {
-        "scores": classification_scores(codes, winners, context),
-        "confusion": confusion(codes, merged, winners, merged, context),
+        "scores": scores | {"baseline": baseline(codes), "auc": auc(codes, votes.shares, context)},
+        "per_class": per_class(codes, winners, names),
+        "confusion": confusion(codes, names, winners, names, context),
     }

@@ -1,18 +1,20 @@
 """Scores labels that were made elsewhere: against known classes, the rows themselves, or both."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from schemas.base import Cell
 from schemas.operations.evaluate import EvaluateOptions, EvaluateResult
-from schemas.scores import Confusion, Scores
+from schemas.scores import Scores
 from service.clustering.labellers import NOISE
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.geometry.points import Points
+from service.scores.classes import baseline, per_class, warn_if_imbalanced
 from service.scores.external import classification_scores, clustering_scores, confusion
 from service.scores.internal import internal_scores
 from service.tables.raw_table import RawTable, raw_table_of
@@ -48,16 +50,14 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
             space = FeatureSpace.fit(table, options, metric, context, standardize=True)
 
     def run() -> Outcome:
-        scores, matrix = (
-            ({}, None) if target is None else _against(target, labels, options, context)
-        )
+        scores, tables = ({}, {}) if target is None else _against(target, labels, options, context)
         labelled = None if space is None else _labelled(space, labels)
         if labelled is not None:
             scores |= internal_scores(labelled.points, labelled.labels, context, _EXACT_SECONDS)
         fields = common_fields(table, space.resolved(options) if space else options, context)
         if "data" not in inputs.raw_tables:
             fields["columns"] = []
-        result = EvaluateResult(scores=scores, confusion=matrix, **fields)
+        result = EvaluateResult(scores=scores, **tables, **fields)
         columns: dict[str, list[Cell]] = {"score": [*scores], "value": [*scores.values()]}
         return Outcome(result, csv=lambda: csv_of(columns), subject=labelled)
 
@@ -94,13 +94,17 @@ def _with_noise(labels: Classes, target: Classes | None) -> Classes:
 
 def _against(
     target: Classes, labels: Classes, options: EvaluateOptions, context: Context
-) -> tuple[Scores, Confusion]:
+) -> tuple[Scores, dict[str, Any]]:
+    """The scores, and the other fields of the result that need a `target`."""
     if options.kind == "clustering":
         matrix = confusion(target.codes, target.names, labels.codes, labels.names, context)
-        return clustering_scores(target.codes, labels.codes, context), matrix
+        return clustering_scores(target.codes, labels.codes, context), {"confusion": matrix}
     (predicted, names), truth = merge_classes(labels, target.names), target.codes
-    matrix = confusion(truth, names, predicted, names, context)
-    return classification_scores(truth, predicted, context), matrix
+    warn_if_imbalanced(truth, predicted, names, "Read `per_class` as well.", context)
+    return classification_scores(truth, predicted, context) | {"baseline": baseline(truth)}, {
+        "confusion": confusion(truth, names, predicted, names, context),
+        "per_class": per_class(truth, predicted, names),
+    }
 
 
 def _labelled(space: FeatureSpace, labels: Classes) -> Labelled:

@@ -15,9 +15,9 @@ from service.metrics.base import Metric
 from service.metrics.registry import build_metric
 from service.tables.features.empty_rows import find_empty_rows
 from service.tables.write import table_with_answer
-from service.tasks.classify import voted
 from service.tasks.model import Model
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
+from service.tasks.predictions import names_cost, voted
 from service.tasks.space import place
 
 # A model's index is built on its first use, and lives as long as the library keeps the model.
@@ -37,7 +37,9 @@ def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
         fields: dict[str, Any] = common_fields(table, options, context)
         if isinstance(rule, Classifier):
             votes = rule.vote(rows, spec.used["k"], spec.used["vote"] == "distance", context)
-            return voted(PredictResult, fields, votes, spec.classes or [], table)
+            return voted(
+                PredictResult, fields, votes, spec.classes or [], table, inputs.format, context
+            )
         labels = rule(rows, context)
         if spec.skips_empty_rows:
             labels = np.where(find_empty_rows(table, context), NOISE, labels)
@@ -45,7 +47,11 @@ def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
         return Outcome(result, labels, lambda: table_with_answer(table.raw, "cluster", labels))
 
     parts, k = max(map(len, state.values())), spec.used["k"] if spec.classes else 1
-    return Plan(search_cost(metric, len(table), parts, k, indexed=True), run)
+    cost = search_cost(metric, len(table), parts, k, indexed=True)
+    if spec.classes:
+        sizes = np.bincount(state["classes"], state["counts"], len(spec.classes))
+        cost += names_cost(spec.classes, sizes / sizes.sum() * len(table), inputs.format)
+    return Plan(cost, run)
 
 
 def _rule(model: Model, metric: Metric) -> Classifier | Label:
@@ -54,5 +60,6 @@ def _rule(model: Model, metric: Metric) -> Classifier | Label:
         if classes is None:
             _RULES[model] = LABELLERS[model.spec.labeller](**state).bind(metric)
         else:
-            _RULES[model] = Classifier.of(metric, Voters(**state), len(classes))
+            balanced = model.spec.used.get("class_weight") == "balanced"
+            _RULES[model] = Classifier.of(metric, Voters(**state), len(classes), balanced)
     return _RULES[model]

@@ -53,10 +53,11 @@ def test_the_longest_numbers_overrun_no_buffer(shape, number):
     assert json.loads(render(array, "json"))["matrix"] == array.tolist()
 
 
-def test_mixed_classes_need_no_pickle():
-    classes = np.array(["a", 1], dtype=object)
-    assert json.loads(render(classes, "json"))["matrix"] == ["a", 1]
-    assert np.load(io.BytesIO(render(classes, "npy"))).tolist() == ["a", "1"]
+@pytest.mark.parametrize("classes", [["a", 1], [2**70, 1], [2, 1]])
+def test_classes_of_any_types_need_no_pickle(client, classes):
+    body = {"data": [0, 9], "target": classes, "query": [0, 9], "k": 1}
+    reply = client.post("/v1/classify?format=npy", json=body)
+    assert list(map(str, np.load(io.BytesIO(reply.content)))) == list(map(str, classes))
 
 
 def test_formats_agree(client, post):

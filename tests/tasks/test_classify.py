@@ -1,6 +1,8 @@
+import tracemalloc
+
 import numpy as np
 import pytest
-from sklearn import datasets
+from sklearn import datasets, metrics
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -158,3 +160,84 @@ def test_a_measurement_as_the_target_is_pointed_out(post):
     for target, warned in ((VALUES[:, 0], True), (CLASSES, False)):
         warnings = post("classify", data=VALUES.tolist(), target=target.tolist())["warnings"]
         assert ("rare_classes" in [warning["code"] for warning in warnings]) == warned
+
+
+def rare_class(rows=600):
+    rng = np.random.default_rng(0)
+    rare = rng.random(rows) < 0.1
+    values = rng.normal(size=(rows, 3)) + rare[:, None] * 0.7
+    return {"data": values.tolist(), "target": np.where(rare, "yes", "no").tolist()}
+
+
+@pytest.mark.parametrize("table", [WINE, rare_class()])
+def test_scores_by_class_match_scikit_learn(post, table):
+    result, truth = post("classify", **table), table["target"]
+    shares = np.array(result["probabilities"])
+    report = metrics.classification_report(truth, result["predictions"], output_dict=True)
+    for name, own in result["per_class"].items():
+        assert list(own.values()) == pytest.approx(list(report[name].values()))
+    area = metrics.roc_auc_score(
+        truth, shares[:, 1] if shares.shape[1] == 2 else shares, multi_class="ovr"
+    )
+    assert result["scores"]["auc"] == pytest.approx(area, abs=1e-3)
+    assert result["scores"]["baseline"] == max(map(truth.count, truth)) / len(truth)
+
+
+def test_balanced_votes_find_the_rare_class_and_are_kept_in_the_model(post):
+    table = rare_class()
+    plain = post("classify", **table, k=15)
+    balanced = post("classify", **table, k=15, class_weight="balanced")
+    assert [warning["code"] for warning in plain["warnings"]] == ["imbalanced"]
+    assert not balanced["warnings"]
+    assert plain["per_class"]["yes"]["recall"] < 0.2 < 0.5 < balanced["per_class"]["yes"]["recall"]
+
+    query, options = table["data"][:50], {"class_weight": "balanced", "scale": "none"}
+    saved = post("classify", **table, **options, query=query, save=True)
+    shares = KNeighborsClassifier().fit(table["data"], table["target"]).predict_proba(query)
+    shares /= np.unique(table["target"], return_counts=True)[1]
+    again = post(f"models/{saved['model']['id']}/predict", data=query)
+    np.testing.assert_allclose(again["probabilities"], shares / shares.sum(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize("folds", [5, "loo"])
+def test_a_chosen_k_is_reported_so_that_it_can_be_sent_back(post, folds):
+    result = post("classify", **WINE, k="auto", folds=folds)
+    assert result["scores"]["accuracy"] > 0.93
+    again = post("classify", **WINE | result["used"])
+    assert (again["probabilities"], again["used"]) == (result["probabilities"], result["used"])
+
+
+def test_each_fold_chooses_k_without_its_own_rows(post):
+    rng = np.random.default_rng(0)
+    values, classes = rng.normal(size=(90, 2)), rng.integers(0, 2, 90)
+    options = {"k": "auto", "scale": "none"}
+    result = post("classify", data=values.tolist(), target=classes.tolist(), folds=3, **options)
+    folds = split_folds(points_of("euclidean", values)[1], classes, 3, Context().rng())
+    for k, (training, held_out) in zip(result["used"]["fold_k"], folds, strict=True):
+        table = {"data": values[training].tolist(), "target": classes[training].tolist()}
+        alone = post("classify", **table, query=values[held_out].tolist(), **options)
+        assert alone["used"]["k"] == k
+        assert alone["predictions"] == [result["predictions"][row] for row in held_out]
+
+
+def test_details_add_the_probabilities_to_the_csv(client):
+    body = {"data": [0, 1, 9], "target": ["a", "a", "b"], "query": [2], "k": 3, "details": True}
+    header, row = client.post("/v1/classify?format=csv", json=body).text.splitlines()
+    assert header.endswith(",prediction,probability_a,probability_b")
+    assert list(map(float, row.split(",")[-2:])) == pytest.approx([2 / 3, 1 / 3])
+
+
+def test_a_long_class_name_costs_memory_only_where_the_reply_repeats_it(make_client):
+    client = make_client(max_memory_bytes=100_000_000)
+    body = {"data": [*range(999), 1e6], "target": ["a"] * 999 + ["b" * 20_000], "k": 1}
+
+    def status(value, format):
+        query = {"query": [value] * 12_000, "format": format}
+        return client.post("/v1/classify", json=body | query).status_code
+
+    tracemalloc.start()
+    assert [status(1, format) for format in ("json", "csv", "npy")] == [200, 200, 413]
+    assert [status(1e6, format) for format in ("json", "csv", "npy")] == [413, 413, 413]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100_000_000

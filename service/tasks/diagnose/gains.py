@@ -24,7 +24,7 @@ _CELLS = 100_000_000
 def gains(space: FeatureSpace, rows: Ints, context: Context) -> list[Gain] | None:
     """Over the pairs of these rows, or None for a metric that is not a norm of all the columns."""
     metric, options, quiet = space.metric, space.metric.options, context.quiet().unmetered()
-    laws, names = metric.laws, np.array(metric.layout.names)
+    laws, names = metric.laws, metric.layout.names
     is_norm = laws.triangle and (laws.scale_dependent or laws.euclidean_space)
     if not is_norm or (isinstance(options, View) and options.planes):
         return None
@@ -35,14 +35,14 @@ def gains(space: FeatureSpace, rows: Ints, context: Context) -> list[Gain] | Non
     cells = differences.size + (
         0 if laws.scale_dependent else (len(basis) + width) * width**2 // 50
     )
-    columns = list(dict.fromkeys(metric.layout.names))
+    columns = list(dict.fromkeys(names))
     if len(columns) > (most := max(_CELLS // max(cells, 1), 20)):
         context.warn("truncated", f"Under {options.metric}, `gains` has the first {most} columns.")
         columns = columns[:most]
     whole, found = _norms(metric, differences, quiet), []
     for done, column in enumerate(columns):
         context.checkpoint(done / len(columns))
-        others, alpha, beta = names != column, None, None
+        others, alpha, beta = np.array([name != column for name in names]), None, None
         if others.any() and len(differences):
             layout = Layout.numeric(int(others.sum()))
             narrower, _ = fit_metric(options, basis.compress(others, axis=1), layout, quiet)
