@@ -47,6 +47,9 @@ $(BIN)/uv:
 	$(INSTALL) --editable .
 	touch $@
 
+# aeon caps Numba and pandas below our pins, though its distances run with them.
+.venv/.peers: INSTALL += --overrides constraints.txt
+
 .venv/.dev .venv/.peers: .venv/.%: .venv/.service
 	$(INSTALL) --group $*
 	touch $@

@@ -39,10 +39,10 @@ def table(name):
     )[0]
 
 
-def prepared(values, metric="euclidean", kinds=None):
+def prepared(values, metric="euclidean", kinds=None, **options):
     layout = Layout.numeric(values.shape[1])
     layout = replace(layout, kinds=kinds) if kinds else layout
-    fitted, rows = fit_metric(METRICS[metric](), values, layout, Context(limits=LIMITS))
+    fitted, rows = fit_metric(METRICS[metric](**options), values, layout, Context(limits=LIMITS))
     return fitted, Rows(rows)
 
 

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from schemas.base import Schema
 
-Encoding = Literal["numeric", "mixed", "categories", "flags", "distances"]
+Encoding = Literal["numeric", "mixed", "categories", "flags", "degrees", "distances"]
 """What a metric is given: one-hot numbers; typed columns with gaps; category codes and numbers
-without gaps; 0/1 columns; or rows of a distance matrix."""
+without gaps; 0/1 columns; coordinates as typed; or rows of a distance matrix."""
 
 CenterRule = Literal["mean", "median", "direction", "median_mode", "medoid"]
 
@@ -39,7 +39,7 @@ class BaseMetric(Schema):
 
 
 class AutoMetric(Schema):
-    """Euclidean for numeric tables; for mixed ones, see `used` in the response."""
+    """Euclidean for numbers, haversine for latitude and longitude; for a mix, see `used`."""
 
     metric: Literal["auto"] = "auto"
 
@@ -189,6 +189,30 @@ class Laflin(BaseMetric):
     )
 
 
+class Haversine(BaseMetric):
+    """For latitude and longitude in degrees: kilometres along the surface of the Earth."""
+
+    metric: Literal["haversine"] = "haversine"
+
+    laws = Laws(triangle=True, euclidean_space=True, center="direction", encoding="degrees")
+    formula = "2R asin √(sin²(δφ/2) + cos φ₁ cos φ₂ sin²(δλ/2)), R being 6371.0088 km"
+
+
+class DTW(BaseMetric):
+    """For rows that are series: dynamic time warping, which forgives shifts and changes of pace."""
+
+    metric: Literal["dtw"] = "dtw"
+    window: Annotated[int, Field(ge=0, le=10_000_000)] | None = None
+    """The most steps by which matched values may lie apart; by default any number."""
+
+    laws = Laws()
+    formula = "the least √Σ (xᵢ − yⱼ)² along a path from the first steps to the last"
+    citation = (
+        "Sakoe and Chiba 1978, "
+        "Dynamic programming algorithm optimization for spoken word recognition"
+    )
+
+
 class Precomputed(BaseMetric):
     """`data` is a square distance matrix; a new row is its distances to the rows of `data`."""
 
@@ -212,6 +236,8 @@ MetricOptions = (
     | Jaccard
     | Gower
     | Laflin
+    | Haversine
+    | DTW
     | Precomputed
 )
 

@@ -56,6 +56,8 @@ def suited(name, rows, columns=5, seed=0):
     if name in ("gower", "laflin"):
         mixed = np.column_stack([values, rng.integers(0, 3, (rows, 2))])
         return mixed, {"kinds": ["numeric"] * columns + ["nominal"] * 2}
+    if name == "haversine":
+        return rng.uniform([-90, -180], [90, 180], (rows, 2)), {}
     if name == "precomputed":
         return matrix_of("manhattan", values), {}
     return values, {}

@@ -56,6 +56,8 @@ def table(metric, values, fitted=None):
     match METRICS[metric].laws.encoding:
         case "distances":
             return cdist(values, values if fitted is None else fitted).tolist()
+        case "degrees":
+            return values[:, :2].tolist()
         case "mixed":
             return [[*row, "abcd"[int(np.argmax(row[:3]))]] for row in values.tolist()]
     return values.tolist()
@@ -120,8 +122,8 @@ def test_order_and_units_decide_nothing_and_repeats_share_a_label(pair, cluster,
     assert cluster(values[order], 4)["labels"] == labels[order].tolist()
     predicted = post(f"models/{result['model']['id']}/predict", data=table(metric, values))
     assert predicted["labels"] == result["labels"]
-    # Flags must stay 0 or 1, so they have no other units.
-    if METRICS[metric].laws.encoding != "flags":
+    # Flags and degrees have no other units.
+    if METRICS[metric].laws.encoding not in ("flags", "degrees"):
         unscaled = cluster(values, 4, scale="none")["labels"]
         for factor in (3e-7, 7e6):
             assert same_partition(cluster(values * factor, 4, scale="none")["labels"], unscaled)

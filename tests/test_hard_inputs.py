@@ -142,7 +142,7 @@ def test_zero_rows(matrix):
     assert not found.diagonal().any()
 
 
-@pytest.mark.parametrize("metric", [name for name in METRICS if name != "precomputed"])
+@pytest.mark.parametrize("metric", sorted(METRICS.keys() - {"precomputed", "haversine"}))
 def test_zero_rows_are_at_zero_from_each_other_under_every_metric(matrix, metric):
     found = matrix([[0, 0, 0], [1, 0, 1], [1, 1, 0], [0, 0, 0]], metric)
     assert found[0, 3] == 0 < found[0, 1] < np.inf
@@ -162,7 +162,7 @@ def test_a_large_exponent_neither_overflows_nor_underflows(matrix):
 
 
 @pytest.mark.parametrize("factor", [1e-200, 1e200])
-@pytest.mark.parametrize("metric", NUMERIC)
+@pytest.mark.parametrize("metric", [name for name in NUMERIC if name != "dtw"])
 def test_extreme_values_neither_overflow_nor_underflow(matrix, metric, factor):
     values = np.random.default_rng(0).normal(size=(8, 3))
     expected = matrix(values.tolist(), metric) * (factor if metric in NORMS else 1)

@@ -19,7 +19,8 @@ from service.geometry.matrix import cross_matrix
 from service.geometry.products import returned_matrix
 from service.geometry.rows import Rows
 
-CLASSIC = [name for name in METRICS if name not in ("view", "gower", "laflin", "precomputed")]
+_NOT_IN_SCIPY = ("view", "gower", "laflin", "haversine", "dtw", "precomputed")
+CLASSIC = [name for name in METRICS if name not in _NOT_IN_SCIPY]
 INPUTS = ("normal 3,000x4", "normal 3,000x32", "normal 1,000x784")
 # Where the peer is one matrix product, the target is to draw level.
 BLAS = ("euclidean", "cosine")

@@ -16,6 +16,7 @@ from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
 from service.knn.vote import Classifier, collect_voters
+from service.metrics.haversine import EARTH_RADIUS
 
 INPUTS = (
     "photo 100,000",
@@ -39,6 +40,14 @@ def cases():
         values, queries = np.array_split(table(name), 2)
         ours, peers = partial(search, values, queries), _peers(values, queries)
         yield Case("neighbours of queries", name, ours, peers, _same_distances, 2, _same_distances)
+    towns = table("blobs 200,000x2") * 4
+    world = np.random.default_rng(0).uniform([-90, -180], [90, 180], (100_000, 2))
+    for name, places in (("towns 200,000", towns), ("world 100,000", world)):
+        ours, peers = (
+            partial(search, places, metric="haversine"),
+            {"scikit-learn": partial(_ball_tree, places)},
+        )
+        yield Case("haversine neighbours", name, ours, peers, _same_distances, 2)
     digits = table("digits")
     known, queries, classes = digits[:1400], digits[1400:], np.arange(1400) % 10
     peer = KNeighborsClassifier(5, algorithm="brute", metric=plain.view_distance)
@@ -50,12 +59,17 @@ def cases():
     )
 
 
-def search(values, queries=None):
-    metric, rows = prepared(values)
+def search(values, queries=None, metric="euclidean"):
+    metric, rows = prepared(values, metric)
     own = queries is None
     return nearest(
         Index(metric, rows), rows if own else Rows(queries), K, Context(), own=own
     ).distances
+
+
+def _ball_tree(places):
+    model = NearestNeighbors(n_neighbors=K, algorithm="ball_tree", metric="haversine", n_jobs=-1)
+    return EARTH_RADIUS * model.fit(np.radians(places)).kneighbors()[0]
 
 
 def _vote(known, classes, queries):

@@ -27,7 +27,11 @@ def run_requests() -> None:
 def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     wide = np.random.default_rng(0).random((40, VIEW_LINEAR_FROM))
     narrow, classes = wide[:, :3], (wide[:, 0] > 0.5).tolist()
-    tables = {"flags": narrow.round(), "distances": np.abs(wide[:, :1] - wide[:, 0])}
+    tables = {
+        "flags": narrow.round(),
+        "degrees": narrow[:, :2],
+        "distances": np.abs(wide[:, :1] - wide[:, 0]),
+    }
     for name, metric in METRICS.items():
         yield "distances", tables.get(metric.laws.encoding, narrow), {"metric": name}
     yield "distances", wide, {"metric": "view", "form": "condensed"}

@@ -75,6 +75,11 @@ class BaseMetric(ABC, Generic[Chosen]):
         return len(self.layout.names)
 
     @property
+    def unit(self) -> float:
+        """A Euclidean length of 1 between prepared rows, in the units of a `threshold`."""
+        return 1.0
+
+    @property
     def monotone(self) -> bool:
         """Whether no row in a box is nearer than the box's closest point, as an index needs."""
         return True

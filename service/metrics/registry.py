@@ -12,8 +12,10 @@ from service.core.errors import UnusableError
 from service.core.layout import Layout
 from service.metrics.angular import Angular
 from service.metrics.base import Compact, Encoded, Metric, Prepared, Statistics
+from service.metrics.dtw import DTW
 from service.metrics.finite import check_finite
 from service.metrics.gower import Gower
+from service.metrics.haversine import Haversine
 from service.metrics.laflin import Laflin
 from service.metrics.mahalanobis import Mahalanobis
 from service.metrics.matching import Matching
@@ -48,6 +50,10 @@ def build_metric(options: metrics.MetricOptions, layout: Layout, statistics: Sta
             return Gower(options, layout, statistics)
         case metrics.Laflin():
             return Laflin(options, layout, statistics, build_metric)
+        case metrics.Haversine():
+            return Haversine(options, layout, statistics)
+        case metrics.DTW():
+            return DTW(options, layout, statistics)
         case metrics.Precomputed():
             return Precomputed(options, layout, statistics)
         case _:

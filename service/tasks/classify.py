@@ -41,7 +41,7 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
     if (target := table.target) is None:
         raise UnusableError("`target` is missing: name the column that holds the known classes.")
     space = FeatureSpace.fit(
-        table, options, metric_for_learning(options), context, standardize=True
+        table, options, metric_for_learning(options, table), context, standardize=True
     )
     query = None if raw is None else space.encoder.read(raw, options, context)
     answered, labelled = table if query is None else query, int((target.codes >= 0).sum())

@@ -46,7 +46,7 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
     if options.kind == "clustering":
         labels = _with_noise(labels, target)
         if table.features or target is None:
-            metric = metric_for_learning(options)
+            metric = metric_for_learning(options, table)
             space = FeatureSpace.fit(table, options, metric, context, standardize=True)
 
     def run() -> Outcome:

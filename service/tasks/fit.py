@@ -69,13 +69,13 @@ def plan_fit(
     if isinstance(given, AutoAlgorithm) and (k or 0) > _MOST_JUDGED:
         given = KMeans(k=k)
     if not isinstance(given, AutoAlgorithm) and not _lacks_k(given):
-        space = _fitting_space(table, options, metric_for_learning(options), given, context)
+        space = _fitting_space(table, options, metric_for_learning(options, table), given, context)
         registry.check_k(k, space.points)
         return fit_cost(given, space), lambda context: Fitted(
             space, fit_settled(space, given, context)
         )
 
-    metrics = [metric_for_learning(options)]
+    metrics = [metric_for_learning(options, table)]
     if (
         isinstance(given, AutoAlgorithm)
         and isinstance(options.metric, AutoMetric)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from schemas.metrics import AutoMetric, Euclidean, Gower, MetricOptions, Precomputed
+from schemas.metrics import AutoMetric, Euclidean, Gower, Haversine, MetricOptions, Precomputed
 from schemas.options import MeasureOptions, TableOptions
 from schemas.tables import EncodeOptions
 from service.core.arrays import Flags, Ints
@@ -15,6 +15,7 @@ from service.core.errors import UnusableError
 from service.geometry.points import Points, distinct
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
+from service.metrics.haversine import are_places
 from service.metrics.registry import fit_metric, prepare_rows
 from service.tables.features.encoder import Encoder
 from service.tables.raw_table import RawTable
@@ -113,16 +114,27 @@ def read_table(raw: RawTable, options: TableOptions, context: Context, **more: A
     return build_table(raw, options, context, matrix=matrix, **more)
 
 
-def metric_for_learning(options: MeasureOptions) -> MetricOptions:
+def metric_for_learning(options: MeasureOptions, table: Table) -> MetricOptions:
     """What `metric=auto` means when clustering or classifying."""
-    return Euclidean() if isinstance(options.metric, AutoMetric) else options.metric
+    if not isinstance(options.metric, AutoMetric):
+        return options.metric
+    # Whoever scales or weighs the coordinates takes them as flat.
+    as_typed = options.scale in (None, "auto", "none") and not (
+        options.weights or options.transform
+    )
+    features = table.features
+    if as_typed and all(column.type == "numeric" for column in features):
+        names, columns = [own.name for own in features], [own.values for own in features]
+        if are_places(names, columns):
+            return Haversine()
+    return Euclidean()
 
 
 def measuring_space(raw: RawTable, options: MeasureOptions, context: Context) -> FeatureSpace:
     """The space of the operations that return distances, which stay in the user's own units."""
     table = read_table(raw, options, context)
     mixed = isinstance(options.metric, AutoMetric) and table.is_mixed
-    metric = Gower() if mixed else metric_for_learning(options)
+    metric = Gower() if mixed else metric_for_learning(options, table)
     return FeatureSpace.fit(table, options, metric, context, standardize=False)
 
 

@@ -27,9 +27,11 @@ def test_declared_laws(name, seed, columns):
     if laws.euclidean_space:
         plain = cdist(rows.whole(), rows.whole())
         expected = plain**2 / 2 if laws.center == "direction" else plain
+        if name == "haversine":
+            expected = 2 * np.arcsin(plain / 2) * metric.unit
         np.testing.assert_allclose(d, expected, atol=1e-12)
-    if laws.coordinates and laws.encoding != "flags":
-        factor = 8 if laws.scale_dependent else 1
+    if laws.coordinates and laws.encoding not in ("flags", "degrees"):
+        factor = 8 if laws.scale_dependent or name == "dtw" else 1
         np.testing.assert_allclose(matrix_of(name, values * 8, **options), d * factor, atol=1e-9)
 
 

@@ -56,7 +56,9 @@ def test_a_contour_map_holds_the_other_columns_at_their_median(post):
 
 @pytest.mark.parametrize("data", [[[0], [1]], [[1, 1]] * 3, [[0, 1], [1, 0], [1, None]]])
 def test_every_metric_copes_with_tiny_tables(post, data):
-    found = post("diagnose", data=data, metrics=[name for name in METRICS if name != "precomputed"])
+    found = post(
+        "diagnose", data=data, metrics=sorted(METRICS.keys() - {"precomputed", "haversine"})
+    )
     assert all(own["spectral_radius"] >= 0 for own in found["metrics"])
 
 

@@ -46,4 +46,6 @@ def _hierarchy(points: Points, rule: str, context: Context) -> Floats:
         tree = ward.merge_all(points.rows.whole(), points.weights, context)
     else:
         tree = nn_chain.merge_all(points.euclidean() if rule == "ward" else points, rule, context)
+    if rule == "ward":
+        tree = tree._replace(lengths=tree.lengths * points.metric.unit)
     return linkage(tree, len(points))

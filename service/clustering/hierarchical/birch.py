@@ -48,14 +48,15 @@ def cost(options: Birch, metric: Metric, rows: int) -> Cost:
 def fit(points: Points, options: Birch, context: Context) -> Clustering:
     """Without `k`, the subclusters are the clusters."""
     threshold, inner = options.threshold or _default_threshold(points, context), context.unmetered()
+    unit = points.metric.unit
     for _ in range(_MOST_HALVINGS):
-        means = _summarize(points, threshold, inner)
+        means = _summarize(points, threshold / unit, inner)
         owners = Anchors(np.arange(len(means)), Rows(means)).bind(points.metric)(points.rows, inner)
         weights = np.bincount(owners, points.weights, len(means)).astype(np.float64)
         held = weights > 0
         if held.sum() >= (options.k or 1):
             break
-        threshold = min(threshold / 2, float(np.ptp(points.rows.whole(), axis=0).max()))
+        threshold = min(threshold / 2, unit * float(np.ptp(points.rows.whole(), axis=0).max()))
     else:
         raise UnusableError(
             f"The rows are too close together to form k={options.k} subclusters. "
@@ -79,7 +80,7 @@ def fit(points: Points, options: Birch, context: Context) -> Clustering:
 def _default_threshold(points: Points, context: Context) -> float:
     sample = points.take(points.sample(_SAMPLE_ROWS, context.rng())).euclidean()
     gaps = sample.neighbors(1, context.unmetered()).distances
-    return (_GAP_SHARE * float(np.median(gaps)) if gaps.size else 0) or 1.0
+    return (_GAP_SHARE * points.metric.unit * float(np.median(gaps)) if gaps.size else 0) or 1.0
 
 
 def _summarize(points: Points, threshold: float, context: Context) -> Floats:

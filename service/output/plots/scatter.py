@@ -12,6 +12,7 @@ from service.clustering.labellers import NOISE
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.phrases import counted
+from service.metrics.haversine import Haversine, without_jump
 from service.output.plots import palette
 from service.output.plots.canvas import DRAWABLE, label, new_figure
 from service.output.plots.projection import project
@@ -38,7 +39,9 @@ def draw(fitted: Fitted, context: Context) -> Figure:
         sample_note(len(rows), len(labels)),
     )
     axes: Any = figure.add_subplot(projection="3d" if own_axes and len(columns) == 3 else None)
-    if own_axes:
+    if own_axes and isinstance(space.metric, Haversine):
+        points = _map(axes, *(columns[at] for at in space.metric.axes))[rows]
+    elif own_axes:
         _name_axes(axes, columns)
         points = _own_points(columns, rows, labels, context)
     else:
@@ -58,6 +61,18 @@ def _is_axis(column: Column) -> bool:
     """False with a gap, as such a row would have no place."""
     size = np.abs(column.values).max()
     return bool(size == 0 or 1 / DRAWABLE < size < DRAWABLE)
+
+
+def _map(axes: Axes, latitude: Column, longitude: Column) -> Floats:
+    """North up, to scale at the middle latitude, and unbroken at the date line."""
+    _name_axes(axes, [longitude, latitude])
+    east, north = without_jump(longitude.values), latitude.values
+    if east is not longitude.values:
+        west = 0 if longitude.values.max() > 180 else -180
+        axes.xaxis.set_major_formatter(lambda value, _: f"{(value - west) % 360 + west:g}")
+    middle = np.radians(np.clip((north.min() + north.max()) / 2, -80, 80))
+    axes.set_aspect(1 / np.cos(middle), adjustable="datalim")
+    return np.column_stack([east, north])
 
 
 def _own_points(columns: list[Column], rows: Ints, labels: Ints, context: Context) -> Floats:

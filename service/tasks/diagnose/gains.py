@@ -26,7 +26,7 @@ def gains(space: FeatureSpace, rows: Ints, context: Context) -> list[Gain] | Non
     metric, options, quiet = space.metric, space.metric.options, context.quiet().unmetered()
     laws, names = metric.laws, metric.layout.names
     is_norm = laws.triangle and (laws.scale_dependent or laws.euclidean_space)
-    if not is_norm or (isinstance(options, View) and options.planes):
+    if not is_norm or laws.encoding != "numeric" or (isinstance(options, View) and options.planes):
         return None
     values, width = space.encoder.encode(space.table, quiet), len(names)
     differences = _differences(values[rows], context)

@@ -89,8 +89,10 @@ def test_works_under_every_metric(post, metric):
     values = np.repeat(np.eye(3), 10, axis=1)[classes]
     if metric in ("hamming", "jaccard"):
         values = np.abs(values - (rng.random(values.shape) < 0.08))
-    elif metric == "mahalanobis":
+    elif metric in ("mahalanobis", "haversine"):
         values = values[:, [0, 10]] + rng.normal(0, 0.05, (90, 2))
+    elif metric == "dtw":
+        values = classes[:, None] + rng.normal(0, 0.05, values.shape)
     else:
         values = 1 + values + rng.normal(0, 0.05, values.shape)
     values = matrix_of("euclidean", values) if metric == "precomputed" else values

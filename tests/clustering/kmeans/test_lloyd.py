@@ -33,6 +33,8 @@ def test_the_result_is_a_fixed_point_with_the_stated_objective(name):
     distances = cross_matrix(points.metric, points.rows, Rows(found), Context())
     own = distances[np.arange(len(points)), fit.labels]
     np.testing.assert_allclose(own, distances.min(axis=1), atol=1e-12)
+    if name == "haversine":
+        own = 1 - np.cos(own / points.metric.unit)
     assert fit.objective == pytest.approx(own ** (2 if rule == "mean" else 1) @ points.weights)
 
 

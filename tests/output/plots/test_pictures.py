@@ -159,6 +159,7 @@ def test_awkward_tables_get_a_picture_or_a_refusal(client, case):
 def test_every_plot_under_every_metric_and_algorithm(client, blobs, choice):
     rows = np.array(blobs["data"])
     special = {"jaccard": 1 * (rows > 1), "precomputed": np.abs(rows[:, None] - rows).sum(axis=2)}
+    special["haversine"] = rows[:, :2]
     body = blobs | choice | {"data": special.get(choice.get("metric"), rows).tolist()}
     if "k" in ALGORITHMS[choice["algorithm"]].model_fields:
         body["k"] = 3
