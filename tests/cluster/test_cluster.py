@@ -12,7 +12,17 @@ import pytest
 
 from benchmarks.processes import Api, Process, free_port, wait_for
 from service.storage.store import Store
-from tests.execution.support import ASYNC, KMEANS, RIGGED, ROWS, Rig, listening, result, settled
+from tests.execution.support import (
+    ASYNC,
+    KMEANS,
+    RIGGED,
+    ROWS,
+    Rig,
+    bearer,
+    listening,
+    result,
+    settled,
+)
 
 pytestmark = pytest.mark.cluster
 
@@ -193,3 +203,17 @@ def test_a_job_survives_postgresql(cluster, postgres, s3, credentials, tmp_path)
     cluster.second.ready()
     for job in (ends_meanwhile, ends_later.open()):
         assert result(cluster.second.http, job.id).json()["labels"] == cluster.labels
+
+
+def test_a_keys_jobs_on_both_replicas_leave_room_for_another_key(cluster, tmp_path):
+    env = cluster.first.env | {"NEARKIN_API_KEYS": "greedy,other"}
+    with Api(tmp_path, env, RIGGED) as first, Api(tmp_path, env, RIGGED) as second:
+        replicas = [first.ready().http, second.ready().http]
+        jobs = [Rig(tmp_path).submit(replicas[turn % 2], "greedy") for turn in range(8)]
+        wait_for(lambda: sum(bool(job.noted("started")) for job in jobs) == 2)
+        for http in replicas:
+            answer = http.post(**Rig(tmp_path).open().request, headers=bearer("other"))
+            assert answer.json()["labels"] == cluster.labels
+        first.http.headers.update(bearer("greedy"))
+        for job in [job.open() for job in jobs]:
+            result(first.http, job.id)

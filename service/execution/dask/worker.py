@@ -5,7 +5,7 @@ Failures are returned, not raised: Dask would log their text, which may quote a 
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -75,10 +75,12 @@ class _Supervisor(WorkerPlugin):
 
     def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
         """Left to itself, Dask lets a task that nobody wants run to its end."""
-        if finish == "cancelled" and key in self._running:
+        if finish == "released" and key in self._running:
             self._running[key].cancel()
 
     async def run(self, key: str, task: Compute | Part) -> object:
+        if self._worker.state.tasks[key].state == "cancelled":  # Just before it began.
+            return None
         work = self._running[key] = asyncio.create_task(self._compute(task))
         try:
             await asyncio.wait([work])
@@ -102,12 +104,8 @@ class _Supervisor(WorkerPlugin):
             if self._is_remote:
                 with suppress(BusyError):
                     tasks = await self._tasks_by_worker()
-                    run.neighbours = sum(tasks[each] != () for each in tasks if _is_near(each))
+                    run.neighbours = sum(bool(tasks[each]) for each in tasks if self._is_near(each))
                     run.workers = len(tasks) if isinstance(task, Compute) else 1
-
-        def _is_near(address: str) -> bool:
-            here = self._worker.address
-            return address != here and get_address_host(address) == get_address_host(here)
 
         async def keep_reporting() -> NoReturn:
             while True:
@@ -163,9 +161,12 @@ class _Supervisor(WorkerPlugin):
                 future.release()
         return answers
 
-    async def _tasks_by_worker(self) -> dict[str, tuple[str, ...]]:
+    def _is_near(self, address: str) -> bool:
+        here = self._worker.address
+        return address != here and get_address_host(address) == get_address_host(here)
+
+    async def _tasks_by_worker(self) -> dict[str, Sequence[str]]:
         try:
-            tasks = await self._client.processing()
+            return dict(await self._client.processing())
         except (OSError, RuntimeError) as error:
             raise BusyError(_LOST) from error
-        return {address: tuple(keys) for address, keys in tasks.items()}
