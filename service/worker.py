@@ -18,11 +18,12 @@ from schemas.operations.neighbors import NeighborsOptions
 from schemas.operations.predict import PredictOptions
 from schemas.operations.significance import SignificanceOptions
 from schemas.options import Options
+from schemas.resources import Resource
 from schemas.results import ModelLink
 from service.core.context import Context, Host
 from service.core.cost import Cost
-from service.core.messages import STORE_DATASET, Reply, Submission
-from service.intake.request import parse, parse_dataset
+from service.core.messages import IMPORT_MODEL, STORE_DATASET, Reply, Submission
+from service.intake.request import parse, parse_dataset, parse_model
 from service.output import formats
 from service.storage.library import Library
 from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
@@ -40,6 +41,8 @@ class Work:
 def plan(submission: Submission, library: Library, limits: Limits, host: Host) -> Work:
     if submission.operation == STORE_DATASET:
         return _plan_storing(submission, library, limits)
+    if submission.operation == IMPORT_MODEL:
+        return _plan_import(submission, library, Context(limits=limits, host=host))
     options, inputs = parse(submission, library, limits)
     owner = submission.owner  # Not the submission, whose body can then be freed.
     context = Context(seed=options.seed, limits=limits, host=host)
@@ -51,7 +54,7 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
         outcome = task.run()
         context.checkpoint()
         if outcome.model is not None:
-            link = ModelLink(id=library.save_model(owner, outcome.model))
+            link = ModelLink(id=library.save_model(owner, outcome.model).id)
             outcome = replace(outcome, result=outcome.result.model_copy(update={"model": link}))
         return formats.render(outcome, options, inputs.format, context)
 
@@ -60,13 +63,17 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
 
 def _plan_storing(submission: Submission, library: Library, limits: Limits) -> Work:
     table, owner = parse_dataset(submission, limits), submission.owner
+    return Work(Cost(), lambda: _created(library.save_dataset(owner, table), "datasets"))
 
-    def store() -> Reply:
-        info = library.save_dataset(owner, table)
-        location = ("Location", f"/v1/datasets/{info.id}")
-        return Reply(info.model_dump_json().encode(), "application/json", (location,))
 
-    return Work(Cost(), store)
+def _plan_import(submission: Submission, library: Library, context: Context) -> Work:
+    model, owner = parse_model(submission, context), submission.owner
+    return Work(Cost(), lambda: _created(library.save_model(owner, model), "models"))
+
+
+def _created(info: Resource, folder: str) -> Reply:
+    location = ("Location", f"/v1/{folder}/{info.id}")
+    return Reply(info.model_dump_json().encode(), "application/json", (location,))
 
 
 def plan_task(inputs: Inputs, options: Options, context: Context) -> Plan:

@@ -9,6 +9,8 @@ MODEL_HEADER = "Nearkin-Model"
 WARNINGS_HEADER = "Nearkin-Warnings"
 STORE_DATASET = "datasets"
 """The operation that stores its table."""
+IMPORT_MODEL = "models"
+"""The operation that stores a model file."""
 
 
 @dataclass(frozen=True)

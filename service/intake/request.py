@@ -7,6 +7,8 @@ from schemas.limits import Limits
 from schemas.options import Options
 from schemas.registry import OPERATIONS
 from schemas.tables import ReadOptions
+from service.core.context import Context
+from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.core.messages import Submission
 from service.intake.bodies import gunzip
@@ -14,8 +16,11 @@ from service.intake.multipart import split_form
 from service.intake.negotiation import choose_format
 from service.intake.sources import assign, read_all, unpack
 from service.intake.validation import validate
+from service.storage import model_file
 from service.storage.library import Library
 from service.tables.raw_table import RawTable
+from service.tasks.model import Model
+from service.tasks.model_import import read_model
 from service.tasks.plan import Inputs
 
 
@@ -46,6 +51,18 @@ def parse_dataset(submission: Submission, limits: Limits) -> RawTable:
     options = validate(ReadOptions, given)
     named, _ = assign(sources, ("data",))
     return Inputs(read_all(named, options, limits, refuse_stored)).data
+
+
+def parse_model(submission: Submission, context: Context) -> Model:
+    """The model file that is the body, or a form's only file."""
+    limits = context.limits
+    submission = split_form(submission, limits)
+    files = [upload for upload in (submission.body, *submission.files) if upload]
+    if len(files) != 1 or submission.params:
+        raise UnusableError("Send one model file as the body, without options.")
+    content = gunzip(files[0].content, limits)
+    Cost(memory=5 * len(content), remedy="Import a smaller model").check(limits)
+    return read_model(*model_file.unpack(content), context)
 
 
 def fingerprint(submission: Submission, limits: Limits) -> str:

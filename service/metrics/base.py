@@ -11,6 +11,7 @@ from schemas.metrics import Laws, MetricOptions
 from service.core.arrays import Flags, Floats, Ints, Singles
 from service.core.context import Context
 from service.core.layout import Layout
+from service.core.untrusted import UntrustedArrays
 from service.numerics.singles import SingleRows
 from service.simd.kernel import Kernel, Tiles, pack, pack_chosen
 
@@ -93,6 +94,13 @@ class BaseMetric(ABC, Generic[Chosen]):
     def pair_seconds(self) -> float:
         """A rough time for one pair of rows on one core."""
         return 1e-9 + 1e-10 * len(self.layout.names)
+
+    def check_statistics(self, statistics: UntrustedArrays) -> None:
+        """For an imported model: take each array that `learn` gives, in the form that it has."""
+
+    def columns_with_gaps(self, width: int) -> Flags:
+        """Which of the prepared columns may hold NaN in a fitted row."""
+        return np.zeros(width, dtype=np.bool_)
 
     def categorical(self, width: int) -> Flags:
         """Which of the prepared columns hold codes, and so have a mode but no median."""

@@ -1,5 +1,6 @@
 """Gower: the weighted mean difference over the columns that a pair of rows can use."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from schemas import metrics
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
+from service.core.untrusted import UntrustedArrays
 from service.metrics.base import BaseMetric, Statistics
 from service.metrics.mixed_columns import (
     ASYMMETRIC,
@@ -57,6 +59,15 @@ class Gower(BaseMetric[metrics.Gower | metrics.Hamming | metrics.Jaccard]):
         # A new row's number can differ by more than 1, and then a mismatch lowers the mean.
         mixes = {NUMBER, ASYMMETRIC} <= set(self._kinds)
         return not mixes and not self.statistics["gaps"].any()
+
+    def check_statistics(self, statistics: UntrustedArrays) -> None:
+        shape = self._kinds.shape
+        statistics.take("low", shape)
+        statistics.take("range", shape, low=math.ulp(0), high=np.inf)
+        statistics.take("gaps", shape, low=0, high=1)
+
+    def columns_with_gaps(self, width: int) -> Flags:
+        return self.statistics["gaps"][self._order] > 0
 
     def categorical(self, width: int) -> Flags:
         return np.not_equal(self._kinds[self._order], NUMBER)

@@ -16,6 +16,7 @@ from service.core.arrays import Floats
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.core.phrases import listed, quoted
+from service.core.untrusted import UntrustedArrays, require
 from service.metrics.base import BaseMetric, Statistics
 from service.simd.kernel import Kernel, bind, emit
 from service.simd.lanes import Pointer, bits, fill, least_of, smaller, sqrt, where
@@ -92,6 +93,9 @@ class Haversine(BaseMetric[metrics.Haversine]):
         if (self.layout.weights != 1).any():
             raise UnusableError("metric=haversine measures in kilometres. Drop `weights`.")
         return {}
+
+    def check_statistics(self, statistics: UntrustedArrays) -> None:
+        require(self.layout.kinds == ("numeric", "numeric"), "its features are not places")
 
     def prepare(self, values: Floats, context: Context) -> Floats:
         for at, (low, high), axis in zip(

@@ -4,6 +4,7 @@ Numbers go through another metric's kernel and a Gaussian; each type of category
 A prepared row is those parts side by side.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from schemas import metrics
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
 from service.core.layout import Layout
+from service.core.untrusted import UntrustedArrays
 from service.metrics.base import BaseMetric, Metric, Statistics
 from service.metrics.gower import Gower
 from service.metrics.mixed_columns import BLOCK_HEADER, compare_columns, weighted_mean
@@ -104,6 +106,24 @@ class Laflin(BaseMetric[metrics.Laflin]):
     @property
     def pair_seconds(self) -> float:
         return 5e-9 + sum(part.pair_seconds for _, part in self._parts.values())
+
+    def check_statistics(self, statistics: UntrustedArrays) -> None:
+        for kind, (columns, part) in self._parts.items():
+            part.check_statistics(statistics.under(kind))
+            if kind == "numeric":
+                statistics.take("mean", columns.shape)
+                statistics.take("deviation", columns.shape, low=math.ulp(0), high=np.inf)
+                statistics.take("sigma", (1,), low=math.ulp(0))
+                width = part.prepare(np.zeros((1, len(columns))), Context()).shape[1]
+                statistics.take("width", (1,), low=width, high=width)
+
+    def columns_with_gaps(self, width: int) -> Flags:
+        return np.concatenate(
+            [
+                part.columns_with_gaps(self._numbers if kind == "numeric" else len(columns))
+                for kind, (columns, part) in self._parts.items()
+            ]
+        )
 
     def categorical(self, width: int) -> Flags:
         return np.arange(width) >= self._numbers

@@ -7,6 +7,7 @@ from service.core.arrays import Floats
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
+from service.core.untrusted import UntrustedArrays, require
 from service.metrics.base import BaseMetric, Statistics
 from service.metrics.minkowski import euclidean
 from service.numerics.ordering import canonical_order
@@ -44,6 +45,11 @@ class Mahalanobis(BaseMetric[metrics.Mahalanobis]):
         whitening = axes[kept].T / deviations[kept] / (reach * spread)[:, None]
         whitening = whitening if kept.any() else np.zeros((m, 1))
         return {"mean": mean, "whitening": np.ascontiguousarray(whitening)}
+
+    def check_statistics(self, statistics: UntrustedArrays) -> None:
+        m = len(self.layout.names)
+        statistics.take("mean", (m,))
+        require(statistics.take("whitening", (m, None)).size, "its whitening has no axis")
 
     def prepare(self, values: Floats, context: Context) -> Floats:
         return _whiten(values, self.statistics["mean"], self.statistics["whitening"])

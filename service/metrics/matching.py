@@ -7,6 +7,7 @@ import numpy as np
 from schemas import metrics
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
+from service.core.untrusted import UntrustedArrays
 from service.metrics.base import Statistics
 from service.metrics.gower import Gower
 from service.metrics.mixed_columns import ASYMMETRIC, CATEGORY
@@ -30,6 +31,9 @@ class Matching(Gower):
     def learn(self, values: Floats, context: Context) -> Statistics:
         """Codes need no ranges, and their gaps have been filled."""
         return {"gaps": np.zeros(values.shape[1])}
+
+    def check_statistics(self, statistics: UntrustedArrays) -> None:
+        statistics.take("gaps", self._kinds.shape, low=0, high=0)
 
     def prepare(self, values: Floats, context: Context) -> Floats:
         return values if self.layout.weights.all() else np.take(values, self._order, axis=1)

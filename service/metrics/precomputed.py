@@ -12,6 +12,7 @@ from schemas import metrics
 from service.core.arrays import Flags, Floats
 from service.core.context import Context
 from service.core.errors import UnusableError
+from service.core.untrusted import UntrustedArrays, require
 from service.metrics.base import BaseMetric
 from service.numerics.ordering import canonical_order, distinct_rows
 from service.simd.kernel import Kernel, bind, emit
@@ -41,6 +42,10 @@ class Precomputed(BaseMetric[metrics.Precomputed]):
         rows = fitted.prepare(values, context)
         rows[:, 0] = np.argsort(ranking)[positions]
         return fitted, rows
+
+    def check_statistics(self, statistics: UntrustedArrays) -> None:
+        columns = statistics.take("columns", (None,), low=0, high=len(self.layout.names) - 1)
+        require(len(columns), "its matrix has no columns")
 
     def prepare(self, values: Floats, context: Context) -> Floats:
         _refuse(values < 0, values, "must not be negative")

@@ -59,7 +59,7 @@ class Library(Resources):
             _, (parquet,) = self.store.read(key)
         return RawTable.from_parquet(parquet)
 
-    def save_model(self, owner: str, model: Model) -> str:
+    def save_model(self, owner: str, model: Model) -> ModelInfo:
         spec, arrays = model.spec, io.BytesIO()
         np.savez(arrays, allow_pickle=False, **model.arrays)
         info = ModelInfo(
@@ -71,7 +71,7 @@ class Library(Resources):
             used=spec.used,
         )
         self._save(owner, info, [spec.model_dump_json().encode(), arrays.getvalue()], self._limits)
-        return info.id
+        return info
 
     def load_model(self, owner: str, id: str) -> Model:
         # Models never change, so the cache needs only to know that this one still exists.

@@ -8,6 +8,7 @@ from typing import TypeVar
 from schemas.limits import Limits
 from schemas.resources import DatasetInfo, ModelInfo, Page, Paging
 from service.core.errors import ConflictError, NotFoundError, StorageFullError
+from service.storage import model_file
 from service.storage.accounts import digest, visible_owners
 from service.storage.store import Entry, Store
 
@@ -38,6 +39,11 @@ class Resources:
     def delete(self, kind: type[Info], owner: str, id: str) -> None:
         with self._located(kind, owner, id) as key:
             self.store.delete(key)
+
+    def export_model(self, owner: str, id: str) -> bytes:
+        with self._located(ModelInfo, owner, id) as key:
+            _, (spec, arrays) = self.store.read(key)
+        return model_file.pack(spec, arrays)
 
     def check_quota(self, owner: str, more: int, limits: Limits, replacing: str = "") -> None:
         """Refuse `more` bytes if the owner's datasets and models leave no room for them."""
