@@ -8,6 +8,8 @@ from schemas.warnings import ResultWarning
 
 
 class Result(Schema):
+    operation: str
+    """Which operation answered. It tells the results of jobs apart."""
     used: dict[str, Any]
     """Every option as resolved. Sent back, they give the same result."""
     rows: int

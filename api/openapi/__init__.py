@@ -3,7 +3,7 @@
 FastAPI describes the resource routes. The operations are described here from the registry
 (`operations`), since their options are flat and arrive in three ways. Errors and the key are then
 added to both alike. Two kinds of reader shape the document: Swagger UI and generated clients send
-every documented default, so an option that only some metrics or algorithms take has none.
+every documented default, so options state theirs only in words.
 """
 
 from typing import Any
@@ -36,6 +36,7 @@ _TAGS = {
     "datasets": "Upload a table once and refer to it by id.",
     "models": "Clusterings and classifiers kept by `save=true`.",
     "jobs": "Operations started with `Prefer: respond-async`.",
+    "files": "The operations again, for generated clients that want CSV, npy or a picture.",
     "service": "The catalogue, probes and monitoring.",
 }
 
@@ -68,7 +69,12 @@ def build(app: FastAPI) -> dict[str, Any]:
     paths["/v1/jobs/{id}/result"]["get"]["responses"]["200"] = operations.any_answer()
     paths["/v1/datasets"]["post"] |= requests.describe("dataset")
     own = {path_of(name): {"post": operations.describe(name, job)} for name in OPERATIONS}
-    document["paths"] = own | paths
+    paths["/v1/jobs/{id}/result/file"]["get"]["responses"]["200"] = operations.file_answer()
+    files = {
+        f"{path_of(name)}/file": {"post": operations.describe_file(name, job)}
+        for name in OPERATIONS
+    }
+    document["paths"] = own | paths | files
     for path, methods in document["paths"].items():
         for method, endpoint in methods.items():
             _add_errors(path, method, endpoint)
@@ -78,6 +84,7 @@ def build(app: FastAPI) -> dict[str, Any]:
         [(model, "serialization") for model in models], ref_template=requests.REFERENCE
     )
     schemas = components["schemas"] | results["$defs"] | requests.components()
+    schemas["OperationResult"] = operations.any_result()
     # FastAPI's own 422 is never sent.
     components["schemas"] = {
         name: schemas[name] for name in sorted(schemas) if not name.endswith("ValidationError")
@@ -97,7 +104,7 @@ def _add_errors(path: str, method: str, endpoint: dict[str, Any]) -> None:
     if "{id}" in path:
         statuses.add("404")
     # A failed job's result is the problem that the operation would have answered with.
-    if method == "post" or path.endswith("/result"):
+    if method == "post" or "/result" in path:
         statuses |= _ERRORS.keys()
     for status in sorted(statuses):
         endpoint["responses"][status] = {"$ref": f"#/components/responses/Problem{status}"}

@@ -40,9 +40,36 @@ def describe(name: str, job: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def describe_file(name: str, job: dict[str, Any]) -> dict[str, Any]:
+    """The same operation for generated clients, which decode every answer of a path alike."""
+    endpoint = describe(name, job)
+    for parameter in endpoint["parameters"]:
+        parameter["required"] = parameter["name"] in ("id", "format")
+    return endpoint | {
+        "operationId": f"{name}_file",
+        "tags": ["files"],
+        "summary": f"{endpoint['summary']}, answered as bytes",
+        "responses": endpoint["responses"] | {"200": file_answer()},
+    }
+
+
+def file_answer() -> dict[str, Any]:
+    return _answer((), {}) | {"content": {"application/octet-stream": {"schema": requests.BINARY}}}
+
+
 def any_answer() -> dict[str, Any]:
-    """The result of a job, which may be any operation's."""
-    return _answer(MEDIA_TYPES, {"type": "object", "title": "JobResult"})
+    """The result of a job, which may be any operation's, or what it stored."""
+    stored = [requests.reference(model) for model in ("ModelInfo", "DatasetInfo")]
+    return _answer(MEDIA_TYPES, {"anyOf": [requests.reference("OperationResult"), *stored]})
+
+
+def any_result() -> JsonSchema:
+    results = {name: requests.reference(own.result.__name__) for name, own in OPERATIONS.items()}
+    mapping = {name: reference["$ref"] for name, reference in results.items()}
+    return {
+        "oneOf": list(results.values()),
+        "discriminator": {"propertyName": "operation", "mapping": mapping},
+    }
 
 
 def _answer(formats: Iterable[Format], result: JsonSchema) -> dict[str, Any]:

@@ -74,7 +74,8 @@ def components() -> dict[str, JsonSchema]:
     files = {"type": "array", "items": BINARY}
     bodies = {}
     for name in (*OPERATIONS, "dataset"):
-        bodies[f"{name.title()}Request"] = _closed(**_tables(name, table, by_name), **_fields(name))
+        options = {option: _without_default(own) for option, own in _fields(name).items()}
+        bodies[f"{name.title()}Request"] = _closed(**_tables(name, table, by_name), **options)
         # Files only: Swagger UI would fill every other field with a made-up value.
         bodies[f"{name.title()}Upload"] = {
             "type": "object",
@@ -98,6 +99,11 @@ def components() -> dict[str, JsonSchema]:
         | {"required": ["columns", "rows"]},
         "StoredTable": _closed(dataset={"type": "string"}) | {"required": ["dataset"]},
     }
+
+
+def _without_default(schema: JsonSchema) -> JsonSchema:
+    rest = {key: value for key, value in schema.items() if key != "default"}
+    return rest | {"description": describe_option(schema)}
 
 
 def _closed(**properties: JsonSchema) -> JsonSchema:

@@ -83,6 +83,7 @@ async def get_job(request: Request, id: str) -> Job:
     return await _jobs(request).get(owner(request), id)
 
 
+@router.get("/{id}/result/file", summary="The job's answer as bytes", name="get_job_result_file")
 @router.get("/{id}/result", summary="What the job's request would have answered")
 async def get_job_result(request: Request, id: str) -> Response:
     return to_response(request, await _jobs(request).result(owner(request), id))

@@ -12,7 +12,7 @@ def path_of(operation: str) -> str:
     return "/v1/models/{id}/predict" if operation == "predict" else f"/v1/{operation}"
 
 
-def _route(operation: str) -> Route:
+def _route(operation: str, suffix: str) -> Route:
     async def submit(request: Request) -> Response:
         # For the log and the metrics. FastAPI notes only routes of its own kind.
         request.scope["route"] = route
@@ -20,8 +20,9 @@ def _route(operation: str) -> Route:
         return await respond(request, await read_submission(request, operation, model_id=model_id))
 
     # A plain Starlette route: FastAPI's would look for dependencies on every call.
-    route = Route(path_of(operation), submit, methods=["POST"], name=operation)
+    route = Route(path_of(operation) + suffix, submit, methods=["POST"], name=operation)
     return route
 
 
-routes = [_route(operation) for operation in OPERATIONS]
+# `/file` differs only in the OpenAPI document, where its answer is bytes.
+routes = [_route(operation, suffix) for suffix in ("", "/file") for operation in OPERATIONS]

@@ -33,6 +33,7 @@ class ClassifyOptions(MeasureOptions):
 
 
 class ClassifyResult(Result):
+    operation: Literal["classify"] = "classify"
     predictions: CellArray
     """The class of each row of `query`; without it, of each row of `data` when held out."""
     classes: CellArray

@@ -38,6 +38,7 @@ class ClusterOptions(MeasureOptions):
 
 
 class ClusterResult(Result):
+    operation: Literal["cluster"] = "cluster"
     labels: IntArray
     """A cluster per input row, in input order. Clusters count from 0 by falling size; noise
     is -1."""

@@ -156,6 +156,7 @@ class Boundary(Schema):
 class CompareResult(Result):
     """With several datasets, `rows` is their total, and `columns` are under `datasets`."""
 
+    operation: Literal["compare"] = "compare"
     summary: str
     """The outcome in plain words."""
     datasets: list[ComparedDataset]

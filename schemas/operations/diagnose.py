@@ -1,6 +1,6 @@
 """`POST /v1/diagnose`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -51,4 +51,5 @@ class Diagnosis(Schema):
 
 
 class DiagnoseResult(Result):
+    operation: Literal["diagnose"] = "diagnose"
     metrics: list[Diagnosis]

@@ -27,5 +27,6 @@ class DistancesOptions(MeasureOptions):
 
 
 class DistancesResult(Result):
+    operation: Literal["distances"] = "distances"
     matrix: Annotated[Any, documented_as(list[list[float]] | list[float])]
     """A row per row of `query` (or of `data`), and a column per row of `data`."""

@@ -27,6 +27,7 @@ class EvaluateOptions(MeasureOptions):
 
 
 class EvaluateResult(Result):
+    operation: Literal["evaluate"] = "evaluate"
     scores: Scores
     per_class: dict[str, ClassScores] | None = None
     """With kind=classification: the scores of each class, by its name."""

@@ -1,5 +1,7 @@
 """`POST /v1/neighbors`."""
 
+from typing import Literal
+
 from schemas.base import Count, FloatMatrix, IntMatrix
 from schemas.options import MeasureOptions
 from schemas.results import Result
@@ -13,6 +15,7 @@ class NeighborsOptions(MeasureOptions):
 
 
 class NeighborsResult(Result):
+    operation: Literal["neighbors"] = "neighbors"
     indices: IntMatrix
     """For each row of `query` (or of `data`), its nearest rows of `data`, counted from 0."""
     distances: FloatMatrix

@@ -1,5 +1,7 @@
 """`POST /v1/models/{id}/predict`."""
 
+from typing import Literal
+
 from schemas.base import CellArray, FloatMatrix, IntArray
 from schemas.options import Options
 from schemas.results import Result
@@ -13,6 +15,7 @@ class PredictOptions(Options):
 
 
 class PredictResult(Result):
+    operation: Literal["predict"] = "predict"
     labels: IntArray | None = None
     """From a clustering: the cluster of each row, or -1 for noise."""
     predictions: CellArray | None = None

@@ -1,6 +1,6 @@
 """`POST /v1/significance`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -53,6 +53,7 @@ class Pair(Schema):
 
 
 class SignificanceResult(Result):
+    operation: Literal["significance"] = "significance"
     friedman: Friedman
     ranking: list[Rank]
     """Best first."""

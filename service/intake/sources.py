@@ -74,6 +74,9 @@ def unpack(
     }
     texts = [(name, text) for name, text in params if name not in (*tables, "dataset")]
     for name, value in convert(texts, fields, limits).items():
+        # Generated clients fill a body with defaults, which say nothing of what the caller wants.
+        if name in fields and options.get(name) == fields[name].get("default"):
+            options[name] = value
         if options.setdefault(name, value) != value:
             raise UnusableError(
                 f"`{name[:60]}` is {shown(options[name])} in the body and {shown(value)} in the "

@@ -1,4 +1,5 @@
 import re
+import time
 
 import jsonschema_rs
 import pytest
@@ -55,12 +56,39 @@ def test_examples_run_as_swagger_sends_them(client, document, model_id, name, me
     check(document, answer["schema"], response.json())
 
 
-def test_documented_defaults_suit_every_choice(document, post):
+def test_a_generated_client_finds_no_default_to_send(document):
     properties = document["components"]["schemas"]["ClusterRequest"]["properties"]
-    defaults = {name: schema.get("default") for name, schema in properties.items()}
-    chosen = {"data": [0, 1, 2, 10, 11, 12], "algorithm": "dbscan", "metric": "manhattan"}
-    assert post("cluster", **defaults | chosen)["used"]["algorithm"] == "dbscan"
+    assert not [name for name, schema in properties.items() if "default" in schema]
     assert "Default: 10." in properties["restarts"]["description"]
+
+
+def test_a_default_in_the_body_gives_way_to_the_query(client):
+    body = {"data": [0, 1, 10, 11], "algorithm": "auto", "seed": 0, "explain": True}
+    used = client.post("/v1/cluster?algorithm=kmeans&seed=3&explain=false", json=body).json()[
+        "used"
+    ]
+    assert (used["algorithm"], used["seed"], used["explain"]) == ("kmeans", 3, False)
+    assert client.post("/v1/cluster?seed=3", json=body | {"seed": 1}).status_code == 422
+
+
+def test_other_formats_have_a_path_that_is_declared_as_bytes(client, document):
+    answer = document["paths"]["/v1/distances/file"]["post"]["responses"]["200"]
+    assert list(answer["content"]) == ["application/octet-stream"]
+    headers = {"Accept": "application/octet-stream"}
+    reply = client.post("/v1/distances/file?format=csv", json=[0, 2], headers=headers)
+    assert reply.content == client.post("/v1/distances?format=csv", json=[0, 2]).content
+
+
+@pytest.mark.parametrize("path", ["cluster", "distances", "datasets"])
+def test_the_result_of_a_job_has_one_documented_type(client, document, path):
+    job = client.post(f"/v1/{path}", json=[0, 1, 10, 11], headers={"Prefer": "respond-async"})
+    while client.get(job.headers["location"]).json()["finished"] is None:
+        time.sleep(0.02)
+    result = client.get(f"{job.headers['location']}/result")
+    answer = document["paths"]["/v1/jobs/{id}/result"]["get"]["responses"]["200"]
+    check(document, answer["content"]["application/json"]["schema"], result.json())
+    assert result.json().get("operation", "datasets") == path
+    assert client.get(f"{job.headers['location']}/result/file").content == result.content
 
 
 def test_every_option_is_described(endpoints):
