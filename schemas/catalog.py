@@ -29,6 +29,9 @@ FILE_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "arrow": "application/vnd.apache.arrow.file",
     "npy": "application/x-npy",
+    "npz": "application/x-npz",
+    "mtx": "text/x-matrix-market",
+    "svm": "text/x-svmlight",
 }
 
 

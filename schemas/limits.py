@@ -11,12 +11,15 @@ Seconds = Annotated[float, Field(gt=0, le=10**9)]
 
 
 class Limits(BaseModel, use_attribute_docstrings=True):
-    max_body_bytes: PositiveInt = GIB
+    max_body_bytes: PositiveInt = 2 * GIB
     """The largest request body, before and after decompression."""
-    max_cells: PositiveInt = 100_000_000
-    """The most cells in a table, before and after one-hot encoding."""
+    max_cells: PositiveInt = 400_000_000
+    """The most cells in a table, before and after one-hot encoding. Each stored number of a
+    vector is a cell."""
     max_columns: PositiveInt = 25_000
-    """The most columns in a table."""
+    """The most columns in a table, or components in a dense vector."""
+    max_sparse_columns: PositiveInt = 2**22
+    """The most columns in a sparse matrix."""
     max_json_depth: PositiveInt = 16
     """The deepest nesting in a JSON body."""
     max_result_cells: PositiveInt = 50_000_000

@@ -20,6 +20,8 @@ class DatasetInfo(Resource):
     rows: int
     columns: list[str]
     """The column names, in order."""
+    size: int | None = None
+    """The bytes that it takes in storage. Release 0.1 didn't record them."""
 
 
 class ModelInfo(Resource):

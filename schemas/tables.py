@@ -6,7 +6,7 @@ from pydantic import Field
 
 from schemas.base import Cell, Schema
 
-ColumnType = Literal["numeric", "nominal", "binary", "asymmetric", "ordinal", "date"]
+ColumnType = Literal["numeric", "nominal", "binary", "asymmetric", "ordinal", "date", "vector"]
 Role = Literal["feature", "target", "id", "ignored"]
 Transform = Literal["none", "log", "rank"]
 Scale = Literal["auto", "none", "standard", "minmax", "robust", "l2"]
@@ -37,6 +37,8 @@ class ReadOptions(Schema):
     """Whether the day or the month comes first in dates such as 01/02/2024."""
     missing_values: list[str] | None = None
     """Further spellings of a missing cell."""
+    as_vector: bool | None = None
+    """Whether each row of a table of bare numbers, such as a .npy of embeddings, is one vector."""
 
 
 class ColumnOptions(Schema):
@@ -86,5 +88,7 @@ class ColumnReport(Schema):
     role: Role
     missing: int
     """How many cells are missing."""
+    length: int | None = None
+    """How many components a vector has."""
     reason: str | None = None
     """Why the column has this role."""

@@ -44,7 +44,8 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
     if submission.operation == IMPORT_MODEL:
         return _plan_import(submission, library, Context(limits=limits, host=host))
     options, inputs = parse(submission, library, limits)
-    owner = submission.owner  # Not the submission, whose body can then be freed.
+    owner = submission.owner
+    del submission  # Which frees its body, unless a table is a view of it.
     context = Context(seed=options.seed, limits=limits, host=host)
     task = plan_task(inputs, options, context)
     cost = task.cost + formats.cost(inputs.format)

@@ -33,7 +33,7 @@ class Summary(ABC):
     @staticmethod
     def of(column: Column, shaped: Floats, labels: Ints, groups: Groups, count: int) -> "Summary":
         """Effects are measured on the `shaped` values, so that no tail or wild cell hides them."""
-        values = np.ascontiguousarray(column.values)
+        values = np.ascontiguousarray(column.values, np.float64)
         if (gaps := np.isnan(values)).any():
             values, labels = values[~gaps], labels[~gaps]
         kind = _Categories if column.type in CATEGORIES else _Quantities

@@ -20,10 +20,13 @@ from service.intake.validation import shown
 from service.tables.raw_table import RawTable
 from service.tables.read.files import read_file
 from service.tables.read.json_tables import is_table, read_json
+from service.tables.read.records import unwrapped
+from service.tables.typing.role_detection import widest_vector
 
 _FORM = re.compile(rb"(\w{1,40})=[^\r\n]{0,65536}")
 _FILE_NAME = re.compile(
-    rb"[^\r\n,;\t]{1,255}\.(csv|tsv|txt|jsonl?|xls[xb]?|ods|arff|parquet|arrow|npy|gz|zip)"
+    rb"[^\r\n,;\t]{1,255}"
+    rb"\.(csv|tsv|txt|jsonl?|xls[xb]?|ods|arff|parquet|arrow|np[yz]|mtx|svm|gz|zip)"
 )
 
 
@@ -113,7 +116,9 @@ def read_all(
     raw_tables = {}
     for name, content in named.items():
         try:
-            raw_tables[name] = _read(content, options, limits, load)
+            raw = _read(content, options, limits, load)
+            has_vectors = options.as_vector and widest_vector(raw) is not None
+            raw_tables[name] = raw.as_vector() if options.as_vector and not has_vectors else raw
         except NearkinError as error:
             if list(named) == ["data"]:
                 raise
@@ -156,7 +161,8 @@ def _as_request(document: object, names: set[str]) -> dict[str, Any]:
         return {"data": document}
     if not isinstance(document, dict):
         raise UnusableError(f'The body is {shown(document)}. Send {{"data": TABLE, ...options}}.')
-    if _is_bare_table(document, names):
+    is_export = unwrapped(document) is not document and document.keys() & names <= {"data"}
+    if is_export or _is_bare_table(document, names):
         return {"data": document}
     if "rows" in document and "data" not in document:
         table = {key: document.pop(key) for key in ("columns", "rows") if key in document}

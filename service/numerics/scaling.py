@@ -1,8 +1,10 @@
 """Column statistics that are the same to the last bit in any row order, at any magnitude."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from schemas.tables import Scale
 from service.core.arrays import Floats, Ints
@@ -11,7 +13,7 @@ from service.simd.jit import compiled
 _BATCH_CELLS = 1 << 17
 
 
-def fit_columns(values: Floats, scale: Scale) -> Floats:
+def fit_columns(values: NDArray[np.floating[Any]], scale: Scale) -> Floats:
     """Three rows: each column's mean, then the offset and the divisor that scale it.
 
     The last two describe the column with its gaps filled by the mean. A constant column has the
@@ -19,7 +21,9 @@ def fit_columns(values: Floats, scale: Scale) -> Floats:
     """
     step = max(1, _BATCH_CELLS // len(values))
     batches = range(0, values.shape[1], step)
-    fitted = [_fit(np.array(values[:, at : at + step].T, order="C"), scale) for at in batches]
+    fitted = [
+        _fit(np.array(values[:, at : at + step].T, float, order="C"), scale) for at in batches
+    ]
     # Adding zero turns -0.0, which sorts anywhere among the zeros, into 0.0.
     return np.concatenate(fitted, axis=1) + 0.0
 

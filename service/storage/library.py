@@ -42,19 +42,23 @@ class Library(Resources):
         return view
 
     def save_dataset(self, owner: str, raw: RawTable) -> DatasetInfo:
+        parquet = raw.to_parquet()
         info = DatasetInfo(
             id=self._new_id,
             created=datetime.now(UTC),
             rows=len(raw),
             columns=list(raw.names),
+            size=len(parquet),
         )
-        self._save(owner, info, [raw.to_parquet()], self._limits)
+        self._save(owner, info, [parquet], self._limits)
         return info
 
     def load_dataset(self, owner: str, id: str) -> RawTable:
         with self._located(DatasetInfo, owner, id) as key:
             info = DatasetInfo.model_validate(self.store.info(key))
-            if self._max_cells and info.rows * len(info.columns) > self._max_cells:
+            # A vector column has many numbers in a cell, which only the size shows.
+            cells = max(info.rows * len(info.columns), (info.size or 0) // 8)
+            if self._max_cells and cells > self._max_cells:
                 raise LargeDatasetError
             _, (parquet,) = self.store.read(key)
         return RawTable.from_parquet(parquet)

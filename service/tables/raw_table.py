@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import orjson
@@ -18,11 +18,18 @@ from service.core.errors import UnusableError
 from service.core.phrases import listed, quoted
 from service.tables.cells.numbers import Mark, plain_numbers
 from service.tables.cells.spellings import NUMERIC_GAPS, fold
+from service.tables.cells.vectors import as_text, cells_of
+from service.tables.frames import collect, vector_lengths
 
 Cells = pl.Series | list[Cell]
 """One column: text, numbers, booleans or lists from a file, or any mix of them from JSON."""
 
+VECTOR = "vector"
+"""The name of the one column that a matrix of vectors becomes."""
+
 _BATCH_CELLS = 1 << 20
+_WIDENED_CELLS = 1 << 22
+_ROW_GROUP_BYTES = 1 << 25
 
 
 class CellSource(Protocol):
@@ -37,7 +44,9 @@ class RawTable:
     """The column names as typed, if there were any."""
     cells: CellSource
     numbers: Floats
-    """Rows by columns, with NaN for a gap. Only the `plain` columns of it mean anything."""
+    """Rows by columns, with NaN for a gap. Only the `plain` columns of it mean anything.
+
+    A large table that came wholly in float32 stays so: see `number_type`."""
     plain: Flags
     """Which columns hold nothing but plain numbers and gaps."""
     reading: Reading | None = None
@@ -105,11 +114,22 @@ class RawTable:
         cells = self.cells[position]
         if not self.is_nested(position):
             return cells
+        if isinstance(cells, pl.Series) and (texts := as_text(cells)) is not None:
+            return texts
         values = cells if isinstance(cells, list) else cells.to_list()
         return [_json_text(cell) if isinstance(cell, list | dict) else cell for cell in values]
 
     def take(self, rows: Ints) -> "RawTable":
         return replace(self, cells=_Taken(self.cells, rows), numbers=self.numbers[rows])
+
+    def as_vector(self) -> "RawTable":
+        """A table of bare numbers as one column, with each row as a vector."""
+        if not self.plain.all():
+            raise UnusableError(
+                f"Column {quoted(self.names[self.plain.argmin()])} is not plain numbers, so the "
+                "rows can't be vectors. Drop `as_vector`, or send the numbers alone."
+            )
+        return raw_table_of([VECTOR], [cells_of(self.numbers)], self.reading)
 
     def to_parquet(self) -> bytes:
         columns = [self.cells[position] for position in range(len(self.plain))]
@@ -122,15 +142,19 @@ class RawTable:
         about |= {"unreadable": list(self.unreadable.items()), "categorical": self.categorical}
         file = io.BytesIO()
         frame = pl.DataFrame({str(at): cells for at, cells in enumerate(columns)})
-        frame.write_parquet(file, statistics=False, metadata={"nearkin": _json_text(about)})
+        # The writer holds a row group several times over, and a row with a vector is large.
+        group = max(1000, int(_ROW_GROUP_BYTES * len(self) // (frame.estimated_size() + 1)))
+        metadata = {"nearkin": _json_text(about)}
+        frame.write_parquet(file, statistics=False, row_group_size=group, metadata=metadata)
         return file.getvalue()
 
     @staticmethod
     def from_parquet(content: bytes) -> "RawTable":
         about = orjson.loads(pl.read_parquet_metadata(content)["nearkin"])
+        file = pl.scan_parquet(content)
         columns = [
             orjson.loads(b"[%b]" % b",".join(cells)) if cells.dtype == pl.Binary else cells
-            for cells in pl.read_parquet(content)
+            for cells in collect(file, file.select(pl.len()).collect().item(), vector_lengths(file))
         ]
         reading = about["reading"] and Reading(**about["reading"])
         return replace(
@@ -159,7 +183,8 @@ def raw_table_of(
 ) -> RawTable:
     """A raw table of these columns, with the plain numbers among them parsed in bulk."""
     rows = len(columns[0]) if columns else 0
-    numbers = np.empty((rows, len(columns)), order="F")
+    is_float32 = all(isinstance(own, pl.Series) and own.dtype == pl.Float32 for own in columns)
+    numbers = np.empty((rows, len(columns)), number_type(is_float32, rows * len(columns)), "F")
     plain, texts = np.zeros(len(columns), dtype=bool), {}
     for at, cells in enumerate(columns):
         if isinstance(cells, list):
@@ -178,6 +203,11 @@ def raw_table_of(
         numbers[:, batch] = values.reshape(-1, rows).T
         plain[batch] = ~other.reshape(-1, rows).any(axis=1)
     return RawTable(headers, columns, numbers, plain, reading)
+
+
+def number_type(is_float32: bool, cells: int) -> Any:
+    """A small table is widened, as rounding its scaled values could break ties, to save little."""
+    return np.float32 if is_float32 and cells > _WIDENED_CELLS else np.float64
 
 
 def mark_of(reading: Reading | None) -> Mark:

@@ -14,6 +14,17 @@ def check_shape(rows: int, columns: int, limits: Limits) -> None:
     check_cells(rows * max(columns, 1), limits)
 
 
+def check_vectors(rows: int, length: int, stored: int | None, limits: Limits) -> None:
+    """`stored` is the number of values in a sparse matrix, and None for a dense one."""
+    setting = "max_columns" if stored is None else "max_sparse_columns"
+    if length > (most := getattr(limits, setting)):
+        raise TooLargeError(
+            f"The vectors have {length:,} components, and the limit is {most:,} "
+            f"(NEARKIN_{setting.upper()}). Send shorter ones."
+        )
+    check_cells(rows * length if stored is None else max(rows, stored), limits)
+
+
 def check_cells(
     cells: int, limits: Limits, subject: str = "The table", remedy: str = "Send fewer rows"
 ) -> None:

@@ -12,6 +12,7 @@ from schemas.tables import ColumnReport, ColumnType, Role
 from service.core.arrays import Floats, Ints
 from service.tables.cells.dates import Order, date_text
 from service.tables.cells.spellings import whole
+from service.tables.cells.vectors import Vectors
 from service.tables.raw_table import RawTable
 
 CATEGORIES: tuple[Literal["nominal", "binary", "asymmetric"], ...] = (
@@ -35,6 +36,17 @@ class Column:
     """The order that the column's own dates proved."""
     describes: bool = True
     """False for ids, notes and text that hardly repeats, which say nothing about a group."""
+    vectors: Vectors | None = None
+    """The matrix of a vector column that is a feature. Its `values` are then all 0."""
+
+    @property
+    def width(self) -> int:
+        return 1 if self.vectors is None else int(self.vectors.shape[1])
+
+    @property
+    def stored_width(self) -> int:
+        """How many numbers a row takes on average, which for sparse vectors is below `width`."""
+        return 1 if self.vectors is None else -(-self.vectors.size // len(self.values))
 
     def display(self, value: float) -> Cell:
         """A value, or a mean of values, in the user's terms."""
@@ -79,6 +91,11 @@ class Table:
     def is_mixed(self) -> bool:
         return any(column.type in CATEGORIES for column in self.features)
 
+    @property
+    def is_vectors(self) -> bool:
+        """Whether vectors are all that is measured."""
+        return bool(self.features) and all(column.type == "vector" for column in self.features)
+
     @cached_property
     def positions(self) -> dict[str, int]:
         return {column.name: position for position, column in enumerate(self.columns)}
@@ -95,7 +112,14 @@ class Table:
         gaps = np.isnan(self.values)
         counts = gaps.sum(axis=0).tolist() if gaps.any() else [0] * len(self.columns)
         return [
-            ColumnReport(name=c.name, type=c.type, role=c.role, missing=count, reason=c.reason)
+            ColumnReport(
+                name=c.name,
+                type=c.type,
+                role=c.role,
+                missing=count,
+                length=None if c.vectors is None else c.width,
+                reason=c.reason,
+            )
             for c, count in zip(self.columns, counts, strict=True)
         ]
 
@@ -104,7 +128,8 @@ class Table:
         raw = self.raw.take(rows)
         values = raw.numbers if self.values is self.raw.numbers else self.values[rows]
         columns = [
-            replace(column, values=own) for column, own in zip(self.columns, values.T, strict=True)
+            replace(c, values=own, vectors=None if c.vectors is None else c.vectors[rows])
+            for c, own in zip(self.columns, values.T, strict=True)
         ]
         target = self.target and replace(self.target, codes=self.target.codes[rows])
         return replace(self, raw=raw, columns=columns, values=values, target=target)

@@ -6,7 +6,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from schemas.metrics import AutoMetric, Euclidean, Gower, Haversine, MetricOptions, Precomputed
+from schemas.metrics import (
+    AutoMetric,
+    Cosine,
+    Euclidean,
+    Gower,
+    Haversine,
+    MetricOptions,
+    Precomputed,
+)
 from schemas.options import MeasureOptions, TableOptions
 from schemas.tables import EncodeOptions
 from service.core.arrays import Flags, Ints
@@ -118,6 +126,8 @@ def metric_for_learning(options: MeasureOptions, table: Table) -> MetricOptions:
     """What `metric=auto` means when clustering or classifying."""
     if not isinstance(options.metric, AutoMetric):
         return options.metric
+    if table.is_vectors:
+        return Cosine()
     # Whoever scales or weighs the coordinates takes them as flat.
     as_typed = options.scale in (None, "auto", "none") and not (
         options.weights or options.transform

@@ -1,5 +1,6 @@
 """From a typed table to the matrix that a metric measures, with statistics from `data` alone."""
 
+from itertools import chain, repeat
 from typing import Self
 
 import numpy as np
@@ -15,9 +16,11 @@ from service.core.layout import FeatureKind, Layout
 from service.core.phrases import counted, listed, quoted
 from service.numerics.scaling import mode, to_unit_length
 from service.tables.cells.spellings import truths
+from service.tables.cells.vectors import Vectors
 from service.tables.features.donors import choose_donors, fill_from_donors
 from service.tables.features.preparation import Preparation
 from service.tables.features.shaping import Shape
+from service.tables.features.vectors import VectorScaling, encode_vectors, fit_vectors, spliced
 from service.tables.raw_table import RawTable
 from service.tables.size_limits import check_one_hot
 from service.tables.table import CATEGORIES, Column, Table
@@ -27,6 +30,7 @@ from service.tables.typing.query import Template
 _KINDS: dict[ColumnType, FeatureKind] = {kind: kind for kind in CATEGORIES}
 # The encodings under which numbers are quantities, which can be transformed and scaled.
 _MEASURED = ("numeric", "mixed")
+_QUANTITIES = ("numeric", "date", "ordinal")
 _NAMED_CELLS = 3
 
 
@@ -48,6 +52,10 @@ class Encoder(Schema):
     shared_unit: bool = False
     donors: list[list[float | None]] = Field(default_factory=list)
     """Shaped rows of `data` from which gaps are filled. Without any, `fills` stand in."""
+    float32: bool = False
+    """Whether the encoded numbers are rounded to float32, as those of `data` were."""
+    vector_scalings: dict[str, VectorScaling] = Field(default_factory=dict)
+    """By name. In the lists above, a vector column stands as one column of zeros."""
 
     @classmethod
     def fit(
@@ -63,9 +71,9 @@ class Encoder(Schema):
             scale = "none"
         template = Template.of(table)
         values, _ = _gather(template, table)
-        measured = np.array([c.type not in CATEGORIES and encoding in _MEASURED for c in features])
+        measured = np.array([c.type in _QUANTITIES and encoding in _MEASURED for c in features])
         fills, offsets, divisors = np.repeat([[0.0], [0.0], [1.0]], len(features), axis=1)
-        shapes, shared_unit = {}, False
+        shapes, shared_unit, has_gaps = {}, False, bool(np.isnan(values.min()))
         given = _transforms(table, options, measured)
         if measured.any():
             numbers = [column for column, own in zip(features, measured, strict=True) if own]
@@ -92,11 +100,13 @@ class Encoder(Schema):
             weights=_weights(table, options),
             shapes=shapes,
             shared_unit=shared_unit,
+            float32=values.dtype == np.float32 and encoding == "numeric" and not has_gaps,
+            vector_scalings=fit_vectors(features, scale, context.limits),
         )
         encoder._check_size(len(table), context)
         fills_gaps = (scale, encoding, options.missing) == ("auto", "numeric", "auto")
-        if fills_gaps and np.isnan(values).any():
-            donors = choose_donors(np.ascontiguousarray(values))
+        if fills_gaps and has_gaps:
+            donors = choose_donors(np.ascontiguousarray(values, np.float64))
             encoder._shape(donors)
             listed_donors = np.ma.masked_invalid(donors + 0.0).tolist()
             encoder = encoder.model_copy(update={"donors": listed_donors})
@@ -133,20 +143,40 @@ class Encoder(Schema):
         kinds = [_KINDS.get(kind, "numeric") for kind in types]
         if self.encoding == "flags":
             kinds = ["asymmetric"] * len(kinds)
-        if self.encoding != "numeric":
-            return Layout(tuple(names), tuple(kinds), np.array(self.weights))
-        sources = np.repeat(np.arange(len(names)), self._widths()).tolist()
+        forms = self.template.vectors
+        widths = [
+            forms[name].length if name in forms else width
+            for name, width in zip(names, self._widths(), strict=True)
+        ]
+        weights = np.ones(len(names)) if self.encoding == "numeric" else np.array(self.weights)
+        if self.encoding == "mixed":
+            # Among columns of other types, a whole vector counts as one.
+            weights /= widths
         return Layout(
-            tuple(names[at] for at in sources),
-            tuple(kinds[at] for at in sources),
-            np.ones(len(sources)),
+            tuple(chain.from_iterable(map(repeat, names, widths))),
+            tuple(chain.from_iterable(map(repeat, kinds, widths))),
+            np.repeat(weights, widths),
         )
 
-    def encode(self, table: Table, context: Context) -> Floats:
+    def encode(self, table: Table, context: Context) -> Vectors:
+        """A lone vector column keeps its storage, and is not copied unless it is scaled."""
+        template, vectors = self.template, {}
+        for at, name in enumerate(template.features if template.vectors else ()):
+            if name in template.vectors:
+                weight = self.weights[at] if self.encoding == "numeric" else 1
+                scaling, column = self.vector_scalings.get(name), table.column(name)
+                vectors[at] = encode_vectors(column, self.encoding, self.scale, scaling, weight)
+        if template.types == ["vector"]:
+            return vectors[0]
+        values = self._encode_cells(table, context)
+        return spliced(values, self._widths(), vectors) if vectors else values
+
+    def _encode_cells(self, table: Table, context: Context) -> Floats:
         self._check_size(len(table), context)
         template = self.template
         values, unseen = _gather(template, table)
-        values = np.array(values, order="C")
+        with np.errstate(over="ignore"):
+            values = np.array(values, np.float32 if self.float32 else np.float64, order="C")
         if unseen:
             context.warn(
                 "unseen_category",
@@ -177,8 +207,8 @@ class Encoder(Schema):
         for at, name in enumerate(self.template.features if self.shapes else ()):
             if shape := self.shapes.get(name):
                 transformed = np.array(shape.transformed(values[:, at]))
-                values[:, at] = shape.limited(transformed)
-                if (pulled := np.nan_to_num(np.abs(transformed / 2 - values[:, at] / 2))).any():
+                values[:, at] = limited = shape.limited(transformed)
+                if (pulled := np.nan_to_num(np.abs(transformed / 2 - limited / 2))).any():
                     with np.errstate(over="ignore"):
                         wild[name] = pulled / (self.divisors[at] or 1)
         return wild
@@ -316,7 +346,7 @@ def _refuse_unfit(table: Table, options: EncodeOptions, encoding: Encoding) -> N
     if encoding == "flags":
         for column in table.features:
             if (
-                column.type != "numeric"
+                column.type not in ("numeric", "vector")
                 and not (len(column.levels) == 2 and truths(column.levels) == [False, True])
                 and column.type != "asymmetric"
             ):

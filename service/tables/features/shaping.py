@@ -26,6 +26,7 @@ class Shape(Schema):
     """To which wild cells are pulled in."""
 
     def transformed(self, values: Floats) -> Floats:
+        values = values.astype(np.float64, copy=False)
         if self.noise is not None:
             low, high = self.noise
             values = np.where((values >= low) & (values <= high), low, values)

@@ -51,7 +51,7 @@ class Survey:
     def of(values: Floats) -> "Survey":
         size, parts = max(1, _BATCH_CELLS // len(values)), []
         for at in range(0, values.shape[1], size):
-            columns = np.array(values[:, at : at + size].T, order="C")
+            columns = np.array(values[:, at : at + size].T, np.float64, order="C")
             columns.sort(axis=1)
             parts.append(_survey(columns))
         # Adding zero turns -0.0, which sorts anywhere among the zeros, into 0.0.

@@ -12,9 +12,11 @@ import polars as pl
 from schemas.limits import Limits
 from schemas.tables import Reading
 from service.core.errors import UnsupportedError
+from service.tables.frames import collect, vector_lengths
 from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.read.library_errors import parsing
-from service.tables.size_limits import check_shape, check_unpacked
+from service.tables.read.records import flattened
+from service.tables.size_limits import check_shape, check_unpacked, check_vectors
 
 # Otherwise polars refuses a whole file over a time zone given as an offset, such as +05:30.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -47,9 +49,12 @@ def _read_file(scan: Callable[[], pl.LazyFrame], kind: str, limits: Limits) -> R
         decimals = [name for name, dtype in schema.items() if dtype.is_decimal()]
         failed = [name for name in decimals if not _is_readable(file, name, kind)]
         blanks = [pl.lit(None, pl.String).alias(name) for name in failed]
-        raw = _raw_table(file.with_columns(blanks).collect(), kind.lower(), limits)
+        lengths = vector_lengths(file)
+        for length in lengths.values():
+            check_vectors(rows, length, None, limits)
+        raw = _raw_table(collect(file.with_columns(blanks), rows, lengths), kind.lower(), limits)
     reason = "its type, 256-bit decimal, can't be read; save it as a float or as text"
-    return replace(raw, unreadable={schema.names().index(name): reason for name in failed})
+    return replace(raw, unreadable={list(raw.headers or ()).index(name): reason for name in failed})
 
 
 def _is_readable(file: pl.LazyFrame, name: str, kind: str) -> bool:
@@ -70,7 +75,9 @@ def _raw_table(frame: pl.DataFrame, format: str, limits: Limits) -> RawTable:
         (pl.selectors.categorical() | pl.selectors.enum()).cat.len_bytes().cast(pl.Int64).sum(),
     )
     check_unpacked(int(sizes.to_numpy().sum()), limits)
-    return raw_table_of(frame.columns, list(map(_as_cells, frame)), Reading(format=format))
+    names, columns = flattened(frame.columns, frame.get_columns(), limits)
+    cells = [_as_cells(own) if isinstance(own, pl.Series) else own for own in columns]
+    return raw_table_of(names, cells, Reading(format=format))
 
 
 def _as_cells(column: pl.Series) -> pl.Series:

@@ -18,6 +18,7 @@ from service.tables.read.delimited import read_delimited
 from service.tables.read.json_tables import read_json, read_json_file
 from service.tables.read.library_errors import parsing
 from service.tables.read.npy import read_npy
+from service.tables.read.sparse import is_svmlight, read_matrix_market, read_npz, read_svmlight
 from service.tables.read.workbook import read_workbook
 from service.tables.size_limits import check_unpacked
 
@@ -28,10 +29,24 @@ _MAGIC = {
     "parquet": (b"PAR1\x15",),
     "arrow": (b"ARROW1\0", b"\xff\xff\xff\xff"),
     "zip": (b"PK\x03\x04",),
+    "mtx": (b"%%MatrixMarket",),
     "xls": (b"\xd0\xcf\x11\xe0",),
 }
-_BINARY_READERS = {"npy": read_npy, "parquet": read_parquet, "arrow": read_arrow}
-_WORKBOOK_MEMBERS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
+_PLAIN_READERS = {
+    "npy": read_npy,
+    "parquet": read_parquet,
+    "arrow": read_arrow,
+    "npz": read_npz,
+    "mtx": read_matrix_market,
+    "svmlight": read_svmlight,
+}
+"""Those that take no options."""
+_ZIP_MEMBERS = {
+    "xl/workbook.xml": "xlsx",
+    "xl/workbook.bin": "xlsb",
+    "content.xml": "ods",
+    "format.npy": "npz",
+}
 _CLAIMS = {
     "npy": re.compile(r"x-npy|\.npy$"),
     "parquet": re.compile(r"[-./]parquet($|[ ;])"),
@@ -70,6 +85,8 @@ def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     if (kind := _format_of(upload, limits)) == "zip":
         upload = _only_table(upload.content)
         kind = _format_of(upload, limits)
+    if kind == "csv" and options.delimiter is None and is_svmlight(upload.content):
+        kind = "svmlight"
     match kind:
         case "zip":
             raise UnsupportedError("The zip archive holds another. Send the table itself.")
@@ -82,7 +99,7 @@ def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
         case "arff":
             raw = read_arff(upload, options, limits)
         case _:
-            raw = _BINARY_READERS[kind](upload.content, limits)
+            raw = _PLAIN_READERS[kind](upload.content, limits)
     # A stored dataset is typed later, with the options that it was uploaded with.
     typing = {"date_order": options.date_order, "missing_values": options.missing_values}
     return replace(raw, reading=raw.reading and raw.reading.model_copy(update=typing))
@@ -99,7 +116,7 @@ def _format_of(upload: Upload, limits: Limits) -> str:
     if kind == "zip":
         with parsing("zip or xlsx"), ZipFile(io.BytesIO(content)) as archive:
             check_unpacked(sum(member.file_size for member in archive.infolist()), limits)
-            return next(filter(None, map(_WORKBOOK_MEMBERS.get, archive.namelist())), "zip")
+            return next(filter(None, map(_ZIP_MEMBERS.get, archive.namelist())), "zip")
     # Other Office files have the same container, without a stream named Workbook or Book.
     if kind == "xls" and "ook\0".encode("utf-16-le") not in content:
         raise UnsupportedError(

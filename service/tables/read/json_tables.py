@@ -13,12 +13,14 @@ import orjson
 from schemas.base import Cell
 from schemas.limits import Limits
 from schemas.tables import Reading, ReadOptions
+from service.core.cost import Cost
 from service.core.errors import UnreadableError, UnusableError
 from service.core.messages import Upload
 from service.core.phrases import quoted
 from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.read.decoding import to_utf8
 from service.tables.read.json_limits import check_json
+from service.tables.read.records import flattened, unwrapped
 from service.tables.size_limits import check_cells, check_shape
 
 Rows = tuple[list[str] | None, list[Any]]
@@ -58,7 +60,7 @@ def read_json_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawT
     content, _ = to_utf8(upload, options.encoding)
     check_json(content, limits)
     try:
-        value, kind = parse_json(content), "json"
+        value, kind = unwrapped(parse_json(content)), "json"
         if isinstance(value, dict) and not is_table(value):
             value, kind = [value], "jsonl"
     except orjson.JSONDecodeError as error:
@@ -89,7 +91,7 @@ def _invalid(line: int, error: orjson.JSONDecodeError) -> UnreadableError:
 
 
 def read_json(value: object, limits: Limits) -> RawTable:
-    headers, rows = _as_rows(value, limits)
+    headers, rows = _as_rows(unwrapped(value), limits)
     width = len(headers) if headers is not None else len(rows[0]) if rows else 0
     check_shape(len(rows), width, limits)
     if set(map(len, rows)) - {width}:
@@ -103,7 +105,10 @@ def read_json(value: object, limits: Limits) -> RawTable:
         flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width)
         numbers = flat.reshape(len(rows), width)
         return RawTable(headers, _Rows(rows), numbers, np.ones(width, dtype=bool))
-    return raw_table_of(headers, list(map(list, zip(*rows, strict=True))))
+    columns = list(map(list, zip(*rows, strict=True)))
+    if headers is None or kinds.isdisjoint((list, dict)):
+        return raw_table_of(headers, columns)
+    return raw_table_of(*flattened(headers, columns, limits))
 
 
 def is_table(value: dict[str, Any]) -> bool:
@@ -160,9 +165,15 @@ def _from_maps(value: dict[str, dict[str, Any]], limits: Limits) -> Rows:
     inner = list(dict.fromkeys(chain.from_iterable(value.values())))
     by_rows = _outer_keys_are_rows(value, inner)
     index, names = (list(value), inner) if by_rows else (inner, list(value))
-    check_shape(len(index), len(names), limits)
+    _check_filled(len(index), len(names), limits)
     lines = [list(map(cells.get, inner)) for cells in value.values()]
     return _with_index(names, lines if by_rows else list(zip(*lines, strict=True)), index)
+
+
+def _check_filled(rows: int, columns: int, limits: Limits) -> None:
+    """Each absent key becomes a cell, in a row, in a column and as a number."""
+    check_shape(rows, columns, limits)
+    Cost(memory=24 * rows * columns, remedy="Send fewer rows or names").check(limits)
 
 
 def _outer_keys_are_rows(value: dict[str, dict[str, Any]], inner: list[str]) -> bool:
@@ -201,7 +212,7 @@ def _from_list(value: list[Any], limits: Limits) -> Rows:
         return None, value
     if kinds == {dict}:
         names = list(dict.fromkeys(chain.from_iterable(value)))
-        check_shape(len(value), len(names), limits)
+        _check_filled(len(value), len(names), limits)
         return names, [list(map(record.get, names)) for record in value]
     if kinds & {list, dict}:
         first = next(type(row) for row in value if isinstance(row, list | dict))

@@ -14,6 +14,7 @@ from service.core.phrases import listed, quoted
 from service.tables.cells.dates import Order
 from service.tables.cells.numbers import Mark
 from service.tables.cells.spellings import NUMERIC_GAPS, key_of, label_key, truths
+from service.tables.cells.vectors import read_vectors
 from service.tables.raw_table import RawTable, mark_of
 from service.tables.table import Classes, Column, Table
 from service.tables.typing.categories import (
@@ -57,7 +58,7 @@ class ColumnTyper:
             return [False] * len(raw.plain)
         with np.errstate(invalid="ignore"):
             low, high = np.fmin.reduce(raw.numbers, axis=0), np.fmax.reduce(raw.numbers, axis=0)
-            ready = raw.plain & (low >= -LARGEST) & (high <= LARGEST)
+            ready = raw.plain & (np.fmax(-low, high).astype(np.float64) <= LARGEST)
         if self._gap_codes:
             ready &= ~np.isin(raw.numbers, self._gap_codes).any(axis=0)
         return list(ready.tolist())
@@ -91,6 +92,9 @@ class ColumnTyper:
     ) -> Column:
         """The column as `kind`, or as what its cells show. Raises if they are ambiguous."""
         name = self.raw.names[at]
+        if kind == "vector":
+            vectors = read_vectors(self.raw.cells[at], name)
+            return Column(name, kind, np.zeros(len(self.raw)), describes=False, vectors=vectors)
         declared = kind is None and at in self._categorical
         if kind in (None, "numeric") and self.ready[at] and not declared:
             return Column(name, "numeric", self.raw.numbers[:, at])
@@ -165,6 +169,6 @@ class ColumnTyper:
         base = numbers[:, 0].base
         for at, column in enumerate(columns):
             if column.values.base is not base:
-                values = values.copy(order="K") if values is numbers else values
+                values = values.astype(np.float64) if values is numbers else values
                 values[:, at] = column.values
         return Table(self.raw, columns, values, target, id_at, self.missing_values)

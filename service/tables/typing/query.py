@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from schemas.base import Cell, Schema
 from schemas.tables import ColumnType, ReadOptions, Role
@@ -17,7 +18,9 @@ from service.tables.raw_table import RawTable, distinct_names
 from service.tables.table import Classes, Column, Table
 from service.tables.typing.categories import match_levels, recode
 from service.tables.typing.columns import ColumnTyper
+from service.tables.typing.role_detection import widest_vector
 from service.tables.typing.roles import unused_column
+from service.tables.typing.vector_form import VectorForm, as_one_vector_column
 
 
 class Template(Schema):
@@ -37,6 +40,7 @@ class Template(Schema):
     decimal: Mark | None
     date_orders: dict[str, Order]
     missing_values: list[str]
+    vectors: dict[str, VectorForm] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -51,6 +55,7 @@ class Template(Schema):
             target=next((c.name for c in table.columns if c.role == "target"), None),
             gap_like_classes=[name for name in classes if name in ("NA", "-")],
             id=None if table.id_position is None else raw.names[table.id_position],
+            vectors={c.name: VectorForm.of(c.vectors) for c in features if c.vectors is not None},
             missing_values=sorted(table.missing_values),
             decimal=raw.reading and raw.reading.decimal,
             date_orders={
@@ -59,6 +64,8 @@ class Template(Schema):
         )
 
     def read(self, raw: RawTable, options: ReadOptions, context: Context, matrix: bool) -> Table:
+        if self.types == ["vector"] and raw.headers is None and raw.plain.all():
+            raw = as_one_vector_column(raw)
         positions = self._match(raw, matrix)
         names = {at: name for name, at in positions.items()}
         types = dict(zip(self.features, self.types, strict=True))
@@ -99,6 +106,11 @@ class Template(Schema):
                 if name not in found and (at := raw.find(name)) is not None and at not in taken:
                     found[name] = at
                     taken.add(at)
+            # Stores and formats each have their own name for the one vector of a record.
+            is_renamed = self.types == ["vector"] and self.features[0] not in found
+            if is_renamed and (at := widest_vector(raw)) is not None:
+                found = {name: own for name, own in found.items() if own != at}
+                found[self.features[0]] = at
             absent = [name for name in self.features if name not in found]
             if not absent:
                 return found
@@ -125,6 +137,8 @@ class Template(Schema):
     def _feature(
         self, typer: ColumnTyper, at: int, name: str, kind: ColumnType, context: Context
     ) -> Column:
+        if kind == "vector":
+            return self.vectors[name].conform(typer.column(at, kind), typer.raw.cells[at], context)
         if kind in ("numeric", "date"):
             if typer.date_order is None and name in self.date_orders:
                 try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from schemas.tables import Role
 from service.tables.cells.spellings import truths
+from service.tables.cells.vectors import vector_length
 from service.tables.raw_table import RawTable
 from service.tables.table import Column
 
@@ -60,6 +61,17 @@ def role_by_name(raw: RawTable, at: int) -> Assignment | None:
     if raw.plain[at] and ((np.floor(values) < values).any() or np.isnan(values).all()):
         return None
     return "id", "its name marks an identifier" if name else "the first column has no name"
+
+
+def vector_columns(raw: RawTable) -> dict[int, int]:
+    """The columns that look like vectors, each with its length."""
+    lengths = {at: vector_length(raw.cells[at]) for at in np.flatnonzero(~raw.plain).tolist()}
+    return {at: length for at, length in lengths.items() if length}
+
+
+def widest_vector(raw: RawTable) -> int | None:
+    lengths = vector_columns(raw)
+    return max(lengths, key=lengths.__getitem__, default=None)
 
 
 def why_unmeasurable(raw: RawTable, at: int) -> str | None:

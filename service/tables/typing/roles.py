@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from schemas.base import Cell
 from schemas.options import TableOptions
@@ -14,6 +13,7 @@ from service.core.context import Context
 from service.core.errors import UnusableError
 from service.core.phrases import listed, quoted
 from service.tables.cells.spellings import label_key
+from service.tables.cells.vectors import LONG_VECTOR, gaps_in
 from service.tables.raw_table import RawTable
 from service.tables.table import CATEGORIES, Classes, Column, Table
 from service.tables.typing.categories import distinct_cells, match_levels
@@ -27,11 +27,14 @@ from service.tables.typing.role_detection import (
     names_matrix_rows,
     role_by_content,
     role_by_name,
+    vector_columns,
     why_unmeasurable,
 )
 from service.tables.typing.triangle import mirrored
 
 _NAMED_ID: Assignment = ("id", "named by `id`")
+_BESIDE_VECTOR: Assignment = ("ignored", "a vector column is the only feature")
+_VECTOR: ColumnType = "vector"
 
 
 def build_table(
@@ -50,11 +53,17 @@ def build_table(
     given = _given_roles(raw, options, exclude)
     wanted = {*types, *(raw.position(name, "columns") for name in options.columns or ())}
     wanted |= {raw.position(name, "weights") for name in options.weights or ()}
+    lengths = {} if matrix else vector_columns(raw)
+    types = dict.fromkeys(lengths, _VECTOR) | types
+    vectors = [at for at, kind in types.items() if kind == "vector" and at not in given]
+    # Unless `columns` says otherwise, the longest vector is the only feature.
+    only = max(vectors, key=lambda at: lengths.get(at, 0)) if vectors else None
+    only = None if options.columns else only
 
     columns = []
     for at in range(len(raw.names)):
         kind, own_levels, assignment = types.get(at), levels.get(at, ()), given.get(at)
-        if assignment is None and at not in wanted:
+        if assignment is None and at not in wanted and kind != "vector":
             assignment = _role_before_typing(raw, at, matrix)
         if not matrix and kind is None and is_postcode_or_phone(raw, at):
             kind = "nominal"
@@ -62,6 +71,9 @@ def build_table(
             column = unused_column(typer, at, assignment, kind, own_levels)
             if column.role == "ignored" and role_by_name(raw, at):
                 column = replace(column, describes=False)
+        elif only not in (None, at):
+            context.checkpoint()
+            column = _beside_vector(typer, at, kind, own_levels)
         else:
             column = typer.column(at, kind, own_levels)
             if not matrix and (column.type != "numeric" or not typer.ready[at]):
@@ -69,7 +81,10 @@ def build_table(
                 column = role_by_content(column, at in wanted)
         columns.append(column)
 
-    _warn_of_unused(raw, columns, given, context)
+    if only is None:
+        _warn_of_unused(raw, columns, given, context)
+    else:
+        _warn_of_passed_over(columns, columns[only], context)
     target = None if options.target is None else classes_of(raw, options.target, "target", options)
     table = typer.table(columns, target, _keep_one_id(columns, given))
     return mirrored(table) if matrix else table
@@ -82,6 +97,26 @@ def _role_before_typing(raw: RawTable, at: int, matrix: bool) -> Assignment | No
     if at not in raw.unreadable and (assignment := role_by_name(raw, at)):
         return assignment
     return ("ignored", reason) if (reason := why_unmeasurable(raw, at)) else None
+
+
+def _beside_vector(
+    typer: ColumnTyper, at: int, kind: ColumnType | None, levels: Sequence[Cell]
+) -> Column:
+    """It is only profiled, unless its text names the rows."""
+    column = unused_column(typer, at, _BESIDE_VECTOR, kind, levels)
+    by_content = role_by_content(column, wanted=False) if kind is None else column
+    return by_content if by_content.role == "id" else column
+
+
+def _warn_of_passed_over(columns: list[Column], vector: Column, context: Context) -> None:
+    """Another vector may be the one that was meant, and a short one may be no embedding."""
+    kinds = ("vector", "numeric") if vector.width < LONG_VECTOR else ("vector",)
+    if others := [c.name for c in columns if c.reason == _BESIDE_VECTOR[1] and c.type in kinds]:
+        context.warn(
+            "unused_column",
+            f"Only the vectors in {quoted(vector.name)} are measured, and not {listed(others)}. "
+            "Name the features in `columns` to choose otherwise.",
+        )
 
 
 def _warn_of_unused(
@@ -138,10 +173,10 @@ def unused_column(
 ) -> Column:
     """A column that is no feature. It can't stop a request: if typing fails, it is plain text."""
     name, (role, reason) = typer.raw.names[at], assignment
-    if typer.raw.is_nested(at):
-        cells = typer.raw.cells[at]
-        gaps = cells.is_null() if isinstance(cells, pl.Series) else [c is None for c in cells]
-        return Column(name, "nominal", np.where(gaps, np.nan, 0), (), role, reason, describes=False)
+    if kind == "vector" or typer.raw.is_nested(at):
+        gaps = np.where(gaps_in(typer.raw.cells[at]), np.nan, 0)
+        kind = kind if kind == "vector" else "nominal"
+        return Column(name, kind, gaps, (), role, reason, describes=False)
     try:
         column = None if role == "target" and not kind else typer.column(at, kind, levels)
     except UnusableError:

@@ -44,7 +44,10 @@ def plan(inputs: Inputs, options: CompareOptions, context: Context) -> Plan:
     metrics = options.metrics or _suitable_metrics(list(tables.values()))
     options = options.model_copy(update={"metrics": metrics, "score": options.ranked_by})
     # Each metric keeps its own copy of the rows used.
-    cells = sum(min(len(t), options.sample) * len(t.columns) for t in tables.values())
+    cells = sum(
+        min(len(t), options.sample) * sum(column.stored_width for column in t.columns)
+        for t in tables.values()
+    )
     memory = 16 * cells * len(metrics) + 3 * max(t.values.nbytes for t in tables.values())
     held = Cost(0, memory, "Lower `sample`, or compare fewer metrics")
     held.check(context.limits)
@@ -132,6 +135,8 @@ def _narrowed(
 
 def _suitable_metrics(tables: list[Table]) -> list[str]:
     """The simplest metric comes first, since the first wins on equal scores and chooses k."""
+    if any(table.is_vectors for table in tables):
+        return ["cosine", "euclidean"]
     if any(table.is_mixed for table in tables):
         return ["euclidean", "manhattan", "gower", "laflin"]
     metrics = ["euclidean", "view", "manhattan", "chebyshev", "canberra", "mahalanobis"]

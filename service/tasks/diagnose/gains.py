@@ -28,7 +28,9 @@ def gains(space: FeatureSpace, rows: Ints, context: Context) -> list[Gain] | Non
     is_norm = laws.triangle and (laws.scale_dependent or laws.euclidean_space)
     if not is_norm or laws.encoding != "numeric" or (isinstance(options, View) and options.planes):
         return None
-    values, width = space.encoder.encode(space.table, quiet), len(names)
+    if space.table.is_vectors:
+        return None
+    values, width = np.asarray(space.encoder.encode(space.table, quiet), np.float64), len(names)
     differences = _differences(values[rows], context)
     # A scale-dependent norm learns nothing from the table. Any other is refitted per column.
     basis = values[:1] if laws.scale_dependent else values

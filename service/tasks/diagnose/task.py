@@ -23,7 +23,8 @@ _MOST_ROWS = 2500
 
 def plan(inputs: Inputs, options: DiagnoseOptions, context: Context) -> Plan:
     table = build_table(inputs.data, options, context, matrix=options.matrix)
-    names = options.metrics or ["view", "euclidean", *(["gower"] if table.is_mixed else [])]
+    first = "cosine" if table.is_vectors else "view"
+    names = options.metrics or [first, "euclidean", *(["gower"] if table.is_mixed else [])]
     mapped = options.axes is not None or inputs.format in ("svg", "png")
     grid = ContourGrid.of(table, options) if mapped else None
 
@@ -52,7 +53,7 @@ def plan(inputs: Inputs, options: DiagnoseOptions, context: Context) -> Plan:
         result = DiagnoseResult(metrics=found, **common_fields(table, used, context))
         return Outcome(result, csv=lambda: _as_csv(found))
 
-    count, width = min(len(table), _MOST_ROWS), len(table.features)
+    count, width = min(len(table), _MOST_ROWS), sum(c.stored_width for c in table.features)
     each = Cost(
         2e-10 * count**3 + 1e-9 * count**2 * width + 1e-7 * len(table) * width,
         32 * count**2 + 40 * len(table) * width,

@@ -57,7 +57,7 @@ def test_a_column_that_the_library_cannot_read_is_named(load, left_out):
 
 @pytest.mark.parametrize("writer", ["parquet", "ipc", "ndjson", "json"])
 @pytest.mark.parametrize(
-    ("cells", "text"), [([[0.5, 2.0], None], '"[0.5,2.0]"'), ([{"a": 1}, None], '"{""a"":1}"')]
+    ("cells", "text"), [([[0.5], None], "[0.5]"), ([{"a": 1}, None], '"{""a"":1}"')]
 )
 def test_an_unused_column_of_lists_passes_unharmed(load, left_out, writer, cells, text):
     content = saved(cells, writer)

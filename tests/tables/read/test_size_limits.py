@@ -102,7 +102,7 @@ def test_a_file_with_metadata_is_refused_unread(load, writer, monkeypatch):
 
 
 def test_records_that_each_bring_a_new_name(load):
-    with pytest.raises(TooLargeError, match="400,000,000 cells"):
+    with pytest.raises(TooLargeError, match="NEARKIN_MAX_MEMORY_BYTES"):
         load([{f"k{row}": 1} for row in range(20_000)])
 
 

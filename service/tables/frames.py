@@ -1,0 +1,52 @@
+"""Loading a Parquet or Arrow table, whether it was sent or stored."""
+
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from service.core.errors import UnusableError
+from service.tables.cells.vectors import (
+    LONG_VECTOR,
+    SAMPLED_CELLS,
+    Dense,
+    cells_of,
+    read_vectors,
+    vector_length,
+)
+
+_SLICE_CELLS, _MOST_SLICES = 1 << 22, 24
+
+
+def vector_lengths(file: pl.LazyFrame) -> dict[str, int]:
+    """Of the columns that hold long dense vectors, going by their first rows."""
+    lists = file.select(pl.selectors.list() | pl.selectors.array())
+    first = lists.head(SAMPLED_CELLS).collect() if lists.collect_schema() else ()
+    lengths = {cells.name: vector_length(cells) for cells in first}
+    return {name: length for name, length in lengths.items() if length >= LONG_VECTOR}
+
+
+def collect(file: pl.LazyFrame, rows: int, lengths: dict[str, int]) -> pl.DataFrame:
+    """The table, with each large vector column in one block of memory.
+
+    Read at once, such a column would come in a piece per row group, and be copied to join them.
+    """
+    blocks = []
+    for name, length in lengths.items():
+        if rows * length > _SLICE_CELLS:
+            with suppress(UnusableError):  # If the column is used, typing will name the row.
+                column = file.select(pl.selectors.by_name(name))
+                blocks.append(cells_of(_read_slices(column, rows, length)).alias(name))
+    blanks = [pl.lit(None).alias(block.name) for block in blocks]
+    return file.with_columns(blanks).collect().with_columns(blocks)
+
+
+def _read_slices(column: pl.LazyFrame, rows: int, length: int) -> Dense:
+    step, matrix = max(_SLICE_CELLS // length, rows // _MOST_SLICES) + 1, np.empty(0)
+    for start in range(0, rows, step):
+        part = read_vectors(column.slice(start, step).collect().to_series(), "")
+        if not isinstance(part, np.ndarray) or part.shape[1] != length:
+            raise UnusableError("The vectors' length changes.")
+        matrix = matrix if start else np.empty((rows, length), part.dtype)
+        matrix[start : start + step] = part
+    return matrix
