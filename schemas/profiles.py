@@ -45,9 +45,13 @@ class ClusterProfile(Schema):
     summary: str | None = None
     """What sets it apart, in one sentence."""
     center: dict[str, Cell] | None = None
-    """Its centre in the table's own units, for each feature."""
+    """Its centre in the table's own units, for each feature but a vector."""
     center_kind: Literal["mean", "median", "medoid"] | None = None
     """A mean or median has each category's most frequent value. A medoid is `typical_row`."""
     typical_row: TypicalRow | None = None
+    typical_rows: list[TypicalRow] | None = None
+    """With vectors or free text: central members, with the start of their text as `values`."""
+    keywords: list[str] | None = None
+    """With a free-text column: the words that set it apart, strongest first."""
     traits: list[Trait] | None = None
     """What sets it apart, in numbers: features first, then other columns, strongest first."""

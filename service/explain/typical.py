@@ -1,4 +1,4 @@
-"""The row that best stands for each cluster."""
+"""The rows that best stand for each cluster."""
 
 from math import sqrt
 
@@ -12,23 +12,24 @@ from service.scores.groups import Groups
 
 _SECONDS = 0.03
 _FEWEST_MEMBERS = 16
+_CHOSEN = 3
 
 
 def central_points(
     points: Points, labels: Ints, complete: Flags, count: int, context: Context
-) -> Ints:
-    """For the first `count` clusters, the point with the least distance to the other members.
+) -> list[Ints]:
+    """For the first `count` clusters, a few points by their distance to the other members.
 
     Imputed gaps make a row look central, so `complete` rows go first. Large clusters are sampled.
     """
     most = max(int(sqrt(_SECONDS / count / points.metric.pair_seconds)), _FEWEST_MEMBERS)
     groups = Groups.of(np.where(labels < count, labels, -1), points.weights)
-    groups, chosen = groups.thinned(most, context.rng()), np.empty(count, np.int64)
+    groups, chosen = groups.thinned(most, context.rng()), []
     for cluster in range(count):
         span = groups.span(cluster)
         members, weights = groups.members[span], groups.weights[span]
         sums = distance_sums(
             points.metric, points.rows, members, members, weights, context.unmetered()
         )
-        chosen[cluster] = members[np.lexsort((sums, ~complete[members]))[0]]
+        chosen.append(members[np.lexsort((sums, ~complete[members]))[:_CHOSEN]])
     return chosen

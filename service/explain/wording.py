@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from schemas.base import Cell
 from schemas.profiles import Trait
 
-_FEATURES_TOLD, _OTHERS_TOLD = 3, 1
+_FEATURES_TOLD, _OTHERS_TOLD, _KEYWORDS_TOLD = 3, 1, 4
 _LONGEST_TEXT = 60
 
 
-def sentence(size: int, share: float, traits: Sequence[Trait]) -> str:
+def sentence(size: int, share: float, traits: Sequence[Trait], keywords: Sequence[str] = ()) -> str:
     features = [trait for trait in traits if trait.feature][:_FEATURES_TOLD]
     others = [trait for trait in traits if not trait.feature][:_OTHERS_TOLD]
     clauses = [_clause(trait) for trait in (*features, *others)]
@@ -17,6 +17,8 @@ def sentence(size: int, share: float, traits: Sequence[Trait]) -> str:
         clauses[len(features)] = f"not used in clustering, {clauses[len(features)]}"
     if clauses:
         clauses[0] += " overall"
+    if keywords:
+        clauses.insert(0, f"about {', '.join(map(_text, keywords[:_KEYWORDS_TOLD]))}")
     told = "; ".join(clauses) or "no column sets it apart"
     return f"{size:,} row{'' if size == 1 else 's'} ({percent(share)}): {told}."
 
@@ -52,4 +54,8 @@ def _number(value: float, digits: int) -> str:
 
 def _text(cell: Cell) -> str:
     text = ("yes" if cell else "no") if isinstance(cell, bool) else str(cell)
-    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+    return shortened(text, _LONGEST_TEXT)
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"

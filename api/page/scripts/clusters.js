@@ -42,12 +42,13 @@ const figures = (number) =>
   Math.abs(number) < 1 && number ? number.toLocaleString("en", { maximumSignificantDigits: 3 }) : decimal(number);
 const disclosure = (title, content) => element("details", {}, element("summary", {}, title), content);
 
-function profile({ label, summary, traits, center, typical_row: typical }) {
+function profile({ label, summary, traits, center, keywords, typical_row: typical, typical_rows: several }) {
   const line = ({ column, statistic, category, value, overall }) =>
     statistic === "share"
       ? [`${column}: ${cell(category)}`, percent(value), percent(overall)]
       : [`${column} (${statistic})`, cell(value), cell(overall)];
   const values = Object.entries(typical.values).map(([name, value]) => [name, cell(center[name]), cell(value)]);
+  const excerpt = ({ id, index, values }) => [String(id ?? `Row ${index}`), Object.values(values).join("")];
   return element(
     "article",
     { className: `card color-${label % COLORS}` },
@@ -57,7 +58,9 @@ function profile({ label, summary, traits, center, typical_row: typical }) {
       "div",
       {},
       traits.length > 0 && disclosure("In numbers", table(["Column", "Here", "Overall"], traits.map(line))),
-      disclosure("Centre and a typical row", table(["Column", "Centre", String(typical.id ?? `Row ${typical.index}`)], values)),
+      keywords?.length > 0 && disclosure("Keywords", element("p", {}, keywords.join(", "))),
+      several?.length > 0 && disclosure("Typical rows", table(["Row", "Text"], several.map(excerpt))),
+      values.length > 0 && disclosure("Centre and a typical row", table(["Column", "Centre", String(typical.id ?? `Row ${typical.index}`)], values)),
     ),
   );
 }

@@ -12,9 +12,12 @@ from service.clustering.labellers import NOISE
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.phrases import counted
+from service.geometry.rows import Rows
+from service.metrics.base import Metric
 from service.metrics.haversine import Haversine, without_jump
 from service.output.plots import palette
 from service.output.plots.canvas import DRAWABLE, label, new_figure
+from service.output.plots.graph_layout import lay_out
 from service.output.plots.projection import project
 from service.output.plots.sample import method_note, sample_note, sample_rows
 from service.tables.table import Column
@@ -25,6 +28,7 @@ _MOST_NUMBERS = 40
 _NUMBER_ROOM = 0.08
 _MOST_LEVELS = 16
 _JITTER = 0.22
+_FAITHFUL_SHARE, _FEWEST_LAID_OUT = 0.5, 30
 
 
 def draw(fitted: Fitted, context: Context) -> Figure:
@@ -45,8 +49,7 @@ def draw(fitted: Fitted, context: Context) -> Figure:
         _name_axes(axes, columns)
         points = _own_points(columns, rows, labels, context)
     else:
-        points, shares = project(space.metric, space.rows.take(rows), context)
-        names = [f"Axis {at + 1}: {share:.0%} of the spread" for at, share in enumerate(shares)]
+        points, names = _flattened(space.metric, space.rows.take(rows), context)
         axes.set(xlabel=names[0], ylabel=names[1], xticks=[], yticks=[])
         axes.set_aspect("equal", adjustable="datalim")
     _mark(axes, points, labels[rows])
@@ -57,8 +60,19 @@ def draw(fitted: Fitted, context: Context) -> Figure:
     return figure
 
 
+def _flattened(metric: Metric, rows: Rows, context: Context) -> tuple[Floats, list[str]]:
+    """Points and the axes' names: a projection if it keeps most of the spread, else the graph."""
+    points, shares = project(metric, rows, context)
+    if 0 < shares.sum() < _FAITHFUL_SHARE and len(rows) >= _FEWEST_LAID_OUT:
+        name = "Layout of the neighbour graph: the sizes of groups and gaps mean little"
+        return lay_out(metric, rows, points, context), [name, ""]
+    return points, [f"Axis {at + 1}: {share:.0%} of the spread" for at, share in enumerate(shares)]
+
+
 def _is_axis(column: Column) -> bool:
     """False with a gap, as such a row would have no place."""
+    if column.type == "vector":
+        return False
     size = np.abs(column.values).max()
     return bool(size == 0 or 1 / DRAWABLE < size < DRAWABLE)
 
