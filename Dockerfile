@@ -10,11 +10,7 @@ COPY api api
 COPY schemas schemas
 COPY service service
 
-# Numba trusts its cache only while a source file keeps its time, and an image keeps whole seconds.
-WORKDIR /usr/local/lib/python3.11/site-packages
 RUN pip install --no-cache-dir --constraint /src/constraints.txt /src \
-    && find api schemas service -name '*.py' -exec touch -d 2020-01-01 {} + \
-    && python -m compileall -q api schemas service \
     && useradd --create-home --uid 10001 nearkin \
     && install -d -o nearkin -g nearkin /data /var/cache/nearkin
 
