@@ -33,7 +33,7 @@ class Host:
         return CORES
 
     def checkpoint(self, progress: float | None) -> None:
-        """Take note of progress from 0 to 1, or raise to stop the task. Any thread may call."""
+        """Take note of progress from 0 to 1. Any thread may call."""
 
     def workers(self) -> int:
         """How many processes `spread` can reach. It is called only when there are several."""
@@ -79,7 +79,7 @@ class Context:
         return replace(self, warnings=[])
 
     def checkpoint(self, done: float | None = None) -> None:
-        """Stop here if cancelled, and report the share of this stage that is done."""
+        """Report the share of this stage that is done."""
         if done is None or self.span is None:
             self.host.checkpoint(None)
         else:

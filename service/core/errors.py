@@ -21,10 +21,6 @@ class ConflictError(NearkinError):
     status = 409
 
 
-class CancelledError(ConflictError):
-    """Raised at a checkpoint once nobody wants the answer."""
-
-
 class TooLargeError(NearkinError):
     """The body, the result or the memory that the work needs is past a limit."""
 

@@ -22,7 +22,6 @@ from socket import socket
 from typing import Any
 
 from schemas.registry import OPERATIONS
-from schemas.warnings import ResultWarning
 from service import worker
 from service.core.context import Answer, Context, Host, Shared
 from service.core.errors import NearkinError, TooLargeError
@@ -83,9 +82,13 @@ class _Parts:
     parts: Sequence[Any]
     seed: int
 
-    def run(self, index: int, context: Context) -> tuple[Any, list[ResultWarning]]:
+    def run(self, index: int, context: Context) -> object:
+        """The part's answer with its warnings, or its failure."""
         own = replace(context, seed=self.seed, warnings=[], span=None)
-        return self.function(self.shared, self.parts[index], own), own.warnings
+        try:
+            return self.function(self.shared, self.parts[index], own), own.warnings
+        except BaseException as error:
+            return _as_answer(error, "parts")
 
 
 class SupervisedHost(Host):
@@ -113,18 +116,19 @@ class SupervisedHost(Host):
         parts: Sequence[Any],
         context: Context,
     ) -> list[Answer]:
-        work, answers = _Parts(function, shared, parts, context.seed), {}
+        work = _Parts(function, shared, parts, context.seed)
+        answers: dict[int, Any] = {}
+        step = self._channel.exchange(Offer(pickle.dumps(work), len(parts)))
         self._is_spreading = True
-        try:
-            step = self._channel.exchange(Offer(pickle.dumps(work), len(parts)))
-            while isinstance(step, int):
-                answers[step] = work.run(step, context)
-                context.checkpoint(min(1, len(answers) * self.status.workers / len(parts)))
-                step = self._channel.exchange(None)
-        finally:
-            self._is_spreading = False
+        while isinstance(step, int):
+            answers[step] = work.run(step, context)
+            context.checkpoint(min(1, len(answers) * self.status.workers / len(parts)))
+            step = self._channel.exchange(None)
+        self._is_spreading = False
         answers |= {index: pickle.loads(answer) for index, answer in step.items()}
         for index in range(len(parts)):
+            if isinstance(answers[index], NearkinError):
+                raise answers[index]
             for warning in answers[index][1]:
                 context.warn(warning.code, warning.message)
         return [answers[index][0] for index in range(len(parts))]
@@ -142,7 +146,6 @@ def serve(
 
 
 def perform(task: Task, host: SupervisedHost) -> object:
-    """A failure is the answer, without its traceback, which would keep the task's arrays alive."""
     order = task.order
     try:
         host.checkpoint(None)
@@ -156,13 +159,18 @@ def perform(task: Task, host: SupervisedHost) -> object:
                 return pickle.dumps(pickle.loads(task.work).run(task.index, context))
     except LargeDatasetError:
         return Verdict.HEAVY
-    except NearkinError as error:
-        return type(error)(*error.args)
-    except MemoryError:
-        return TooLargeError("The machine ran out of memory. Send fewer rows, or give it more.")
     except BaseException as error:  # A panic in a Rust library is no Exception.
-        logger.error("unexpected error", exc_info=error, extra={"fields": {"work": order.ticket}})
-        return NearkinError(f"This is a fault in Nearkin. Its log has it under {order.ticket}.")
+        return _as_answer(error, order.ticket)
+
+
+def _as_answer(error: BaseException, work: str) -> NearkinError:
+    """A new error, since this one's traceback would keep the task's arrays alive."""
+    if isinstance(error, NearkinError):
+        return type(error)(*error.args)
+    if isinstance(error, MemoryError):
+        return TooLargeError("The machine ran out of memory. Send fewer rows, or give it more.")
+    logger.error("unexpected error", exc_info=error, extra={"fields": {"work": work}})
+    return NearkinError(f"This is a fault in Nearkin. Its log has it under {work}.")
 
 
 def _compute(

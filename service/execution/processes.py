@@ -151,7 +151,7 @@ class Process:
                 answer = await self._ask(task)
                 while isinstance(answer, Offer):
                     assert run.share_out is not None
-                    answer = await self._ask(await run.share_out(answer, self._do_part))
+                    answer = await self._ask(await run.share_out(answer, self._ask))
                 return answer
         except TimeoutError:
             raise overrun from None
@@ -160,10 +160,6 @@ class Process:
         finally:
             self._timer.cancel()
             _busy.discard(self)
-
-    async def _do_part(self, index: int) -> None:
-        if error := await self._ask(index):
-            raise error
 
     async def _ask(self, message: object) -> Any:
         if self._writer.is_closing():

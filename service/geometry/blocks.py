@@ -14,7 +14,7 @@ Shared = TypeVar("Shared")
 Answer = TypeVar("Answer")
 Item = TypeVar("Item", bound=np.generic)
 
-# Long enough to be worth handing to a thread, short enough to balance and to cancel promptly.
+# Long enough to be worth handing to a thread, short enough to share evenly.
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 2e-4, 0.05
 _BLOCKS_WANTED = 64
 

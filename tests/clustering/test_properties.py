@@ -7,7 +7,6 @@ from schemas.algorithms import ALGORITHMS, Agglomerative
 from schemas.metrics import METRICS
 from service.clustering import registry
 from service.core.context import Context, Host
-from service.core.errors import CancelledError
 from tests.clustering.cases import clustered, lumpy
 from tests.support import points_of
 
@@ -45,20 +44,15 @@ def test_k_is_reached_and_options_and_labeller_give_the_same_labels(options):
 
 
 class Watcher(Host):
-    def __init__(self, patience):
-        self.patience, self.seen = patience, 0
+    seen = 0
 
     def checkpoint(self, progress):
         assert progress is None or 0 <= progress <= 1
         self.seen += 1
-        if self.seen > self.patience:
-            raise CancelledError
 
 
 @pytest.mark.parametrize("options", CHOICES, ids=named)
-def test_a_fit_can_be_cancelled_half_way(options):
-    values, whole = lumpy(1200 if hasattr(options, "k") else 300, 3), Watcher(np.inf)
+def test_a_fit_reports_its_progress(options):
+    values, whole = lumpy(1200 if hasattr(options, "k") else 300, 3), Watcher()
     clustered(values, with_k(options, 5), context=Context(host=whole))
     assert whole.seen > 2
-    with pytest.raises(CancelledError):
-        clustered(values, with_k(options, 5), context=Context(host=Watcher(whole.seen // 2)))

@@ -9,7 +9,6 @@ from schemas.algorithms import ALGORITHMS
 from schemas.operations.compare import CompareOptions
 from service.clustering import registry
 from service.core.context import Context, Host
-from service.core.errors import CancelledError
 from service.tables.read.files import read_json
 from service.tasks.compare import task
 from service.tasks.plan import Inputs
@@ -173,15 +172,6 @@ def test_impossible_and_failing_cells_spare_the_rest(monkeypatch):
         "impossible"
     ]
     assert [standing.name for standing in result.ranking] == ["view/kmeans"]
-
-
-def test_cancelling_is_not_taken_for_a_failing_cell(monkeypatch):
-    def cancelled(*_):
-        raise CancelledError
-
-    monkeypatch.setattr(registry, "fit", cancelled)
-    with pytest.raises(CancelledError):
-        run(Host(), **QUICK)
 
 
 def test_several_workers_give_the_answer_of_one():

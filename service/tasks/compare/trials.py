@@ -16,7 +16,7 @@ from service.clustering.labellers import NOISE
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost
-from service.core.errors import CancelledError, NearkinError
+from service.core.errors import NearkinError
 from service.geometry.rows import Rows
 from service.geometry.search.nearest import search_cost
 from service.knn.vote import Classifier, collect_voters
@@ -133,13 +133,9 @@ def _attempt(step: Callable[[], FoldResult], context: Context) -> FoldResult | s
     context.checkpoint()
     try:
         return step()
-    except CancelledError:
-        raise
     except NearkinError as error:
         return str(error)
     except Exception as error:
-        # If the error was the host stopping the task, the checkpoint raises it again.
-        context.checkpoint()
         # Without the error's text, which may quote the table.
         _log.error(
             "A cell failed with %s at\n%s", type(error), "".join(format_tb(error.__traceback__))
