@@ -162,7 +162,7 @@ class Process:
             _busy.discard(self)
 
     async def _ask(self, message: object) -> Any:
-        if self._writer.is_closing():
+        if self._writer.is_closing():  # It died while idle.
             raise EOFError
         self._writer.write(frame(message))
         return await self._receive()

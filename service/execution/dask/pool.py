@@ -130,10 +130,10 @@ class DaskPool(Pool):
 
     async def check_reachable(self) -> None:
         if not self._connected.is_set():
-            try:
+            with suppress(TimeoutError):
                 await asyncio.wait_for(self._connected.wait(), _ANSWER_SECONDS)
-            except TimeoutError:
-                raise _unreachable() from None
+        if self._client is None or self._client.status != "running":
+            raise _unreachable()
 
     def readiness(self) -> dict[str, bool]:
         is_connected = self._connected.is_set()
