@@ -39,7 +39,7 @@ class BaseMetric(Schema):
 
 
 class AutoMetric(Schema):
-    """Euclidean for numbers, haversine for latitude and longitude; for a mix, see `used`."""
+    """Euclidean for numbers, cosine for vectors, haversine for places; for a mix, see `used`."""
 
     metric: Literal["auto"] = "auto"
 

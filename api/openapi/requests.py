@@ -3,6 +3,7 @@
 from typing import Any
 
 from api.openapi.examples import EXAMPLES
+from schemas.catalog import FILE_TYPES
 from schemas.registry import OPERATIONS
 from schemas.tables import ReadOptions
 from service.intake.fields import (
@@ -18,7 +19,15 @@ REFERENCE = "#/components/schemas/{model}"
 BINARY = {"type": "string", "format": "binary"}
 
 _CELL = [{"type": kind} for kind in ("string", "number", "boolean", "null")]
-_ROW = {"type": "array", "items": {"anyOf": _CELL}}
+_VECTOR = {"type": "array", "items": {"type": "number"}, "description": "A vector."}
+_OBJECT = {
+    "type": "object",
+    "additionalProperties": True,
+    "description": "A sparse vector, as `indices`, `values` and perhaps `size`; or, beside a "
+    "vector, further columns.",
+}
+_ANY_CELL = {"anyOf": [*_CELL, _VECTOR, _OBJECT]}
+_ROW = {"type": "array", "items": _ANY_CELL}
 _TABLES = {
     "data": "The table.",
     "query": "Further rows, with the columns of `data`, to answer about.",
@@ -62,7 +71,7 @@ def describe(name: str) -> dict[str, Any]:
     }
     about = (
         "Tables and options as JSON; a form, which may also carry the query's options as fields; "
-        "or a table file of any supported format."
+        f"or a table file ({', '.join(FILE_TYPES)})."
     )
     return {"parameters": parameters, "requestBody": {"description": about, "content": content}}
 
@@ -84,14 +93,16 @@ def components() -> dict[str, JsonSchema]:
     return bodies | {
         "Table": {
             "description": "A list of rows, of records or of one column's cells; column names "
-            "with rows; or a stored dataset. `null` is a missing cell.",
+            "with rows; or a stored dataset. `null` is a missing cell, and a list of numbers in a "
+            "cell is a vector. Also read, though not spelt out here: a list for each column by "
+            "its name, the layouts of pandas' `to_json`, and the answers of vector stores.",
             "anyOf": [
                 {"type": "array", "items": {"anyOf": [_ROW, reference("Record"), *_CELL]}},
                 reference("NamedRows"),
                 reference("StoredTable"),
             ],
         },
-        "Record": {"type": "object", "additionalProperties": {"anyOf": _CELL}},
+        "Record": {"type": "object", "additionalProperties": _ANY_CELL},
         "NamedRows": _closed(
             columns={"type": "array", "items": {"type": "string"}},
             rows={"type": "array", "items": _ROW},

@@ -8,5 +8,6 @@
 `cells` knows how single values are written, and `write` turns answers back into CSV.
 
 Columns of plain numbers travel through all three steps as one NumPy block. Only the other columns
-are handled one at a time, and then by their distinct values.
+are handled one at a time, and then by their distinct values. A vector column is one dense or
+sparse matrix throughout, beside the block, in which a column of zeros holds its place.
 """

@@ -41,12 +41,26 @@ def collect(file: pl.LazyFrame, rows: int, lengths: dict[str, int]) -> pl.DataFr
     return file.with_columns(blanks).collect().with_columns(blocks)
 
 
+def float32_matrix(file: pl.LazyFrame, rows: int) -> Dense:
+    """A table of float32 columns as one matrix, with no second copy of it on the way."""
+    matrix = np.empty((rows, len(file.collect_schema())), np.float32)
+    for place in _slices(*matrix.shape):
+        matrix[place] = file[place].collect().to_numpy()
+    return matrix
+
+
+def _slices(rows: int, width: int) -> list[slice]:
+    """Few, since each may have to decode a large row group from its start."""
+    step = max(_SLICE_CELLS // width, rows // _MOST_SLICES) + 1
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
 def _read_slices(column: pl.LazyFrame, rows: int, length: int) -> Dense:
-    step, matrix = max(_SLICE_CELLS // length, rows // _MOST_SLICES) + 1, np.empty(0)
-    for start in range(0, rows, step):
-        part = read_vectors(column.slice(start, step).collect().to_series(), "")
+    matrix = np.empty(0)
+    for place in _slices(rows, length):
+        part = read_vectors(column[place].collect().to_series(), "")
         if not isinstance(part, np.ndarray) or part.shape[1] != length:
             raise UnusableError("The vectors' length changes.")
-        matrix = matrix if start else np.empty((rows, length), part.dtype)
-        matrix[start : start + step] = part
+        matrix = matrix if place.start else np.empty((rows, length), part.dtype)
+        matrix[place] = part
     return matrix

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 import orjson
 import polars as pl
+from numpy.typing import NDArray
 
 from schemas.base import Cell
 from schemas.tables import Reading
@@ -19,7 +20,7 @@ from service.core.phrases import listed, quoted
 from service.tables.cells.numbers import Mark, plain_numbers
 from service.tables.cells.spellings import NUMERIC_GAPS, fold
 from service.tables.cells.vectors import as_text, cells_of
-from service.tables.frames import collect, vector_lengths
+from service.tables.frames import collect, float32_matrix, vector_lengths
 
 Cells = pl.Series | list[Cell]
 """One column: text, numbers, booleans or lists from a file, or any mix of them from JSON."""
@@ -28,6 +29,7 @@ VECTOR = "vector"
 """The name of the one column that a matrix of vectors becomes."""
 
 _BATCH_CELLS = 1 << 20
+# A smaller float32 table is widened: rounding its scaled values could break ties, to save little.
 _WIDENED_CELLS = 1 << 22
 _ROW_GROUP_BYTES = 1 << 25
 
@@ -46,7 +48,7 @@ class RawTable:
     numbers: Floats
     """Rows by columns, with NaN for a gap. Only the `plain` columns of it mean anything.
 
-    A large table that came wholly in float32 stays so: see `number_type`."""
+    A large table that came wholly in float32 stays so."""
     plain: Flags
     """Which columns hold nothing but plain numbers and gaps."""
     reading: Reading | None = None
@@ -151,12 +153,13 @@ class RawTable:
     @staticmethod
     def from_parquet(content: bytes) -> "RawTable":
         about = orjson.loads(pl.read_parquet_metadata(content)["nearkin"])
-        file = pl.scan_parquet(content)
+        file, reading = pl.scan_parquet(content), about["reading"] and Reading(**about["reading"])
+        if is_large_float32(file, rows := file.select(pl.len()).collect().item()):
+            return array_table(about["headers"], float32_matrix(file, rows), reading)
         columns = [
             orjson.loads(b"[%b]" % b",".join(cells)) if cells.dtype == pl.Binary else cells
-            for cells in collect(file, file.select(pl.len()).collect().item(), vector_lengths(file))
+            for cells in collect(file, rows, vector_lengths(file))
         ]
-        reading = about["reading"] and Reading(**about["reading"])
         return replace(
             raw_table_of(about["headers"], columns, reading),
             unreadable=dict(about.get("unreadable", ())),
@@ -166,6 +169,14 @@ class RawTable:
 
 def _json_text(value: object) -> str:
     return orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS).decode()
+
+
+@dataclass(frozen=True)
+class _Columns:
+    array: NDArray[Any]
+
+    def __getitem__(self, position: int) -> pl.Series:
+        return pl.Series(self.array[:, position], nan_to_null=True)
 
 
 @dataclass(frozen=True)
@@ -183,8 +194,7 @@ def raw_table_of(
 ) -> RawTable:
     """A raw table of these columns, with the plain numbers among them parsed in bulk."""
     rows = len(columns[0]) if columns else 0
-    is_float32 = all(isinstance(own, pl.Series) and own.dtype == pl.Float32 for own in columns)
-    numbers = np.empty((rows, len(columns)), number_type(is_float32, rows * len(columns)), "F")
+    numbers = np.empty((rows, len(columns)), order="F")
     plain, texts = np.zeros(len(columns), dtype=bool), {}
     for at, cells in enumerate(columns):
         if isinstance(cells, list):
@@ -205,9 +215,21 @@ def raw_table_of(
     return RawTable(headers, columns, numbers, plain, reading)
 
 
-def number_type(is_float32: bool, cells: int) -> Any:
-    """A small table is widened, as rounding its scaled values could break ties, to save little."""
-    return np.float32 if is_float32 and cells > _WIDENED_CELLS else np.float64
+def array_table(
+    headers: Sequence[str] | None, array: NDArray[Any], reading: Reading | None
+) -> RawTable:
+    """A raw table of a matrix of numbers or booleans. A large float32 one is not copied."""
+    is_float32 = array.dtype == np.float32
+    with np.errstate(all="ignore"):
+        numbers = array if is_float32 and array.size > _WIDENED_CELLS else array.astype(np.float64)
+    is_widened = array.dtype.kind in "bf" and not is_float32
+    typed = numbers if is_widened else array.astype(array.dtype.newbyteorder("="), copy=False)
+    return RawTable(headers, _Columns(typed), numbers, np.ones(array.shape[1], bool), reading)
+
+
+def is_large_float32(file: pl.LazyFrame, rows: int) -> bool:
+    types = file.collect_schema().dtypes()
+    return set(types) == {pl.Float32} and rows * len(types) > _WIDENED_CELLS
 
 
 def mark_of(reading: Reading | None) -> Mark:

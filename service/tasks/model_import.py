@@ -21,6 +21,7 @@ from service.metrics.finite import check_finite
 from service.metrics.registry import build_metric
 from service.tables.features.encoder import Encoder
 from service.tables.raw_table import raw_table_of
+from service.tables.size_limits import check_vectors
 from service.tasks.model import Model, ModelSpec
 
 # Cluster numbers index small tables, so a file must not be able to claim huge ones.
@@ -91,7 +92,11 @@ def _check_encoder(encoder: Encoder, context: Context) -> None:
     require(min(encoder.weights) >= 0 < max(encoder.weights), "its weights are out of range")
     # The rest of the encoder is read only by Python, which a blank row takes through every step.
     blank = 0 if encoder.encoding == "distances" else None
-    raw = raw_table_of(template.features, [[blank] for _ in range(count)])
+    cells: dict[str, Any] = dict.fromkeys(template.features, blank)
+    for name, form in template.vectors.items():
+        check_vectors(1, form.length, 0 if form.sparse else None, context.limits)
+        cells[name] = {"size": form.length, "indices": [], "values": []}
+    raw = raw_table_of(list(cells), [[cell] for cell in cells.values()])
     lenient = encoder.model_copy(update={"missing": "impute"})
     values = lenient.encode(lenient.read(raw, ReadOptions(), context), context)
     require(values.shape == (1, len(encoder.layout.names)), "its preparation has another width")

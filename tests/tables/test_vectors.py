@@ -290,3 +290,13 @@ def test_a_large_float32_array_is_not_widened_and_keeps_its_answers(load, send, 
     assert result["objective"] == pytest.approx(expected["objective"], rel=1e-6)
     stored = send("datasets", content)["id"]
     assert send(f"cluster?k=3&algorithm=kmeans&dataset={stored}", b"") == result
+    columns = written(pl.DataFrame(VECTORS).write_parquet)
+    assert load(columns).values.tobytes() == VECTORS.tobytes()
+
+
+@pytest.mark.parametrize("content", [FILES["parquet"], FILES["csv"]], ids=["float32", "float64"])
+def test_a_model_of_vectors_survives_export_and_import(client, send, content):
+    fitted = send("cluster?k=3&algorithm=kmeans&scale=standard&save=true", content)
+    file = client.get(f"/v1/models/{fitted['model']['id']}/file").content
+    copy = send("models", file)["id"]
+    assert send(f"models/{copy}/predict", content)["labels"] == fitted["labels"]

@@ -4,7 +4,8 @@
 
 - `delimited` for CSV and its relatives, through `decoding`, `dialect` and `csv_body`;
 - `workbook` for spreadsheets. Both use `header_detection` and `edges` to find the table;
-- `json_tables`, `arff`, `npy`, and `columnar` for Parquet and Arrow.
+- `json_tables`, and `columnar` for Parquet and Arrow. Both use `records` for nested fields;
+- `arff`, `npy`, and `sparse` for sparse matrices.
 
 A reader refuses a table early where a library can tell its size. Beyond that it relies on the caps
 on time and memory of the process that it runs in. Libraries for one format are imported on use.

@@ -12,8 +12,8 @@ import polars as pl
 from schemas.limits import Limits
 from schemas.tables import Reading
 from service.core.errors import UnsupportedError
-from service.tables.frames import collect, vector_lengths
-from service.tables.raw_table import RawTable, raw_table_of
+from service.tables.frames import collect, float32_matrix, vector_lengths
+from service.tables.raw_table import RawTable, array_table, is_large_float32, raw_table_of
 from service.tables.read.library_errors import parsing
 from service.tables.read.records import flattened
 from service.tables.size_limits import check_shape, check_unpacked, check_vectors
@@ -45,6 +45,9 @@ def _read_file(scan: Callable[[], pl.LazyFrame], kind: str, limits: Limits) -> R
         file = scan()
         schema, rows = file.collect_schema(), file.select(pl.len()).collect().item()
         check_shape(rows, len(schema), limits)
+        if is_large_float32(file, rows):
+            reading = Reading(format=kind.lower())
+            return array_table(schema.names(), float32_matrix(file, rows), reading)
         # Polars can't read 256-bit decimals, and its schema doesn't always show which those are.
         decimals = [name for name, dtype in schema.items() if dtype.is_decimal()]
         failed = [name for name in decimals if not _is_readable(file, name, kind)]
