@@ -300,3 +300,22 @@ def test_a_model_of_vectors_survives_export_and_import(client, send, content):
     file = client.get(f"/v1/models/{fitted['model']['id']}/file").content
     copy = send("models", file)["id"]
     assert send(f"models/{copy}/predict", content)["labels"] == fitted["labels"]
+
+
+@pytest.mark.parametrize(
+    ("names", "separator"), [(["embedding"], ","), (["id", "embedding"], "\t")]
+)
+def test_vectors_without_a_header_lose_no_row(load, names, separator):
+    texts = pl.Series([str(row) for row in VECTORS.tolist()])
+    frame = FRAME.with_columns(embedding=texts).select(names)
+    table = load(frame.write_csv(include_header=False, separator=separator))
+    assert np.array_equal(table.features[0].vectors, VECTORS)
+
+
+def test_a_vector_that_numpy_printed_in_part_is_refused(load):
+    with pytest.raises(UnusableError, match="Row 1, column `v` holds something other"):
+        load("id,v\n1,[0.1 0.2 ... 0.3]\n2,[0.2 0.2 ... 0.3]\n")
+
+
+def test_times_of_day_are_not_svmlight(load):
+    assert load("1 10:30\n2 11:45\n3 9:00\n").raw.reading.format == "csv"

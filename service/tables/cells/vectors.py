@@ -30,8 +30,12 @@ LONG_VECTOR = 16
 SAMPLED_CELLS = 20
 """How many cells tell whether a column holds vectors."""
 
+VECTOR_TEXT = re.compile(r"[\[{](?:[-+.\deE]++(?:, ?| ++|(?=[\]}]))){3,}+[\]}]")
+"""One line's vector of three or more numbers, which can't be a name or an interval."""
+
 _AnyCells = pl.Series | list[Any]
 _TEXT_BATCH_BYTES = 1 << 24
+_FLOATS = (pl.Float32, pl.Float64)
 _FIT_FLOAT32 = (pl.Float32, pl.Float16, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16, pl.Boolean)
 # JSON and pgvector write [1,2], PostgreSQL's arrays {1,2}, and NumPy [1. 2.].
 _LIST_TEXT = re.compile(r"\s*[\[{](?:[-+.,\d\s]|e|nan|inf)*[\]}]\s*", re.IGNORECASE)
@@ -54,7 +58,7 @@ def vector_length(cells: _AnyCells) -> int:
     if length < 2 or (length == 2 and repeats):
         return 0
     # Whole numbers in lists of many lengths are tags or tokens.
-    has_fractions = any(number % 1 for number in chain.from_iterable(vectors))
+    has_fractions = any(number and number % 1 for number in chain.from_iterable(vectors))
     return length if has_fractions or count >= 0.9 * len(vectors) else 0
 
 
@@ -66,14 +70,16 @@ def _first_cells(cells: _AnyCells) -> list[Any]:
     return cells.head(50 * SAMPLED_CELLS).drop_nulls().head(SAMPLED_CELLS).to_list()
 
 
-def _components(cell: object) -> list[float] | None:
+def _components(cell: object) -> list[Any] | None:
     if isinstance(cell, str):
         if not _LIST_TEXT.fullmatch(cell):
             return None
         with suppress(ValueError):
-            return list(map(float, cell.strip()[1:-1].replace(",", " ").split()))
+            # NumPy prints a long array with ... for its middle. Reading will name that row.
+            words = cell.strip()[1:-1].replace(",", " ").split()
+            return [float(word) for word in words if word != "..."]
     if isinstance(cell, list) and set(map(type, cell)) <= {int, float, type(None)}:
-        return [number or 0 for number in cell]
+        return cell
     return None
 
 
@@ -143,6 +149,8 @@ def _flatten(cells: _AnyCells) -> tuple[Ints, Dense]:
     dtype = cells.dtype
     if not isinstance(dtype, pl.List | pl.Array) or dtype.inner.is_nested():
         return np.zeros(len(cells), np.int64), np.empty(0)
+    if isinstance(dtype, pl.Array) and dtype.inner in _FLOATS and not cells.has_nulls():
+        return np.full(len(cells), dtype.size), cells.to_numpy().ravel()
     lengths = cells.list.len() if isinstance(dtype, pl.List) else cells.arr.len()
     values = cells.explode(empty_as_null=False, keep_nulls=False)
     values = values.cast(pl.Float32 if dtype.inner in _FIT_FLOAT32 else pl.Float64, strict=False)

@@ -13,6 +13,7 @@ from schemas.tables import ReadOptions
 from service.core.errors import TooLargeError, UnusableError
 from service.core.phrases import quoted
 from service.tables.cells.numbers import match_number
+from service.tables.cells.vectors import VECTOR_TEXT
 from service.tables.read.header_detection import SAMPLE_ROWS, Row
 
 _DELIMITERS = ("\t", ";", "|", ",")
@@ -89,7 +90,8 @@ def find_dialect(content: bytes, options: ReadOptions) -> Dialect:
     above = len(comments[0].splitlines()) if comments else skip
     lines, size = [], 0
     for line in islice(_lines(content, above), SAMPLE_ROWS):
-        lines.append(line[:_SAMPLE_CHARACTERS])
+        # The commas and spaces inside a vector are no delimiters.
+        lines.append(VECTOR_TEXT.sub("[]", line[:_SAMPLE_CHARACTERS]))
         if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(lines) > 4:
             break
     text = "".join(lines)

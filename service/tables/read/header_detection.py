@@ -15,6 +15,7 @@ from service.core.errors import UnusableError
 from service.core.phrases import listed, quoted
 from service.tables.cells import dates, numbers
 from service.tables.cells.spellings import NUMERIC_GAPS, fold
+from service.tables.cells.vectors import VECTOR_TEXT
 
 Row = list[str]
 
@@ -163,6 +164,8 @@ def _kind(cell: str) -> str:
         return "measure" if number["unit"] else "number"
     if cell.lower() in NUMERIC_GAPS or numbers.is_infinity(cell):
         return "gap"
+    if VECTOR_TEXT.fullmatch(cell):
+        return "vector"
     return "date" if dates.WRITTEN.match(cell) else "word"
 
 

@@ -19,10 +19,8 @@ from service.tables.size_limits import check_vectors
 
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 20, 20
 _NUMBER = rb"[-+]?[\d.]++(?:[eE][-+]?\d++)?"
-# An index has no leading zero, unlike the hour in a column of times.
-_SVMLIGHT_LINE = re.compile(
-    rb"%b(?:\s++qid:\d++)?(?:\s++(?:0|[1-9]\d*+):%b)*+" % (_NUMBER, _NUMBER)
-)
+_SVMLIGHT_LINE = re.compile(rb"%b(?:\s++qid:\d++)?(?:\s++\d++:%b)*+" % (_NUMBER, _NUMBER))
+_TIME_OF_DAY = re.compile(rb"\s[0-2]?\d:[0-5]\d(?!\S)")
 
 
 def read_npz(content: bytes, limits: Limits) -> RawTable:
@@ -50,7 +48,8 @@ def is_svmlight(content: bytes) -> bool:
     lines = (line.partition(b"#")[0].strip() for line in io.BytesIO(head))
     sample = list(islice(filter(None, lines), _SAMPLE_LINES))
     whole = sample[:-1] if len(content) > len(head) else sample
-    return any(b":" in line for line in whole) and all(map(_SVMLIGHT_LINE.fullmatch, whole))
+    has_pairs = any(b":" in _TIME_OF_DAY.sub(b"", line) for line in whole)
+    return has_pairs and all(map(_SVMLIGHT_LINE.fullmatch, whole))
 
 
 def read_svmlight(content: bytes, limits: Limits) -> RawTable:
