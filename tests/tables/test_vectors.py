@@ -214,12 +214,14 @@ def test_a_faulty_vector_is_named_by_its_row(load, form, cell, problem):
 def test_lists_that_are_no_vectors(load, left_out):
     assert "lists" in left_out([{"x": n, "tokens": list(range(2 + n))} for n in range(5)])
     bins = "x,age\n" + '1,"[0,10]"\n2,"[10,20]"\n3,"[20,30]"\n' * 4
-    assert [column.type for column in load(bins).features] == ["numeric", "nominal"]
+    for text in (bins, bins.replace("]", ",40]")):
+        assert [column.type for column in load(text).features] == ["numeric", "nominal"]
 
 
 def test_the_longest_vector_is_chosen_with_a_warning(left_out):
     records = [{"box": [0.5, row[0]], "v": row} for row in VECTORS.tolist()]
     assert "Only the vectors in `v` are measured, and not `box`" in left_out(records)
+    assert "and not `x`" in left_out([{"x": row[0], "v": row[:4]} for row in VECTORS.tolist()])
 
 
 @pytest.mark.parametrize(

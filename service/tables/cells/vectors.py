@@ -53,12 +53,12 @@ def vector_length(cells: _AnyCells) -> int:
     if not vectors or len(vectors) < len(sample) / 2:
         return 0
     length, count = Counter(map(len, vectors)).most_common(1)[0]
-    # Text such as [0,10] that keeps coming back names an interval.
+    has_fractions = any(number and number % 1 for number in chain.from_iterable(vectors))
+    # Short text that keeps coming back is a category: an interval, or a set of ticked answers.
     repeats = isinstance(sample[0], str) and len(set(map(str, sample))) <= len(sample) / 2
-    if length < 2 or (length == 2 and repeats):
+    if length < 2 or (repeats and length < (3 if has_fractions else LONG_VECTOR)):
         return 0
     # Whole numbers in lists of many lengths are tags or tokens.
-    has_fractions = any(number and number % 1 for number in chain.from_iterable(vectors))
     return length if has_fractions or count >= 0.9 * len(vectors) else 0
 
 
@@ -147,7 +147,9 @@ def _flatten(cells: _AnyCells) -> tuple[Ints, Dense]:
         parts = [_flatten(_split(cells[at : at + step])) for at in range(0, len(cells), step)]
         return np.concatenate([n for n, _ in parts]), np.concatenate([v for _, v in parts])
     dtype = cells.dtype
-    if not isinstance(dtype, pl.List | pl.Array) or dtype.inner.is_nested():
+    if not isinstance(dtype, pl.List | pl.Array) or not (
+        dtype.inner.is_numeric() or dtype.inner in (pl.String, pl.Boolean, pl.Null)
+    ):
         return np.zeros(len(cells), np.int64), np.empty(0)
     if isinstance(dtype, pl.Array) and dtype.inner in _FLOATS and not cells.has_nulls():
         return np.full(len(cells), dtype.size), cells.to_numpy().ravel()
@@ -183,7 +185,7 @@ def _sparse(cells: _AnyCells, name: str) -> csr_array:
     _refuse_non_finite(values, lengths, name)
     starts, size = np.append(0, lengths.cumsum()), 2.0**53
     if (sizes := _field(cells, "size")) is not None:
-        stated = _numbers([sizes]) if isinstance(sizes, list) else sizes.cast(float).to_numpy()
+        stated = _numbers([sizes if isinstance(sizes, list) else sizes.to_list()])
         fits = (stated == stated[0]) & (stated >= 1) & (stated <= size)
         _refuse(~fits, name, "needs a positive `size`, the same as in every other row")
         size = stated[0]

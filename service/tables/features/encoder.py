@@ -1,5 +1,6 @@
 """From a typed table to the matrix that a metric measures, with statistics from `data` alone."""
 
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Self
 
@@ -137,8 +138,9 @@ class Encoder(Schema):
         shape = self.shapes.get(column.name)
         return column.values if shape is None else shape.limited(shape.transformed(column.values))
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
+        """Kept, since a sparse model's can have a million entries and each query needs it."""
         names, types = self.template.features, self.template.types
         kinds = [_KINDS.get(kind, "numeric") for kind in types]
         if self.encoding == "flags":

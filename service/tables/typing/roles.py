@@ -110,8 +110,9 @@ def _beside_vector(
 
 def _warn_of_passed_over(columns: list[Column], vector: Column, context: Context) -> None:
     """Another vector may be the one that was meant, and a short one may be no embedding."""
-    kinds = ("vector", "numeric") if vector.width < LONG_VECTOR else ("vector",)
-    if others := [c.name for c in columns if c.reason == _BESIDE_VECTOR[1] and c.type in kinds]:
+    is_short = isinstance(vector.vectors, np.ndarray) and vector.width < LONG_VECTOR
+    passed = [column for column in columns if column.reason == _BESIDE_VECTOR[1]]
+    if others := [c.name for c in passed if c.type == "vector" or (is_short and c.describes)]:
         context.warn(
             "unused_column",
             f"Only the vectors in {quoted(vector.name)} are measured, and not {listed(others)}. "
