@@ -11,7 +11,7 @@ from benchmarks.harness import Case, Timing, in_turns, measure
 from service.core.cores import CORES
 
 # Modules of `benchmarks.cases`. Each is imported only if it is run, as the peers load slowly.
-GROUPS = ("requests", "matrices", "neighbors", "series", "clustering", "growth")
+GROUPS = ("requests", "matrices", "neighbors", "series", "clustering", "growth", "vectors")
 COLUMNS = ("Work", "Input", "Nearkin", "Fastest peer", "Its time", "Speed-up", "Target")
 _WARM: set[tuple[str, str]] = set()
 
@@ -43,7 +43,11 @@ def _compare(case: Case) -> tuple[list[str], float | None, bool]:
     if not case.peers:
         verdict = "" if case.budget is None else f"{case.budget:g} s"
         verdict += ", **missed**" if case.budget and ours.seconds > case.budget else ""
-        return [case.work, case.data, _shown(ours), "", "", "", verdict], None, True
+        return (
+            [case.work, case.data, _shown(ours), "", "", "", _noted(case, ours, verdict)],
+            None,
+            True,
+        )
     peers = {name: measure(run, (case.work, name) in _WARM) for name, run in case.peers.items()}
     _WARM.update((case.work, name) for name in peers)
     fair = {name: peer for name, peer in peers.items() if case.qualifies(ours.answer, peer.answer)}
@@ -54,8 +58,20 @@ def _compare(case: Case) -> tuple[list[str], float | None, bool]:
     target = "" if case.target is None else f"{case.target:g}"
     verdict = target + (", **missed**" if ratio < (case.target or 0) else "")
     verdict += "" if agreed else " **answers differ**"
-    cells = [case.work, case.data, _shown(ours), name, _shown(best), f"{ratio:.1f}", verdict]
+    cells = [
+        case.work,
+        case.data,
+        _shown(ours),
+        name,
+        _shown(best),
+        f"{ratio:.1f}",
+        _noted(case, ours, verdict),
+    ]
     return cells, ratio, agreed
+
+
+def _noted(case: Case, ours: Timing, verdict: str) -> str:
+    return "; ".join(filter(None, [verdict, case.note and case.note(ours.answer)]))
 
 
 def _shown(timing: Timing) -> str:

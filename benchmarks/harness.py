@@ -31,6 +31,8 @@ class Case:
     """Whether a peer's answer is good enough for its time to count. If none is, all count."""
     budget: float | None = None
     """For work with no peer, the seconds that it may take."""
+    note: Callable[[Any], str] | None = None
+    """What to show of our answer beside the target, such as its quality."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from schemas.base import Count, Positive, Schema
+from schemas.base import Count, Positive, Schema, Search
 from schemas.metrics import Laws
 
 Steps = Annotated[int, Field(ge=1, le=100_000)]
@@ -25,11 +25,19 @@ class Counted(BaseAlgorithm):
     """The number of clusters; chosen from the data when absent."""
 
 
+class OnGraph(BaseAlgorithm):
+    """An algorithm that works on each row's nearest neighbours."""
+
+    search: Search | None = None
+    """How neighbours are found. `approximate` is much quicker on large, wide tables, and reports
+    its `recall`. DBSCAN and HDBSCAN default to `exact`; the others choose by cost."""
+
+
 def _without_euclidean_space(laws: Laws) -> str | None:
     return None if laws.euclidean_space else "a Euclidean space"
 
 
-class AutoAlgorithm(Counted):
+class AutoAlgorithm(Counted, OnGraph):
     """Tries several algorithms and keeps the one that fits; never looks at `target`."""
 
     algorithm: Literal["auto"] = "auto"
@@ -64,7 +72,7 @@ class KMedoids(Counted):
     citation = "Schubert and Rousseeuw 2021, Fast and eager k-medoids clustering"
 
 
-class Spectral(Counted):
+class Spectral(Counted, OnGraph):
     affinity: Literal["neighbors", "gaussian", "similarity"] = "neighbors"
     """The graph: sparse nearest neighbours, exp(−d²/2σ²) between all rows, or 1 − d.
     Giving `sigma` makes the default `gaussian`."""
@@ -100,6 +108,22 @@ class NCut(Spectral):
     citation = "Shi and Malik 2000, Normalized cuts and image segmentation"
 
 
+class Leiden(Counted, OnGraph):
+    """Communities of the neighbour graph. Suits embeddings. Finds its own number of clusters."""
+
+    algorithm: Literal["leiden"] = "leiden"
+    resolution: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
+    """Higher gives more and smaller clusters; 1 unless `k` is given."""
+
+    citation = "Traag, Waltman and van Eck 2019, From Louvain to Leiden"
+
+    @model_validator(mode="after")
+    def _stop_one_way(self) -> Self:
+        if self.k is not None and self.resolution is not None:
+            raise ValueError("leiden takes `k` or `resolution`, not both")
+        return self
+
+
 class Agglomerative(Counted):
     """Merges the two closest clusters again and again, giving a dendrogram."""
 
@@ -132,7 +156,7 @@ class Genie(Counted):
     )
 
 
-class DBSCAN(BaseAlgorithm):
+class DBSCAN(OnGraph):
     """Dense regions at one density; the rest is noise. Finds its own number of clusters."""
 
     algorithm: Literal["dbscan"] = "dbscan"
@@ -144,7 +168,7 @@ class DBSCAN(BaseAlgorithm):
     citation = "Ester, Kriegel, Sander and Xu 1996, A density-based algorithm"
 
 
-class HDBSCAN(BaseAlgorithm):
+class HDBSCAN(OnGraph):
     """Dense regions at any density; the rest is noise. Finds its own number of clusters."""
 
     algorithm: Literal["hdbscan"] = "hdbscan"
@@ -210,6 +234,7 @@ AlgorithmOptions = (
     | KMedoids
     | NJW
     | NCut
+    | Leiden
     | Agglomerative
     | Genie
     | DBSCAN

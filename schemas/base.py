@@ -1,6 +1,6 @@
 """The base class of every schema, and the field types that several of them share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
 
@@ -22,9 +22,11 @@ def documented_as(kind: Any) -> GetPydanticSchema:
 Cell = str | int | float | bool | None
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
 Positive = Annotated[float, Field(gt=0)]
+Search = Literal["exact", "approximate"]
 
 IntArray = Annotated[Any, documented_as(list[int])]
 IntMatrix = Annotated[Any, documented_as(list[list[int]])]
 FloatArray = Annotated[Any, documented_as(list[float])]
 FloatMatrix = Annotated[Any, documented_as(list[list[float]])]
 CellArray = Annotated[Any, documented_as(list[Cell])]
+CellMatrix = Annotated[Any, documented_as(list[list[Cell]])]

@@ -25,7 +25,7 @@ class DatasetInfo(Resource):
 
 
 class ModelInfo(Resource):
-    kind: Literal["clustering", "classifier"]
+    kind: Literal["clustering", "classifier", "index"]
     rows: int
     """How many rows it was fitted on."""
     columns: list[str]

@@ -69,6 +69,9 @@ class EncodeOptions(Schema):
     shared_unit: bool | None = None
     """Under scale=auto: whether the numbers are in one unit, as pixels and component scores are,
     and so keep their relative spread. Detected when absent."""
+    reduce: Annotated[int, Field(ge=1, le=2000)] | None = None
+    """Measure on this many principal components of the scaled features. Clustering sparse rows
+    takes 100 by default."""
     missing: Literal["auto", "impute", "error"] = "auto"
     """Missing cells: `auto` lets Gower and Laflin skip them, fills them from the most similar row
     under scale=auto, and otherwise imputes the mean or mode; `impute` always imputes those;

@@ -48,6 +48,8 @@ class ClusterResult(Result):
     """False when the algorithm stopped at its step limit."""
     objective: float | None = None
     """What the algorithm minimised, where it has such a number."""
+    recall: float | None = None
+    """After an approximate search: the share of true neighbours found, measured on a sample."""
     candidates: list[Candidate] | None = None
     """What was tried, when the algorithm or k was chosen automatically."""
     model: ModelLink | None = None

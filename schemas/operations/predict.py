@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from schemas.base import CellArray, FloatMatrix, IntArray
+from schemas.base import CellArray, CellMatrix, Count, FloatMatrix, IntArray, IntMatrix
+from schemas.operations.neighbors import Radius
 from schemas.options import Options
 from schemas.results import Result
 
@@ -12,6 +13,10 @@ class PredictOptions(Options):
 
     details: bool = False
     """From a classifier: add each class's probability to the CSV."""
+    k: Count | None = None
+    """From an index: how many neighbours to find, in place of the saved `k` and `radius`."""
+    radius: Radius | None = None
+    """From an index: find the rows within this distance, in place of the saved `k` and `radius`."""
 
 
 class PredictResult(Result):
@@ -24,3 +29,9 @@ class PredictResult(Result):
     """From a classifier: the classes, in the order of the columns of `probabilities`."""
     probabilities: FloatMatrix | None = None
     """From a classifier: each class's share of the vote."""
+    indices: IntMatrix | None = None
+    """From an index: each row's nearest saved rows, counted from 0."""
+    distances: FloatMatrix | None = None
+    """From an index: the distance to each of those, rising."""
+    neighbor_ids: CellMatrix | None = None
+    """From an index with an id column: the id of each of those."""

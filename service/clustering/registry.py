@@ -1,12 +1,13 @@
 """Joins each algorithm's options to its code."""
 
+from dataclasses import replace
 from typing import assert_never
 
 from schemas import algorithms
 from schemas.algorithms import AlgorithmOptions
 from service.clustering import affinity_propagation, kmedoids
 from service.clustering.density import crowding, dbscan, hdbscan, mean_shift
-from service.clustering.graph import affinity, ncut, njw
+from service.clustering.graph import affinity, leiden, ncut, njw
 from service.clustering.hierarchical import agglomerative, birch, genie
 from service.clustering.kmeans import lloyd
 from service.clustering.mixture import gmm
@@ -14,7 +15,9 @@ from service.clustering.result import Clustering
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
+from service.geometry.neighbor_graph import NEIGHBORS
 from service.geometry.points import Points
+from service.geometry.search.nearest import search_by_cost
 from service.metrics.base import Metric
 
 
@@ -27,11 +30,13 @@ def check_k(k: int | None, points: Points) -> None:
 
 def cost(options: AlgorithmOptions, metric: Metric, rows: int) -> Cost:
     """Of fitting `rows` distinct rows."""
-    match options:
+    match options := _with_search(options, metric, rows):
         case algorithms.KMeans():
             return lloyd.cost(options, metric, rows)
         case algorithms.NJW() | algorithms.NCut():
             return affinity.cost(options, metric, rows)
+        case algorithms.Leiden():
+            return leiden.cost(options, metric, rows)
         case algorithms.KMedoids():
             return kmedoids.cost(options, metric, rows)
         case algorithms.Agglomerative():
@@ -58,7 +63,21 @@ def fit(points: Points, options: AlgorithmOptions, context: Context) -> Clusteri
     """Fit with `k` already settled or a threshold given; number the clusters by falling size."""
     if isinstance(options, algorithms.Counted):
         check_k(options.k, points)
-    return _fit(points, options, context).by_falling_size(points.weights)
+    options = _with_search(options, points.metric, len(points))
+    if isinstance(options, algorithms.OnGraph) and options.search == "approximate":
+        points = points.approximated()
+    clustering = _fit(points, options, context).by_falling_size(points.weights)
+    return replace(clustering, recall=points.index.recall) if points.approximate else clustering
+
+
+def _with_search(options: AlgorithmOptions, metric: Metric, rows: int) -> AlgorithmOptions:
+    if not isinstance(options, algorithms.OnGraph) or options.search:
+        return options
+    by_cost = isinstance(options, algorithms.Leiden) or (
+        isinstance(options, algorithms.Spectral) and options.affinity == "neighbors"
+    )
+    search = search_by_cost(metric, rows, NEIGHBORS) if by_cost else "exact"
+    return options.model_copy(update={"search": search})
 
 
 def _fit(points: Points, options: AlgorithmOptions, context: Context) -> Clustering:
@@ -69,6 +88,8 @@ def _fit(points: Points, options: AlgorithmOptions, context: Context) -> Cluster
             return njw.fit(points, options, _settled(options), context)
         case algorithms.NCut():
             return ncut.fit(points, options, _settled(options), context)
+        case algorithms.Leiden():
+            return leiden.fit(points, options, context)
         case algorithms.KMedoids():
             return kmedoids.fit(points, options, _settled(options), context)
         case algorithms.Agglomerative():

@@ -23,6 +23,8 @@ class Clustering:
     """Per cluster, the distinct row that is its centre, where centres are rows."""
     merges: Floats | None = None
     """The hierarchy over the distinct rows as a SciPy linkage matrix, where there is one."""
+    recall: float | None = None
+    """Of the neighbour search, if that was approximate."""
 
     def by_falling_size(self, weights: Floats) -> "Clustering":
         """Renumber the clusters from 0 by falling size; equal sizes go by their first row."""

@@ -1,6 +1,7 @@
 """Every threshold that picks between ways of computing the same answer.
 
-    neighbours ── search ─┬─ quantized  Euclidean space, many columns ─┬─ re-rank exactly; a query
+    neighbours ── scans_in_place: 16-bit codes of float32 rows or of a saved index; or else
+                  search ─┬─ quantized  Euclidean space, many columns ─┬─ re-rank exactly; a query
                           ├─ bounds     a tight lower bound (view) ────┘  in doubt goes to `tree`
                           └─ tree       boxes prune, under any metric
     a matrix ──── multiplies_matrix ─┬─ one matrix product
@@ -82,6 +83,20 @@ def search(
     if laws.euclidean_space and wide and many_queries and many_rows:
         return "quantized"
     return "bounds" if tightly_bounded and rows >= 6 * shortlist_length(k, columns) else "tree"
+
+
+def scans_in_place(
+    laws: Laws, singles: bool, rows: int, columns: int, queries: int, own: bool, reused: bool
+) -> bool:
+    """Whether to scan the rows' codes, which needs no float64 copy and little preparing.
+
+    Among themselves, rows are searched in half the time by `search`, while that copy is small.
+    """
+    if not laws.euclidean_space or columns < 32:
+        return False
+    if singles and max(rows, queries) * columns > 40_000_000:
+        return True
+    return not own and rows * columns >= 1_000_000 and (singles or (reused and queries < 32))
 
 
 def shortlist_length(k: int, columns: int) -> int:

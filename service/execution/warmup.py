@@ -1,17 +1,23 @@
 """Tiny requests that between them call every compiled function, and so compile it."""
 
 from collections.abc import Iterator
+from io import BytesIO
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse, save_npz
 
 from schemas.algorithms import ALGORITHMS
 from schemas.metrics import METRICS
 from schemas.registry import OPERATIONS
+from schemas.tables import ReadOptions
 from service.core.context import Context
+from service.core.messages import Upload
 from service.core.strategy import VIEW_LINEAR_FROM
+from service.geometry.search.cells import FEWEST_ROWS
 from service.output.formats import render
-from service.tables.read.files import read_json
+from service.tables.raw_table import RawTable
+from service.tables.read.files import read_file, read_json
 from service.tasks.plan import Inputs
 from service.worker import plan_task
 
@@ -20,8 +26,18 @@ def run_requests() -> None:
     for operation, table, given in _requests():
         context = Context()
         options = OPERATIONS[operation].options.model_validate(given)
-        inputs = Inputs({"data": read_json(table.tolist(), context.limits)})
+        inputs = Inputs({"data": _read(table, context)})
         render(plan_task(inputs, options, context).run(), options, "json", context).whole()
+
+
+def _read(table: Any, context: Context) -> RawTable:
+    """Float32 and sparse rows arrive as files of vectors."""
+    if table.dtype != np.float32:
+        return read_json(table.tolist(), context.limits)
+    file = BytesIO()
+    (save_npz if issparse(table) else np.save)(file, table)
+    upload = Upload(file.getvalue())
+    return read_file(upload, ReadOptions(as_vector=True), context.limits)
 
 
 def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
@@ -54,3 +70,9 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     yield "cluster", np.tile(clumps[:400], 2), costly
     yield "neighbors", narrow.repeat(2, axis=1), {"metric": "view"}
     yield "distances", narrow, {"output": "similarity"}
+    rng = np.random.default_rng(0)
+    vectors = rng.random((64, 8)).repeat(FEWEST_ROWS // 64, 0) + rng.random((FEWEST_ROWS, 8)) / 9
+    for table in (vectors, vectors.astype(np.float32)):
+        yield "neighbors", table, {"search": "approximate"}
+    for operation in ("distances", "neighbors"):
+        yield operation, csr_array(wide.astype(np.float32)), {}

@@ -1,11 +1,13 @@
 """Every distance between two sets of rows: kept as a matrix, or summed per row."""
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
 from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.blocks import blocks, spread_rows
+from service.geometry.postings import Postings
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.numerics.diameter import farthest
@@ -19,11 +21,12 @@ _CACHED_FLOATS = 3072
 
 
 def square_matrix(metric: Metric, rows: Rows, context: Context) -> Floats:
-    count, seconds, values = len(rows), metric.pair_seconds, rows.whole()
+    count, seconds = len(rows), metric.pair_seconds
     # Symmetry halves the work here, so other workers are worth it only for twice as much.
     spread = strategy.spreads(count**2 * seconds / 2, context.workers)
-    if spread or not strategy.mirrors_matrix(seconds):
+    if spread or rows.sparse is not None or not strategy.mirrors_matrix(seconds):
         return cross_matrix(metric, rows, rows, context)
+    values = rows.whole()
     tiles, out = metric.tiles(values, values), np.empty((count, count))
     context.each(
         lambda block: _fill(*tiles, out, block[0], block[1], True),
@@ -34,6 +37,8 @@ def square_matrix(metric: Metric, rows: Rows, context: Context) -> Floats:
 
 def cross_matrix(metric: Metric, queries: Rows, rows: Rows, context: Context) -> Floats:
     """A row per query, and a column per row."""
+    if rows.sparse is not None:
+        return metric.from_squares(Postings(metric, rows).squares(queries, context))
     seconds = len(queries) * len(rows) * metric.pair_seconds
     parts = spread_rows(_cross_part, (metric, rows), queries.whole(), seconds, context)
     return parts[0] if len(parts) == 1 else np.vstack(parts)
@@ -51,6 +56,8 @@ def _cross_part(shared: tuple[Metric, Rows], queries: Floats, context: Context) 
 
 def condensed_matrix(metric: Metric, rows: Rows, context: Context) -> Floats:
     """The pairs above the diagonal, in SciPy's order."""
+    if rows.sparse is not None:
+        return squareform(square_matrix(metric, rows, context), checks=False)
     count, values = len(rows), rows.whole()
     tiles = metric.tiles(values, values)
     out = np.empty(count * (count - 1) // 2)
@@ -66,8 +73,11 @@ def distance_sums(
 ) -> Floats:
     """For each of `rows[queries]`, the weighted sum of its distances to `rows[members]`.
 
-    No row is copied, as under `precomputed` each is as long as the table.
+    No float64 row is copied, as under `precomputed` each is as long as the table.
     """
+    if rows.storage.kind != "float64":
+        needed, places = np.unique(np.append(queries, members), return_inverse=True)
+        rows, (queries, members) = Rows(rows.read(needed)), np.split(places, [len(queries)])
     values = rows.whole()
     kernel, panels, out = metric.kernel(), metric.pack(values, members), np.zeros(len(queries))
     padded = np.zeros(len(panels) * WIDTH)
@@ -80,6 +90,8 @@ def distance_sums(
 
 
 def largest_distance(metric: Metric, rows: Rows, context: Context) -> float:
+    if rows.sparse is not None:
+        return float(square_matrix(metric, rows, context).max())
     kernel, panels = metric.kernel(), metric.pack(rows.whole())
     return max(
         context.each(

@@ -32,6 +32,8 @@ class Points:
     metric: Metric
     rows: Rows
     weights: Floats
+    approximate: bool = False
+    """Whether neighbours, and the tree and graph that follow from them, may be approximate."""
     _structures: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -39,11 +41,11 @@ class Points:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle without the shared structures, which another worker may not need."""
-        return Points, (self.metric, self.rows, self.weights)
+        return Points, (self.metric, self.rows, self.weights, self.approximate)
 
     def take(self, chosen: Ints | Flags) -> "Points":
         """Some of the rows. Keep `chosen` rising, to keep the canonical order."""
-        return Points(self.metric, self.rows.take(chosen), self.weights[chosen])
+        return Points(self.metric, self.rows.take(chosen), self.weights[chosen], self.approximate)
 
     def sample(self, size: int, rng: np.random.Generator) -> Ints:
         """The positions of at most `size` rows, rising."""
@@ -69,9 +71,17 @@ class Points:
             "euclidean", lambda: Points(euclidean_metric(self.rows.width), self.rows, self.weights)
         )
 
+    def approximated(self) -> "Points":
+        """The same rows with structures of their own, which an approximate search builds."""
+        return self.shared(
+            "approximate", lambda: Points(self.metric, self.rows, self.weights, True)
+        )
+
     @property
     def index(self) -> Index:
-        return self.shared("index", lambda: Index(self.metric, self.rows))
+        return self.shared(
+            "index", lambda: Index(self.metric, self.rows, approximate=self.approximate)
+        )
 
     @property
     def panels(self) -> Floats:

@@ -25,7 +25,12 @@ _NEAR = 1e-3
 def returned_matrix(metric: Metric, queries: Rows, rows: Rows, context: Context) -> Floats:
     """As `cross_matrix`, or `square_matrix` when `queries` is `rows`, by the quickest way."""
     spread = strategy.spreads(len(queries) * len(rows) * metric.pair_seconds, context.workers)
-    if not spread and strategy.multiplies_matrix(metric.laws, len(queries), len(rows), rows.width):
+    dense = rows.sparse is None
+    if (
+        dense
+        and not spread
+        and strategy.multiplies_matrix(metric.laws, len(queries), len(rows), rows.width)
+    ):
         matrix = _by_product(metric, queries.whole(), rows.whole(), context)
         if matrix is not None:
             return matrix

@@ -18,12 +18,19 @@ from scipy.sparse import csr_array
 
 from service.core.arrays import Flags, Floats, Ints, Singles
 from service.core.errors import UnusableError
-from service.metrics.base import Prepared
+from service.metrics.base import Prepared, Storage
 from service.numerics.ordering import distinct_rows
 from service.numerics.singles import SingleRows
 from service.numerics.sparse import distinct_sparse_rows
+from service.simd.jit import compiled
+from service.simd.norms import squared_distance
 
 _BLOCK_CELLS = 1 << 16
+_MOST_DENSE_CELLS = 1 << 25
+_NEEDS_DENSE = (
+    "This needs dense rows, and `data` is sparse. Add `reduce`, such as reduce=100, to measure on "
+    "that many principal components."
+)
 
 
 class Rows:
@@ -57,6 +64,10 @@ class Rows:
         return len(self) * self.width if self.sparse is None else int(self.sparse.nnz)
 
     @property
+    def storage(self) -> Storage:
+        return Storage.of(self._stored)
+
+    @property
     def sparse(self) -> csr_array | None:
         """The rows as a float64 matrix in canonical form, if that is how they are stored."""
         return self._stored if isinstance(self._stored, csr_array) else None
@@ -74,7 +85,10 @@ class Rows:
         if isinstance(stored, SingleRows):
             return stored.widen(stored.chosen[chosen])
         if isinstance(stored, csr_array):
-            return stored[chosen].toarray()
+            part = stored[chosen]
+            if part.shape[0] * self.width > _MOST_DENSE_CELLS:
+                raise UnusableError(_NEEDS_DENSE)
+            return part.toarray()
         if isinstance(chosen, slice) or chosen.dtype == np.bool_:
             return np.ascontiguousarray(stored[chosen])
         return stored.take(chosen, axis=0)
@@ -89,13 +103,16 @@ class Rows:
         if isinstance(self._stored, np.ndarray):
             return self._stored
         if self.sparse is not None:
-            raise UnusableError(
-                "This needs dense rows, and `data` is sparse. Add `reduce`, such as reduce=100, "
-                "to measure on that many principal components."
-            )
+            raise UnusableError(_NEEDS_DENSE)
         if self._widened is None:
             self._widened = self.read(slice(None))
         return self._widened
+
+    def squares_to(self, queries: Floats, listed: Ints) -> Floats:
+        """The squared Euclidean distance from each query to its listed rows; infinite for -1."""
+        if isinstance(self._stored, SingleRows):
+            return self._stored.squares_to(queries, listed)
+        return _squares(self.whole(), queries, listed)
 
     def distinct(self) -> tuple["Rows", Ints, Floats]:
         """The distinct rows in canonical order, each row's position among them, and the counts."""
@@ -139,3 +156,13 @@ class Rows:
             return Rows(SingleRows(plain.values, plain.chosen, arrays[".scales"].copy(), width))
         columns, starts = arrays[".columns"], arrays[".starts"]
         return Rows(csr_array((values, columns, starts), (len(starts) - 1, width), copy=True))
+
+
+@compiled
+def _squares(rows: Floats, queries: Floats, listed: Ints) -> Floats:
+    squares = np.full(listed.shape, np.inf)
+    for query in range(len(listed)):
+        for place, row in enumerate(listed[query]):
+            if row >= 0:
+                squares[query, place] = squared_distance(queries[query], rows[row])
+    return squares

@@ -6,16 +6,22 @@ ranked by their rows, so the tree is unique, whatever the threads do.
 """
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
+from service.geometry.rows import Rows
+from service.geometry.search import cells
 from service.geometry.search.index import Boxes, Index
-from service.geometry.search.nearest import Neighbors
+from service.geometry.search.nearest import Neighbors, nearest
 from service.geometry.search.tree_search import NO_GROUP, Scope, search
 from service.numerics.forest import Tree, root_of, sorted_tree
 from service.numerics.ordering import first_order
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH
+
+_LINKING_ROWS = 2000
 
 
 def spanning_tree(
@@ -29,6 +35,61 @@ def spanning_tree(
 
     With `radius`, longer edges are left out, which gives a forest.
     """
+    count, k = neighbors.indices.shape
+    if index.approximate and cells.is_worthwhile(index.metric, count, count, k):
+        return linked_tree(index, neighbors, context, floors, radius)
+    return _exact_tree(index, neighbors, context, floors, radius)
+
+
+def linked_tree(
+    index: Index,
+    neighbors: Neighbors,
+    context: Context,
+    floors: Floats | None = None,
+    radius: float = np.inf,
+) -> Tree:
+    """An approximate `spanning_tree`, with no search of all the rows.
+
+    It is the shortest tree among the listed edges and those of a sample's exact tree. The sample
+    has a row from each piece that the listed edges leave.
+    """
+    count, k = neighbors.indices.shape
+    floors = np.zeros(count) if floors is None else floors
+    left, right = np.repeat(np.arange(count), k), neighbors.indices.ravel()
+    lengths = np.maximum(neighbors.distances.ravel(), np.maximum(floors[left], floors[right]))
+    kept = (lengths <= radius) & (lengths < np.inf)
+    forest = _shortest_tree(count, left[kept], right[kept], lengths[kept])
+    links = csr_array((np.ones(len(forest.left)), (forest.left, forest.right)), (count, count))
+    firsts = np.unique(connected_components(links, directed=False)[1], return_index=True)[1]
+    chosen = np.union1d(firsts, np.arange(0, count, 1 + count // _LINKING_ROWS))
+    chosen = chosen[floors[chosen] < np.inf]
+    if len(firsts) == 1 or len(chosen) < 2:
+        return forest
+    sample = Index(index.metric, Rows(index.rows.read(chosen)))
+    lists = nearest(sample, sample.rows, min(k, len(chosen) - 1), context.unmetered(), own=True)
+    more = _exact_tree(sample, lists, context, floors[chosen], radius)
+    left = np.append(forest.left, chosen[more.left])
+    right = np.append(forest.right, chosen[more.right])
+    return _shortest_tree(count, left, right, np.append(forest.lengths, more.lengths))
+
+
+def _shortest_tree(count: int, left: Ints, right: Ints, lengths: Floats) -> Tree:
+    """The minimum spanning forest of these edges, among which an edge may be twice."""
+    low, high, order = (
+        np.minimum(left, right),
+        np.maximum(left, right),
+        np.argsort(lengths, stable=True),
+    )
+    order = order[np.sort(np.unique((low * count + high)[order], return_index=True)[1])]
+    # Ranks in place of lengths settle ties, and keep the edges of length 0.
+    ranks = csr_array((np.arange(1.0, len(order) + 1), (low[order], high[order])), (count, count))
+    taken = order[np.sort(minimum_spanning_tree(ranks).data).astype(np.int64) - 1]
+    return Tree(low[taken], high[taken], lengths[taken])
+
+
+def _exact_tree(
+    index: Index, neighbors: Neighbors, context: Context, floors: Floats | None, radius: float
+) -> Tree:
     count, listed, boxes = len(index.rows), neighbors.indices.shape[1], index.boxes
     places = index.order.take(np.arange(len(boxes.panels) * WIDTH), mode="clip")
     row_floors = np.empty(0) if floors is None else floors[places]

@@ -1,8 +1,8 @@
 """What every metric provides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Generic, Literal, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -24,13 +24,29 @@ Prepared = Floats | Compact
 """What a metric hands to `Rows`."""
 
 
+@dataclass(frozen=True)
+class Storage:
+    """How the fitted rows are held, which plans need to know. It changes no distance."""
+
+    kind: Literal["float64", "float32", "sparse"] = "float64"
+    entries: float = 0
+    """The mean count of numbers in a sparse row."""
+
+    @staticmethod
+    def of(rows: Prepared) -> "Storage":
+        if isinstance(rows, csr_array):
+            return Storage("sparse", rows.nnz / max(1, rows.shape[0]))
+        return Storage("float32" if isinstance(rows, SingleRows) else "float64")
+
+
 @dataclass(frozen=True, eq=False)
 class BaseMetric(ABC, Generic[Chosen]):
-    """A fitted metric. Its three fields are all that a saved model needs to rebuild it."""
+    """A fitted metric. Its first three fields are all that a saved model needs to rebuild it."""
 
     options: Chosen
     layout: Layout
     statistics: Statistics
+    storage: Storage = field(default=Storage(), kw_only=True)
 
     def learn(self, values: Floats, context: Context) -> Statistics:
         """The statistics of `data`, the same whatever the order of its rows."""
@@ -66,6 +82,12 @@ class BaseMetric(ABC, Generic[Chosen]):
         """For measuring every pair. A metric may switch to a form that suits these very rows."""
         return Tiles(self.kernel(), queries, self.pack(rows))
 
+    def from_squares(self, squares: Floats) -> Floats:
+        """In a Euclidean space: distances, from the squared Euclidean ones of prepared rows."""
+        if self.laws.center == "direction":
+            return np.where(squares < np.inf, np.minimum(squares / 2, 2), np.inf)
+        return np.sqrt(squares)
+
     @property
     def laws(self) -> Laws:
         return self.options.laws
@@ -93,7 +115,7 @@ class BaseMetric(ABC, Generic[Chosen]):
     @property
     def pair_seconds(self) -> float:
         """A rough time for one pair of rows on one core."""
-        return 1e-9 + 1e-10 * len(self.layout.names)
+        return 1e-9 + 1e-10 * (self.storage.entries or len(self.layout.names))
 
     def check_statistics(self, statistics: UntrustedArrays) -> None:
         """For an imported model: take each array that `learn` gives, in the form that it has."""

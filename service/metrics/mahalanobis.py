@@ -10,8 +10,8 @@ from service.core.errors import UnusableError
 from service.core.untrusted import UntrustedArrays, require
 from service.metrics.base import BaseMetric, Statistics
 from service.metrics.minkowski import euclidean
+from service.metrics.projection import onto_axes
 from service.numerics.ordering import canonical_order
-from service.simd.jit import compiled
 from service.simd.kernel import Kernel, bind
 
 
@@ -52,20 +52,7 @@ class Mahalanobis(BaseMetric[metrics.Mahalanobis]):
         require(statistics.take("whitening", (m, None)).size, "its whitening has no axis")
 
     def prepare(self, values: Floats, context: Context) -> Floats:
-        return _whiten(values, self.statistics["mean"], self.statistics["whitening"])
+        return onto_axes(values, self.statistics["mean"], self.statistics["whitening"])
 
     def kernel(self) -> Kernel:
         return bind(euclidean)
-
-
-@compiled
-def _whiten(values: Floats, mean: Floats, whitening: Floats) -> Floats:
-    """Not BLAS, whose rounding depends on a row's place: identical rows must stay identical."""
-    rows = np.zeros((len(values), whitening.shape[1]))
-    for block in range(0, len(values), 16):
-        for column in range(len(mean)):
-            for row in range(block, min(block + 16, len(values))):
-                centered = values[row, column] - mean[column]
-                for axis in range(whitening.shape[1]):
-                    rows[row, axis] += centered * whitening[column, axis]
-    return rows

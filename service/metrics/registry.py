@@ -1,5 +1,6 @@
 """Joins each metric's options to its code."""
 
+from dataclasses import replace
 from typing import assert_never, overload
 
 import numpy as np
@@ -11,7 +12,7 @@ from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.core.layout import Layout
 from service.metrics.angular import Angular
-from service.metrics.base import Compact, Encoded, Metric, Prepared, Statistics
+from service.metrics.base import Compact, Encoded, Metric, Prepared, Statistics, Storage
 from service.metrics.dtw import DTW
 from service.metrics.finite import check_finite
 from service.metrics.gower import Gower
@@ -21,12 +22,15 @@ from service.metrics.mahalanobis import Mahalanobis
 from service.metrics.matching import Matching
 from service.metrics.minkowski import Canberra, Chebyshev, Euclidean, Manhattan, Minkowski
 from service.metrics.precomputed import Precomputed
+from service.metrics.projection import AXES, components_layout, project
 from service.metrics.view import View
 from service.numerics.singles import SingleRows
 from service.numerics.sparse import canonical_form
 
 
 def build_metric(options: metrics.MetricOptions, layout: Layout, statistics: Statistics) -> Metric:
+    if AXES in statistics:
+        layout = components_layout(statistics)
     match options:
         case metrics.View():
             return View(options, layout, statistics)
@@ -77,7 +81,7 @@ def fit_metric(
     metric = build_metric(options, layout, {})
     with np.errstate(all="ignore"):
         if (compact := _kept_compact(metric, values, context)) is not None:
-            return metric, compact
+            return replace(metric, storage=Storage.of(compact)), compact
         fitted, rows = metric.fit(_widened(metric, values, context), context)
     return fitted, check_finite(rows, metric)
 
@@ -88,10 +92,31 @@ def prepare_rows(metric: Metric, values: Floats, context: Context) -> Floats: ..
 def prepare_rows(metric: Metric, values: Encoded, context: Context) -> Prepared: ...
 def prepare_rows(metric: Metric, values: Encoded, context: Context) -> Prepared:
     """Further encoded rows, prepared as the fitted ones were."""
+    if AXES in metric.statistics:
+        values = project(
+            before_projection(metric.options, values, context), metric.statistics, context
+        )
     with np.errstate(all="ignore"):
         if (compact := _kept_compact(metric, values, context)) is not None:
             return compact
         return check_finite(metric.prepare(_widened(metric, values, context), context), metric)
+
+
+def before_projection(
+    options: metrics.MetricOptions, values: Encoded, context: Context
+) -> Prepared:
+    """The rows whose components `reduce` takes: under cosine, at unit length."""
+    plain = options if isinstance(options, metrics.Cosine) else metrics.Euclidean()
+    return prepare_rows(build_metric(plain, Layout.numeric(0), {}), values, context)
+
+
+def fit_projected(
+    options: metrics.MetricOptions, rows: Prepared, projection: Statistics, context: Context
+) -> tuple[Metric, Floats]:
+    """As `fit_metric`, on the components of rows from `before_projection`."""
+    values, layout = project(rows, projection, context), components_layout(projection)
+    fitted, prepared = fit_metric(options, values, layout, context)
+    return replace(fitted, statistics=fitted.statistics | projection), prepared
 
 
 def _kept_compact(metric: Metric, values: Encoded, context: Context) -> Compact | None:
@@ -109,7 +134,7 @@ def _widened(metric: Metric, values: Encoded, context: Context) -> Floats:
     if not isinstance(values, np.ndarray):
         raise UnusableError(
             f"metric={name} needs dense rows, and this table is sparse. "
-            "Use metric=cosine or metric=euclidean."
+            "Use metric=cosine or metric=euclidean, or add `reduce`."
         )
     if values.dtype == np.float32:
         remedy = f"metric={name} needs a float64 copy of the rows, unlike cosine and euclidean"

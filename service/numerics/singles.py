@@ -6,7 +6,7 @@ import numpy as np
 
 from service.core.arrays import Floats, Ints, Singles
 from service.numerics.ordering import distinct_rows
-from service.simd.jit import compiled
+from service.simd.jit import compiled, inlined
 from service.simd.norms import squared_distance
 
 # How many numbers `distinct` reads at once to tell tied rows apart.
@@ -47,6 +47,10 @@ class SingleRows:
         _widen(self.values, self.scales, np.ascontiguousarray(chosen), left, out)
         return out
 
+    def squares_to(self, queries: Floats, listed: Ints) -> Floats:
+        """See `Rows.squares_to`."""
+        return _squares(self.values, self.scales, self.chosen, queries, listed)
+
     def distinct(self) -> tuple[Ints, Ints, Floats]:
         """As `distinct_rows`. Later columns are read only for the rows that tie so far."""
         ranks, left = self.widen(self.chosen, 0, 1), 1
@@ -82,10 +86,27 @@ def _inverse_lengths(values: Singles) -> Floats:
 
 @compiled
 def _widen(values: Singles, scales: Floats, chosen: Ints, left: int, out: Floats) -> None:
-    stored = min(out.shape[1], values.shape[1] - left)
     for place, row in enumerate(chosen):
-        source, target, scale = values[row, left:], out[place], scales[row]
-        for column in range(stored):
-            target[column] = source[column] * scale
-        if stored < len(target):
-            target[stored] = scale == 0
+        _widen_row(values[row, left:], scales[row], out[place])
+
+
+@compiled
+def _squares(
+    values: Singles, scales: Floats, chosen: Ints, queries: Floats, listed: Ints
+) -> Floats:
+    squares, wide = np.full(listed.shape, np.inf), np.empty(queries.shape[1])
+    for query in range(len(listed)):
+        for place in range(listed.shape[1]):
+            if listed[query, place] >= 0:
+                row = chosen[listed[query, place]]
+                _widen_row(values[row], scales[row], wide)
+                squares[query, place] = squared_distance(queries[query], wide)
+    return squares
+
+
+@inlined
+def _widen_row(source: Singles, scale: float, target: Floats) -> None:
+    for column in range(min(len(source), len(target))):
+        target[column] = source[column] * scale
+    if len(source) < len(target):
+        target[len(source)] = scale == 0

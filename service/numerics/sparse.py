@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csc_array, csr_array, hstack
 
 from service.core.arrays import Floats, Ints
 
@@ -19,6 +19,13 @@ def canonical_form(matrix: csr_array) -> csr_array:
 def entry_rows(matrix: csr_array) -> Ints:
     """The row of each stored number."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def group_sums(rows: Floats, groups: Ints, count: int, weights: Floats | None = None) -> Floats:
+    """The sum of the dense rows in each of `count` groups, added in the rows' order."""
+    weights = np.ones(len(rows)) if weights is None else weights
+    members = csc_array((weights, groups, np.arange(len(rows) + 1)), (count, len(rows)))
+    return np.asarray(members @ rows)
 
 
 def at_unit_length(matrix: csr_array) -> csr_array:

@@ -36,6 +36,7 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
             scores=scores,
             converged=clustering.converged,
             objective=clustering.objective,
+            recall=clustering.recall,
             candidates=fitted.candidates,
             **common_fields(table, used, context),
         )

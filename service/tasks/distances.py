@@ -1,14 +1,14 @@
 """The distance matrix."""
 
+import numpy as np
+
 from schemas.operations.distances import DistancesOptions, DistancesResult
 from service.core.context import Context
 from service.core.cost import Cost, check_result_size
 from service.core.errors import UnusableError
 from service.geometry.matrix import condensed_matrix, largest_distance, to_similarities
 from service.geometry.products import returned_matrix
-from service.geometry.rows import Rows
 from service.metrics.laflin import SIGMA_SAMPLE, SIGMA_SHARE
-from service.numerics.ordering import canonical_sample
 from service.tables.write import csv_of_matrix
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import FeatureSpace, measuring_space
@@ -49,5 +49,7 @@ def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
 
 
 def _default_sigma(space: FeatureSpace, context: Context) -> float:
-    sample = Rows(canonical_sample(space.rows.whole(), SIGMA_SAMPLE))
+    distinct, _, counts = space.rows.distinct()
+    places = np.linspace(0, len(space.rows) - 1, min(SIGMA_SAMPLE, len(space.rows))).astype(int)
+    sample = distinct.take(np.searchsorted(np.cumsum(counts), places, side="right"))
     return SIGMA_SHARE * largest_distance(space.metric, sample, context) or 1.0

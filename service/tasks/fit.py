@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, KMeans, Spectral
+from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, KMeans, Leiden, Spectral
 from schemas.candidates import Candidate
 from schemas.metrics import AutoMetric, Gower, MetricOptions
 from schemas.operations.cluster import ClusterOptions
@@ -26,7 +26,7 @@ from service.core.errors import UnusableError
 from service.scores.external import f_measure
 from service.tables.features.empty_rows import find_empty_rows
 from service.tables.table import Table
-from service.tasks.space import FeatureSpace, metric_for_learning
+from service.tasks.space import FeatureSpace, densely, metric_for_learning
 
 # A number given for one of these is in the user's own units, so the columns are left unscaled.
 _LENGTH_OPTIONS = ("eps", "bandwidth", "threshold", "sigma")
@@ -120,7 +120,8 @@ def _choose_and_fit(choices: list[_Choice], k: int | None, context: Context) -> 
 
 def _lacks_k(options: AlgorithmOptions) -> bool:
     """A `threshold` decides the number of clusters just as k does."""
-    return isinstance(options, Counted) and not (options.k or getattr(options, "threshold", None))
+    counted = isinstance(options, Counted) and not isinstance(options, Leiden)
+    return counted and not (vars(options)["k"] or getattr(options, "threshold", None))
 
 
 def _is_tuned(options: AlgorithmOptions) -> bool:
@@ -182,7 +183,9 @@ def clustering_space(
     """One space for all these algorithms."""
     lengths = (vars(one).get(name) for one in algorithms for name in _LENGTH_OPTIONS)
     own_units = any(isinstance(length, float) for length in lengths)
-    space = FeatureSpace.fit(table, options, metric, context, standardize=not own_units)
+    space = FeatureSpace.fit(
+        table, densely(table, options), metric, context, standardize=not own_units
+    )
     laws = space.metric.laws
     if laws.scale_dependent or not laws.coordinates:
         size = space.rows.magnitudes()[0 if laws.coordinates else 1 :].max()

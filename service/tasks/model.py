@@ -1,6 +1,7 @@
 """A fitted clustering or classifier in the form in which it is stored: JSON and plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -10,12 +11,14 @@ from schemas.base import Cell, Schema
 from schemas.metrics import MetricOptions
 from schemas.options import Options
 from service.geometry.rows import Rows
+from service.metrics.base import Metric
+from service.metrics.registry import build_metric
 from service.tables.features.encoder import Encoder
 from service.tasks.space import FeatureSpace
 
 
 class ModelSpec(Schema):
-    kind: Literal["clustering", "classifier"]
+    kind: Literal["clustering", "classifier", "index"]
     used: dict[str, Any]
     """The options it was fitted with."""
     rows: int
@@ -24,6 +27,8 @@ class ModelSpec(Schema):
     labeller: str
     """The name of the rule that labels new rows."""
     classes: list[Cell] | None = None
+    ids: list[Cell] | None = None
+    """Of an index: its id column."""
     skips_empty_rows: bool = False
     """Whether a row without any value gets -1. Models of release 0.1 label it by its fills."""
 
@@ -67,12 +72,25 @@ class Model:
             spec, {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
         )
 
+    def metric(self) -> Metric:
+        metric = build_metric(self.spec.metric, self.spec.encoder.layout, self.part("metric"))
+        return metric if self._rows is None else replace(metric, storage=self._rows.storage)
+
+    @cached_property
+    def _rows(self) -> Rows | None:
+        state = self.part("labeller").items()
+        rows = {
+            name.removeprefix("rows"): array
+            for name, array in state
+            if name.partition(".")[0] == "rows"
+        }
+        return Rows.from_arrays(rows) if rows else None
+
     def labeller_state(self) -> dict[str, Any]:
         """The `state` that the model was made from."""
-        state: dict[str, Any] = self.part("labeller")
-        names = [name for name in state if name.partition(".")[0] == "rows"]
-        rows = {name.removeprefix("rows"): state.pop(name) for name in names}
-        return state | ({"rows": Rows.from_arrays(rows)} if rows else {})
+        state = self.part("labeller").items()
+        others = {name: array for name, array in state if name.partition(".")[0] != "rows"}
+        return others if self._rows is None else {**others, "rows": self._rows}
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:
         prefix = f"{name}."

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from schemas.operations.predict import PredictOptions
 from schemas.tables import ReadOptions
 from service.clustering.labellers import NOISE
 from service.core.arrays import Flags
@@ -18,6 +19,7 @@ from service.core.untrusted import UntrustedArrays, require
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.metrics.finite import check_finite
+from service.metrics.projection import AXES, MEAN
 from service.metrics.registry import build_metric
 from service.tables.features.encoder import Encoder
 from service.tables.raw_table import raw_table_of
@@ -62,9 +64,14 @@ def _check(model: Model, context: Context) -> None:
     require(spec.encoder.encoding == spec.metric.laws.encoding, "its metric takes other columns")
     _check_encoder(spec.encoder, context)
     layout = spec.encoder.layout
+    if AXES in model.part("metric"):
+        require(spec.metric.laws.encoding == "numeric", "its metric takes no components")
+        columns = len(layout.names) + (spec.metric.metric == "cosine")
+        arrays.under("metric").take(MEAN, (columns,))
+        require(arrays.under("metric").take(AXES, (columns, None)).size, "it has no components")
     metric = build_metric(spec.metric, layout, model.part("metric"))
     metric.check_statistics(arrays.under("metric"))
-    width = metric.prepare(np.zeros((1, len(layout.names))), context).shape[1]
+    width = metric.prepare(np.zeros((1, len(metric.layout.names))), context).shape[1]
     gaps, state = metric.columns_with_gaps(width), arrays.under("labeller")
     match spec.kind, spec.labeller, spec.classes:
         case "clustering", "anchors", None:
@@ -76,6 +83,8 @@ def _check(model: Model, context: Context) -> None:
             _take_mixture(state, width)
         case "classifier", "voters", [*classes]:
             _take_voters(state, len(_take_rows(state, metric, gaps)), len(classes), spec.used)
+        case "index", "index", None:
+            _check_index(spec, len(_take_rows(state, metric, gaps)))
         case _:
             require(False, f"no {spec.kind} model has the rule {quoted(spec.labeller)}")
     arrays.finish()
@@ -127,6 +136,15 @@ def _take_rows(arrays: UntrustedArrays, metric: Metric, gaps: Flags) -> Rows:
     require(rows.sparse is None or rows.sparse.has_canonical_format, "its sparse rows are unsorted")
     check_finite(values.reshape(1, -1), metric)
     return rows
+
+
+def _check_index(spec: ModelSpec, rows: int) -> None:
+    require(
+        rows == spec.rows and (spec.ids is None or len(spec.ids) == rows), "it lacks rows or ids"
+    )
+    PredictOptions.model_validate(
+        {name: spec.used.get(name) for name in ("k", "radius")}, strict=True
+    )
 
 
 def _take_mixture(state: UntrustedArrays, width: int) -> None:

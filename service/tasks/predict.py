@@ -9,12 +9,13 @@ from schemas.operations.predict import PredictOptions, PredictResult
 from service.clustering.labellers import LABELLERS, NOISE, Label
 from service.core.context import Context
 from service.core.cost import check_result_size
+from service.core.errors import UnusableError
 from service.geometry.search.nearest import search_cost
 from service.knn.vote import Classifier, Voters
 from service.metrics.base import Metric
-from service.metrics.registry import build_metric
 from service.tables.features.empty_rows import find_empty_rows
 from service.tables.write import table_with_answer
+from service.tasks import neighbors
 from service.tasks.model import Model
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.predictions import names_cost, voted
@@ -27,9 +28,13 @@ _RULES: WeakKeyDictionary[Model, Classifier | Label] = WeakKeyDictionary()
 def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
     model = inputs.model
     assert model is not None, "intake loads the model"
-    spec, state = model.spec, model.part("labeller")
+    if model.spec.kind == "index":
+        return neighbors.plan_saved(model, inputs, options, context)
+    if options.k is not None or options.radius is not None:
+        raise UnusableError("`k` and `radius` are for a saved index; this model keeps its options.")
+    spec, state = model.spec, model.labeller_state()
     table = spec.encoder.read(inputs.data, options, context)
-    metric = build_metric(spec.metric, spec.encoder.layout, model.part("metric"))
+    metric = model.metric()
     check_result_size(len(table) * len(spec.classes or [0]), context.limits, "Send fewer rows")
 
     def run() -> Outcome:
@@ -46,7 +51,10 @@ def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
         result = PredictResult(labels=labels, **fields)
         return Outcome(result, labels, lambda: table_with_answer(table.raw, "cluster", labels))
 
-    parts, k = max(map(len, state.values())), spec.used["k"] if spec.classes else 1
+    parts, k = (
+        len(state["rows" if "rows" in state else "labels"]),
+        spec.used["k"] if spec.classes else 1,
+    )
     cost = search_cost(metric, len(table), parts, k, indexed=True)
     if spec.classes:
         sizes = np.bincount(state["classes"], state["counts"], len(spec.classes))

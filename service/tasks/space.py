@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from schemas.metrics import (
     AutoMetric,
@@ -20,6 +21,7 @@ from schemas.tables import EncodeOptions
 from service.core.arrays import Flags, Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
+from service.geometry.components import fit_reduced
 from service.geometry.points import Points, distinct
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
@@ -31,8 +33,10 @@ from service.tables.table import Table
 from service.tables.typing.roles import build_table
 
 Measured = TypeVar("Measured", bound=MeasureOptions)
+Encoding = TypeVar("Encoding", bound=EncodeOptions)
 
-_PREPARING = ("scale", "transform", "shared_unit")
+_SPARSE_COMPONENTS = 100
+_PREPARING = ("scale", "transform", "shared_unit", "reduce")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,11 @@ class FeatureSpace:
             raise UnusableError(f"metric={metric.metric} takes no `scale` and no `weights`.")
         encoder = Encoder.fit(table, options, metric.laws.encoding, context)
         values = encoder.encode(table, context)
-        fitted, prepared = fit_metric(metric, values, encoder.layout, context)
+        fitted, prepared = (
+            fit_reduced(metric, values, options.reduce, context)
+            if options.reduce
+            else fit_metric(metric, values, encoder.layout, context)
+        )
         chosen = {
             "transform": (encoder.transforms | (options.transform or {})) or None,
             "shared_unit": encoder.shared_unit if options.scale == "auto" else None,
@@ -115,6 +123,14 @@ class FeatureSpace:
         """The options with the metric and the preparation that were used."""
         settled = {name: getattr(self.options, name) for name in _PREPARING}
         return options.model_copy(update=settled | {"metric": self.metric.options} | more)
+
+
+def densely(table: Table, options: Encoding) -> Encoding:
+    """The options for work that needs dense rows: sparse ones get `reduce`."""
+    if options.reduce or not any(issparse(column.vectors) for column in table.features):
+        return options
+    width = sum(column.width for column in table.features)
+    return options.model_copy(update={"reduce": min(_SPARSE_COMPONENTS, width)})
 
 
 def read_table(raw: RawTable, options: TableOptions, context: Context, **more: Any) -> Table:

@@ -75,8 +75,8 @@ def on_threads(name):
     return called("core.context.Context.each", when)
 
 
-QUANTIZED = called("geometry.search.nearest.quantized_shortlist")
-BOUNDS = called("geometry.search.nearest._search", lambda *arguments: len(arguments) == 5)
+QUANTIZED = called("geometry.search.exact.quantized_shortlist")
+BOUNDS = called("geometry.search.exact._search", lambda *arguments: len(arguments) == 5)
 ELKAN = called("clustering.kmeans.elkan._measure_pairs")
 QUANTIZED_CENTERS = called(
     "clustering.kmeans.assignment._assign", lambda _, __, centers, *___: len(centers)
@@ -114,6 +114,11 @@ CHOICES = [
         lambda: neighbors("euclidean"),
         {"quantized": QUANTIZED, "bounds": BOUNDS, "tree": None},
     ),
+    (
+        "scans_in_place",
+        lambda: neighbors("cosine"),
+        {True: called("geometry.search.codes._scan"), False: None},
+    ),
     ("search", lambda: neighbors("cosine"), {"quantized": QUANTIZED, "tree": None}),
     ("search", lambda: neighbors("view"), {"bounds": BOUNDS, "tree": None}),
     # So short a list leaves queries in doubt, and they go to the tree with a radius each.
@@ -121,7 +126,7 @@ CHOICES = [
         "shortlist_length",
         lambda: neighbors("view"),
         {
-            5: called("geometry.search.nearest._search", lambda _, __, radii, *___: np.ndim(radii)),
+            5: called("geometry.search.exact._search", lambda _, __, radii, *___: np.ndim(radii)),
             54: None,
         },
     ),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from schemas.base import Search
 from service.core import strategy
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
@@ -24,13 +25,15 @@ _ROUNDING = 1 + 1e-9
 _FEW_ROWS = 6
 
 
-def tree_cost(metric: Metric, rows: int, min_samples: int = 1) -> Cost:
+def tree_cost(
+    metric: Metric, rows: int, min_samples: int = 1, search: Search | None = "exact"
+) -> Cost:
     """Of the neighbours within which `min_samples` rows lie, and a spanning tree."""
     wanted = max(min(min_samples + _SPARE_NEIGHBORS, rows), _SHORTEST_LIST)
-    kept = search_cost(metric, rows, rows, min(wanted, strategy.LONGEST_KEPT_LIST))
+    kept = search_cost(metric, rows, rows, min(wanted, strategy.LONGEST_KEPT_LIST), search=search)
     in_blocks = not strategy.keeps_neighbor_lists(wanted)
     block = 64 * min(rows * wanted, _BLOCK_NEIGHBORS + wanted) if in_blocks else 0
-    seconds = search_cost(metric, rows, rows, wanted).seconds + 2 * kept.seconds
+    seconds = search_cost(metric, rows, rows, wanted, search=search).seconds + 2 * kept.seconds
     return Cost(seconds, 1.5 * kept.memory + block + 200 * rows)
 
 

@@ -28,7 +28,9 @@ from service.numerics.forest import linkage
 
 def cost(options: DBSCAN, metric: Metric, rows: int) -> Cost:
     min_samples = options.min_samples or round(np.log(rows))
-    return tree_cost(metric, rows, min_samples) + default_estimates.cost(metric, rows)
+    return tree_cost(metric, rows, min_samples, options.search) + default_estimates.cost(
+        metric, rows
+    )
 
 
 def fit(points: Points, options: DBSCAN, context: Context) -> Clustering:

@@ -29,7 +29,7 @@ _LARGEST_DEFAULT = 25
 
 def cost(options: HDBSCAN, metric: Metric, rows: int) -> Cost:
     size = options.min_cluster_size or round(_default_size(rows))
-    return tree_cost(metric, rows, size) + default_estimates.cost(metric, rows)
+    return tree_cost(metric, rows, size, options.search) + default_estimates.cost(metric, rows)
 
 
 def fit(points: Points, options: HDBSCAN, context: Context) -> Clustering:

@@ -31,7 +31,7 @@ def cost(options: Spectral, metric: Metric, rows: int) -> Cost:
     vectors = min(rows, 1.25 * (options.k or 32) + 12)
     seconds, memory = 2e-6 * rows * vectors + 1e-9 * rows * vectors**2, 64 * rows * vectors
     if options.affinity == "neighbors":
-        search = search_cost(metric, rows, rows, NEIGHBORS)
+        search = search_cost(metric, rows, rows, NEIGHBORS, search=options.search)
         remedy = "Ask for fewer clusters, or use algorithm=genie"
         return Cost(2 * search.seconds + seconds, search.memory + memory + 4000 * rows, remedy)
     remedy = f"affinity={options.affinity} needs every distance; affinity=neighbors doesn't"

@@ -10,6 +10,7 @@ from schemas.algorithms import KMeans
 from schemas.metrics import CenterRule
 from service.clustering.centers import centers, medoids, unit_length
 from service.clustering.distance_cache import measured_source
+from service.clustering.kmeans import large
 from service.clustering.kmeans.assignment import (
     Assignment,
     RowForms,
@@ -61,6 +62,8 @@ class _Run(NamedTuple):
 
 
 def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
+    if large.suits(options, metric, rows, options.k or 8):
+        return large.cost(options, metric, rows, options.k or 8)
     k, width = options.k or 8, len(metric.layout.names)
     pairs = k + (100 if _rule(options, metric) == "medoid" else 0)
     seconds = options.restarts * _TYPICAL_STEPS * rows * (pairs * metric.pair_seconds + 5e-9)
@@ -70,6 +73,10 @@ def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
 
 
 def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering:
+    if large.suits(options, points.metric, len(points), k):
+        if clustering := large.fit(points, options, k, context):
+            return clustering
+        context = context.unmetered()
     rule, directional = _rule(options, points.metric), points.metric.laws.center == "direction"
     options = options.model_copy(update={"k": k})
     seconds = cost(options, points.metric, len(points)).seconds

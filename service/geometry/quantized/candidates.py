@@ -27,14 +27,18 @@ def quantized_shortlist(
     _, step, error = quantizer
     # Between unit rows, an angular distance is half the squared Euclidean one.
     steps = ((2 * radius) ** 0.5 if angular else radius) * SLACK / step + error
-    listed = k + 3 + k // 8 + int(error / 3)
-    keys = scan(query_leaves, row_leaves, listed, steps, context)[: len(order)]
-    unlisted = np.maximum(_to_rows(keys, k, error) - error, 0) * step
+    keys = scan(query_leaves, row_leaves, shortlist_length(k, error), steps, context)[: len(order)]
+    unlisted = np.maximum(to_rows(keys, k, error) - error, 0) * step
     return Shortlist(keys, unlisted**2 / 2 if angular else unlisted)
 
 
+def shortlist_length(k: int, error: float) -> int:
+    """Long enough that the quantisation error seldom leaves the k nearest in doubt."""
+    return k + 3 + k // 8 + int(error / 3)
+
+
 @compiled
-def _to_rows(keys: Ints, k: int, error: float) -> Floats:
+def to_rows(keys: Ints, k: int, error: float) -> Floats:
     """Replace each key with its row, or with -1 if it is clearly not among the k nearest.
 
     Returns the fewest steps that any row not kept is away.

@@ -1,6 +1,12 @@
-"""Exact neighbour search.
+"""Neighbour search.
 
-`nearest` is the entry for distinct rows, and `repeats` for a table as it was sent. Both end in
-`tree_search`, which walks the `index`, or in a shortlist that `rerank` measures. `top_k` keeps each
-query's best rows.
+`nearest` is the entry for distinct rows, and `repeats` for a table as it was sent; `radius` lists
+all the rows within a distance. `nearest` goes one of four ways:
+
+- `exact`, for float64 rows: `tree_search` walks the `index`, or `rerank` measures a shortlist.
+- `subsets`, for float32 rows and saved indexes: a scan of their 16-bit `codes`, also exact.
+- `cells`, the approximate search: `subsets` within the cells of an inverted file.
+- `geometry.postings`, for sparse rows.
+
+`top_k` keeps each query's best rows.
 """

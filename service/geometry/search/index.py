@@ -5,15 +5,21 @@ themselves stored as panels. The point of a box that is closest to a row is that
 the box, so the metric's own kernel gives a lower bound for 32 boxes in one call.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from service.core.arrays import Floats, Ints
+from service.core.context import Context
+from service.geometry.postings import Postings
 from service.geometry.rows import Rows
+from service.geometry.search.codes import Codes
 from service.metrics.base import Metric
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH, least_of, load, smaller
+
+Structure = TypeVar("Structure")
 
 _SPREAD_SAMPLE = 32
 
@@ -34,15 +40,46 @@ class Boxes(NamedTuple):
 
 
 class Index:
-    def __init__(self, metric: Metric, rows: Rows) -> None:
-        self.metric, self.rows, self.order = metric, rows, spatial_order(metric, rows)
-        self._boxes: Boxes | None = None
+    """Rows to search. Each search builds only the structures that it needs, on first use."""
+
+    def __init__(
+        self, metric: Metric, rows: Rows, *, approximate: bool = False, reused: bool = False
+    ) -> None:
+        self.metric, self.rows = metric, rows
+        self.approximate = approximate
+        """Whether a search may miss some neighbours. The rows must then be in canonical order."""
+        self.reused = reused
+        """Whether it serves many requests, which repays preparing it even for one query."""
+        self.recall = 1.0
+        """The lowest that a search has measured so far."""
+        self._built: dict[str, Any] = {}
+
+    @property
+    def order(self) -> Ints:
+        return self._once("order", lambda: spatial_order(self.metric, self.rows))
 
     @property
     def boxes(self) -> Boxes:
-        """Built on first use: the quantised search needs only the order."""
-        self._boxes = self._boxes or _build_boxes(self.metric, self.rows, self.order)
-        return self._boxes
+        return self._once("boxes", lambda: _build_boxes(self.metric, self.rows, self.order))
+
+    @property
+    def postings(self) -> Postings:
+        return self._once("postings", lambda: Postings(self.metric, self.rows))
+
+    def codes(self, context: Context) -> Codes | None:
+        if not self.metric.laws.euclidean_space or self.metric.laws.encoding != "numeric":
+            return None
+        return self._once("codes", lambda: Codes.of(self.rows, context))
+
+    def release(self) -> None:
+        """Frees the structures. A later search builds them again."""
+        self._built.clear()
+
+    def _once(self, name: str, build: Callable[[], Structure]) -> Structure:
+        """Unlike `cached_property` in Python 3.11, this lets threads build their own indexes."""
+        if name not in self._built:
+            self._built[name] = build()
+        return cast(Structure, self._built[name])
 
 
 def _build_boxes(metric: Metric, rows: Rows, order: Ints) -> Boxes:

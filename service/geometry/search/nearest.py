@@ -1,41 +1,23 @@
-"""Exact nearest neighbours, by the search that `strategy` picks."""
-
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+"""Nearest neighbours, by the search that suits the rows' storage and the index's accuracy."""
 
 import numpy as np
 
+from schemas.base import Search
 from service.core import strategy
-from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.core.cost import Cost
-from service.geometry.blocks import spread_rows
-from service.geometry.quantized.candidates import quantized_shortlist
 from service.geometry.rows import Rows
-from service.geometry.search.index import Index, spatial_order
-from service.geometry.search.rerank import Shortlist, rerank
-from service.geometry.search.tree_search import NO_GROUP, Scope, search
+from service.geometry.search import cells, exact
+from service.geometry.search.exact import Neighbors, within
+from service.geometry.search.index import Index
+from service.geometry.search.subsets import SubsetSearch
 from service.metrics.base import Metric
-from service.simd.kernel import Kernel
-from service.simd.lanes import WIDTH
-from service.simd.norms import SLACK
 
+__all__ = ["Neighbors", "nearest", "search_by_cost", "search_cost"]
 
-class Neighbors(NamedTuple):
-    """A row per query, nearest first. A place with no row holds -1 at distance infinity."""
-
-    indices: Ints
-    distances: Floats
-
-
-@dataclass(frozen=True)
-class _Request:
-    index: Index
-    queries: Rows
-    k: int
-    radius: float
-    own: bool
-    path: str
+# A choice by cost is exact up to this planned time on one core.
+_EXACT_SECONDS = 2.0
+_REMEDY = "Send fewer rows or ask for fewer neighbours"
 
 
 def nearest(
@@ -51,77 +33,59 @@ def nearest(
 
     With `own`, the queries are the indexed rows themselves, and none is its own neighbour.
     """
-    metric, count = index.metric, len(index.rows)
-    if not k:
-        return Neighbors(np.empty((len(queries), 0), np.int64), np.empty((len(queries), 0)))
-    order = index.order if own else spatial_order(metric, queries)
-    path = strategy.search(metric.laws, metric.tightly_bounded, count, queries.width, len(order), k)
-    request = _Request(index, queries, k, radius, own, path)
-    if own and path == "quantized":
-        # That scan gives the workers pairs of blocks instead, and so measures each pair once.
-        parts = [_search_part(request, order, context)]
-    else:
-        seconds = search_cost(metric, len(queries), count, k).seconds
-        parts = spread_rows(_search_part, request, order, seconds, context, WIDTH)
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-
-    def in_row_order(pieces: tuple[Any, ...]) -> Any:
-        return (np.vstack(pieces) if len(pieces) > 1 else pieces[0]).take(places, axis=0)
-
-    return Neighbors(*map(in_row_order, zip(*parts, strict=True)))
-
-
-def search_cost(metric: Metric, queries: int, rows: int, k: int, *, indexed: bool = False) -> Cost:
-    """The cost of indexing the rows and searching them, if the index prunes little."""
-    seconds = queries * (rows * metric.pair_seconds / 2 + 1e-7 * k) + (
-        0 if indexed else 2e-7 * rows
-    )
-    memory = 32 * queries * k + 24 * (rows + queries) * (len(metric.layout.names) + 2)
-    return Cost(seconds, memory, "Send fewer rows or ask for fewer neighbours")
+    metric, rows = index.metric, index.rows
+    if not k or not len(queries):
+        return Neighbors(np.empty((len(queries), k), np.int64), np.empty((len(queries), k)))
+    if rows.sparse is not None:
+        indices, squares = index.postings.nearest(queries, k, own, context)
+        return within(Neighbors(indices, metric.from_squares(squares)), radius)
+    if queries.sparse is not None:
+        queries = Rows(queries.read(slice(None)))
+    if index.approximate and cells.is_worthwhile(metric, len(queries), len(rows), k):
+        if (answer := cells.search(index, queries, k, own, context)) is not None:
+            index.recall = min(index.recall, answer[1])
+            return within(answer[0], radius)
+        context = context.unmetered()
+    singles = "float32" in (rows.storage.kind, queries.storage.kind)
+    sizes = len(rows), len(metric.layout.names), len(queries)
+    if strategy.scans_in_place(metric.laws, singles, *sizes, own, index.reused):
+        found = SubsetSearch.of(index, queries, context).find_all(k, own, context)
+        return within(found, radius)
+    return exact.nearest(index, queries, k, context, radius=radius, own=own)
 
 
-def _search_part(request: _Request, order: Ints, context: Context) -> tuple[Ints, Floats]:
-    index, queries, k, radius = request.index, request.queries, request.k, request.radius
-    shortlist = _shortlist(request, order, context.stage(0, 0.7))
-    if shortlist is None:
-        return _search(request, order, radius, context)
-    ranking = context.stage(0.7, 0.9)
-    found, distances, doubtful = rerank(index, queries, order, shortlist, k, radius, ranking)
-    if doubtful.any():
-        ceilings, rest = np.minimum(distances[doubtful, -1] * SLACK, radius), context.stage(0.9, 1)
-        found[doubtful], distances[doubtful] = _search(request, order[doubtful], ceilings, rest)
-    return found, distances
+def search_by_cost(metric: Metric, rows: int, k: int) -> Search:
+    """The search for the neighbour graph of a request that names none."""
+    slow = search_cost(metric, rows, rows, k).seconds > _EXACT_SECONDS
+    return "approximate" if slow and cells.is_worthwhile(metric, rows, rows, k) else "exact"
 
 
-def _shortlist(request: _Request, order: Ints, context: Context) -> Shortlist | None:
-    """None leaves all the queries to the tree."""
-    index, k, radius = request.index, request.k, request.radius
-    if request.path == "tree":
-        return None
-    if request.path == "quantized":
-        return quantized_shortlist(index, request.queries, order, k, radius, request.own, context)
-    wider = replace(request, k=strategy.shortlist_length(k, index.rows.width))
-    rows, bounds = _search(wider, order, radius * SLACK, context, index.metric.bounding_kernel())
-    return Shortlist(rows, bounds[:, -1])
+def search_cost(
+    metric: Metric,
+    queries: int,
+    rows: int,
+    k: int,
+    *,
+    indexed: bool = False,
+    search: Search | None = "exact",
+) -> Cost:
+    """The cost of indexing the rows and searching them, if the index prunes little.
 
-
-def _search(
-    request: _Request,
-    order: Ints,
-    radii: Floats | float,
-    context: Context,
-    kernel: Kernel | None = None,
-) -> tuple[Ints, Floats]:
-    index, count = request.index, len(request.queries)
-    row_groups = np.full(len(index.boxes.panels) * WIDTH, NO_GROUP)
-    if request.own:
-        row_groups[:count] = np.arange(count)
-    # Numbering the groups in search order keeps each thread's ceilings in its own cache lines.
-    groups = np.empty(count, np.int64)
-    groups[index.order if request.own else order] = np.arange(count if request.own else len(order))
-    box_groups, no_floors = np.full(len(index.boxes.low) * WIDTH, NO_GROUP), np.empty(0)
-    ceilings = np.empty(count)
-    ceilings[groups[order]] = radii
-    scope = Scope(groups, ceilings, row_groups, box_groups, no_floors, no_floors)
-    return search(index, request.queries, order, request.k, scope, context, kernel)
+    A `search` of None is chosen by cost.
+    """
+    lists, storage = Cost(1e-7 * k * queries, 32 * queries * k, _REMEDY), metric.storage
+    width = len(metric.layout.names)
+    if storage.kind == "sparse":
+        seconds = queries * rows * (1e-9 + 2e-11 * storage.entries)
+        entries = (rows + queries) * storage.entries
+        return Cost(lists.seconds + seconds + 3e-8 * entries, lists.memory + 40 * entries, _REMEDY)
+    pair_seconds = metric.pair_seconds / (8 if metric.laws.euclidean_space and width > 32 else 2)
+    seconds = lists.seconds + (0 if indexed else rows * (2e-7 + 2e-9 * width))
+    search = search or search_by_cost(metric, rows, k)
+    if search == "approximate" and cells.is_worthwhile(metric, queries, rows, k):
+        seconds += cells.typical_pairs(queries, rows) * pair_seconds
+        return Cost(seconds, lists.memory + (rows + queries) * (width + 300), _REMEDY)
+    singles, own = storage.kind == "float32", queries == rows
+    in_place = strategy.scans_in_place(metric.laws, singles, rows, width, queries, own, indexed)
+    memory = lists.memory + (2 if in_place else 24) * (rows + queries) * (width + 2)
+    return Cost(seconds + queries * rows * pair_seconds, memory, _REMEDY)

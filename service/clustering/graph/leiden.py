@@ -1,0 +1,116 @@
+"""Leiden's communities of the neighbour graph, at a resolution or for a given k."""
+
+import numpy as np
+from scipy.sparse import csr_array, triu
+from scipy.sparse.csgraph import connected_components
+
+from schemas.algorithms import Leiden
+from service.clustering.labellers import Anchors
+from service.clustering.result import Clustering
+from service.core.arrays import Ints, Words
+from service.core.context import Context
+from service.core.cost import Cost
+from service.geometry.neighbor_graph import NEIGHBORS, NeighborGraph, neighbors_per_row
+from service.geometry.points import Points
+from service.geometry.search.nearest import Neighbors, search_cost
+from service.geometry.spanning_tree import linked_tree
+from service.metrics.base import Metric
+from service.numerics.forest import Tree
+
+_ITERATIONS = 2
+# The search for a resolution ends with at most this many times k communities, or after these
+# tries. Merging many more than that gives worse clusters than a lower resolution does.
+_SPARE, _TRIES = 1.1, 6
+_NO_TREE = Tree(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+def cost(options: Leiden, metric: Metric, rows: int) -> Cost:
+    search = search_cost(metric, rows, rows, NEIGHBORS, search=options.search)
+    runs = _TRIES / 2 if options.k else 1
+    return search + Cost(1e-5 * rows * runs, 1200 * rows)
+
+
+def fit(points: Points, options: Leiden, context: Context) -> Clustering:
+    neighbors = points.neighbors(neighbors_per_row(len(points)), context.stage(0, 0.7))
+    # On a large table the index takes more memory than the graph.
+    points.index.release()
+    graph = points.shared("unlinked graph", lambda: NeighborGraph(neighbors, _NO_TREE).affinity)
+    if options.k is None:
+        options = options.model_copy(update={"resolution": options.resolution or 1.0})
+        labels = _communities(graph, options.resolution or 1.0, context)
+    else:
+        labels = _merged(graph, _at_least(graph, options.k, context), options.k)
+        labels = _linked(points, neighbors, labels, options.k, context.stage(0.9, 1))
+    return Clustering(labels, options, Anchors(labels, points.rows))
+
+
+def _communities(graph: csr_array, resolution: float, context: Context) -> Ints:
+    from graspologic_native import leiden_csr  # Most requests never need it.
+
+    count = graph.shape[0]
+    if count == 1:
+        return np.zeros(1, np.int64)
+    context.checkpoint()
+    ends = graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
+    _, found = leiden_csr(
+        *ends, graph.data, count, resolution=resolution, iterations=_ITERATIONS, seed=context.seed
+    )
+    return _numbered(np.fromiter(map(found.__getitem__, range(count)), np.int64, count))
+
+
+def _at_least(graph: csr_array, k: int, context: Context) -> Ints:
+    """The fewest communities, but at least k, that a short search over resolutions finds."""
+    best, enough = np.arange(graph.shape[0]), max(_SPARE * k, connected_components(graph)[0])
+    resolution, low, high, tries = 1.0, 0.0, np.inf, 0
+    while best.max() + 1 > enough and (tries < _TRIES or high == np.inf):
+        labels = _communities(graph, resolution, context)
+        count, tries = labels.max() + 1, tries + 1
+        if count < k:
+            low = resolution
+        else:
+            high, best = resolution, min(best, labels, key=np.max)
+        # Communities grow in number about as the square root of the resolution.
+        step = np.clip((k / count) ** 2, *((1.3, 16) if count < k else (1 / 16, 1 / 1.3)))
+        resolution = (low * high) ** 0.5 if low and high < np.inf else resolution * step
+    return best
+
+
+def _merged(graph: csr_array, labels: Ints, k: int) -> Ints:
+    """Joins communities until k are left or no edge is.
+
+    The first to join another is the one that gives it the largest share of its edges' weight.
+    """
+    between, numbers = _summed(graph, labels), np.arange(labels.max() + 1)
+    while (spare := between.shape[0] - k) > 0 and (pairs := triu(between, 1, "coo")).nnz:
+        volumes = between.sum(axis=1)
+        shares = pairs.data / np.minimum(volumes[pairs.row], volumes[pairs.col])
+        # A few at a time, as each merge changes the shares.
+        first = np.argsort(-shares, kind="stable")[: 1 + spare // 8]
+        joined = _joined(len(volumes), pairs.row[first], pairs.col[first])
+        between, numbers = _summed(between, joined), joined[numbers]
+    return numbers[labels]
+
+
+def _linked(points: Points, neighbors: Neighbors, labels: Ints, k: int, context: Context) -> Ints:
+    """Where the graph has more than k pieces, the nearest pieces join."""
+    if (count := int(labels.max()) + 1) == k:
+        return labels
+    tree = linked_tree(points.index, neighbors, context)
+    left, right = labels[tree.left], labels[tree.right]
+    shortest = np.flatnonzero(left != right)[: count - k]
+    return _joined(count, left[shortest], right[shortest])[labels]
+
+
+def _summed(graph: csr_array, labels: Ints) -> csr_array:
+    """The graph whose nodes are the communities."""
+    members = csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
+    return csr_array(members.T @ (graph @ members))
+
+
+def _joined(count: int, left: Ints | Words, right: Ints | Words) -> Ints:
+    links = csr_array((np.ones(len(left)), (left, right)), (count, count))
+    return connected_components(links, directed=False)[1].astype(np.int64)
+
+
+def _numbered(labels: Ints) -> Ints:
+    return np.unique(labels, return_inverse=True)[1]
