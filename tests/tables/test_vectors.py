@@ -58,8 +58,6 @@ SPARSE_FILES = {
     "svmlight": written(lambda file: dump_svmlight_file(SPARSE, TOPICS, file, comment="topics")),
 }
 
-needs_sparse_search = pytest.mark.xfail(reason="the searches take dense rows only")
-
 
 @pytest.fixture(scope="module")
 def send(client):
@@ -85,7 +83,6 @@ def test_a_vector_column_is_the_only_feature_and_is_measured_by_cosine(send, nam
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 @pytest.mark.parametrize("name", SPARSE_FILES)
-@needs_sparse_search
 def test_sparse_neighbours_are_exact(send, name, metric):
     result = send(f"neighbors?k=3&metric={metric}", SPARSE_FILES[name])
     expected = np.sort(cdist(SPARSE.toarray(), SPARSE.toarray(), metric))[:, 1:4]
@@ -98,7 +95,6 @@ def test_sparse_neighbours_are_exact(send, name, metric):
     [FILES["parquet"], FILES["json"], FILES["csv"], SPARSE_FILES["npz"], SPARSE_FILES["svmlight"]],
     ids=["parquet", "json", "csv", "npz", "svmlight"],
 )
-@needs_sparse_search
 def test_a_stored_dataset_and_a_csv_answer_give_what_the_file_gives(send, content):
     stored, expected = send("datasets", content)["id"], send("neighbors?k=2", content)
     assert send(f"neighbors?k=2&dataset={stored}", b"") == expected
@@ -134,7 +130,6 @@ def test_a_model_takes_its_vectors_in_any_form(send):
     assert "have 5 components, but those of `data` have 24" in refusal["detail"]
 
 
-@needs_sparse_search
 def test_a_sparse_query_may_use_fewer_or_more_indices_unless_it_states_its_size(client):
     def nearest(query):
         files = {"data": SPARSE_FILES["svmlight"], "query": query}
@@ -237,7 +232,6 @@ def test_vectors_are_scaled_weighted_and_joined(send, options, expected):
     assert np.allclose(result["matrix"], cdist(expected, expected), atol=1e-5)
 
 
-@needs_sparse_search
 def test_sparse_rows_are_never_made_dense_by_scaling(send):
     dense = SPARSE.toarray() / np.linalg.norm(SPARSE.toarray(), axis=1)[:, None]
     result = send("distances?metric=euclidean&scale=l2", SPARSE_FILES["npz"])
@@ -321,3 +315,10 @@ def test_a_vector_that_numpy_printed_in_part_is_refused(load):
 
 def test_times_of_day_are_not_svmlight(load):
     assert load("1 10:30\n2 11:45\n3 9:00\n").raw.reading.format == "csv"
+
+
+def test_a_sparse_model_is_exported_and_labels_a_dense_query(client, send):
+    fitted = send("classify?target=label&k=1&save=true", SPARSE_FILES["svmlight"])
+    copy = send("models", client.get(f"/v1/models/{fitted['model']['id']}/file").content)["id"]
+    rows = json.dumps(SPARSE.toarray().tolist())
+    assert send(f"models/{copy}/predict", rows)["predictions"] == TOPICS.tolist()
