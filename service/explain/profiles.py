@@ -61,7 +61,7 @@ def profiles(
             for row in (central[label].tolist() if shows_several else ())
         ]
         # Beside ordinary features the text took no part, and the traits say more.
-        topic = words[label] if words and table.is_vectors else []
+        topic = (words[label] if words else []) if table.is_vectors else None
         profile = ClusterProfile(
             label=label,
             size=size,

@@ -9,7 +9,10 @@ _FEATURES_TOLD, _OTHERS_TOLD, _KEYWORDS_TOLD = 3, 1, 4
 _LONGEST_TEXT = 60
 
 
-def sentence(size: int, share: float, traits: Sequence[Trait], keywords: Sequence[str] = ()) -> str:
+def sentence(
+    size: int, share: float, traits: Sequence[Trait], keywords: Sequence[str] | None = None
+) -> str:
+    """`keywords` are given, even if there are none, when the rows were measured as vectors."""
     features = [trait for trait in traits if trait.feature][:_FEATURES_TOLD]
     others = [trait for trait in traits if not trait.feature][:_OTHERS_TOLD]
     clauses = [_clause(trait) for trait in (*features, *others)]
@@ -19,7 +22,8 @@ def sentence(size: int, share: float, traits: Sequence[Trait], keywords: Sequenc
         clauses[0] += " overall"
     if keywords:
         clauses.insert(0, f"about {', '.join(map(_text, keywords[:_KEYWORDS_TOLD]))}")
-    told = "; ".join(clauses) or "no column sets it apart"
+    plain = "no column sets it apart" if keywords is None else "alike in their vectors"
+    told = "; ".join(clauses) or plain
     return f"{size:,} row{'' if size == 1 else 's'} ({percent(share)}): {told}."
 
 

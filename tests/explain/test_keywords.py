@@ -48,3 +48,9 @@ def test_the_report_shows_keywords_and_texts_as_text(client):
     assert "Keywords: invoice" in page
     assert "&lt;blink&gt;" in page
     assert "<blink>" not in page
+
+
+def test_bare_vectors_have_typical_rows_and_no_keywords(post):
+    first = post("cluster", data=[{"v": own["embedding"]} for own in RECORDS], k=3)["clusters"][0]
+    assert first["summary"] == "12 rows (33%): alike in their vectors."
+    assert (first["keywords"], len(first["typical_rows"])) == (None, 3)
