@@ -43,14 +43,14 @@ def _with_defaults(ours):
         ("photo 100,000", None),
         ("normal 100,000x10", None),
     ):
-        run = partial(_post, ours, "/v1/cluster", **_file(name))
+        run = partial(post, ours, "/v1/cluster", **_file(name))
         yield Case("default /cluster, CSV", name, run, budget=budget)
     name = "blobs 1,000,000x16"
-    run = partial(_post, ours, "/v1/cluster", npy(table(name)), {})
+    run = partial(post, ours, "/v1/cluster", npy(table(name)), {})
     yield Case("default /cluster, npy", name, run, budget=5)
     name = "blobs 2,000x20"
     for algorithm in ALGORITHMS:
-        run = partial(_post, ours, f"/v1/cluster?algorithm={algorithm}", **_file(name))
+        run = partial(post, ours, f"/v1/cluster?algorithm={algorithm}", **_file(name))
         yield Case(f"default {algorithm}, CSV", name, run)
 
 
@@ -74,8 +74,8 @@ def _beside_plain(ours, plain):
             3,
         ),
     ):
-        peers = {"plain service": partial(_post, plain, its_path, **its_body)}
-        yield Case(work, name, partial(_post, ours, path, **body), peers, agrees, target)
+        peers = {"plain service": partial(post, plain, its_path, **its_body)}
+        yield Case(work, name, partial(post, ours, path, **body), peers, agrees, target)
     yield Case("k-means, CSV, as a job", large, partial(_job, ours, bare + "20", **file))
 
 
@@ -86,16 +86,16 @@ def _other_operations(ours):
         partial(_job, ours, "/v1/cluster?algorithm=kmeans&k=3", **_file("iris")),
     )
     saved = orjson.loads(
-        _post(ours, "/v1/cluster?algorithm=genie&k=20&save=true", **_file("photo 100,000"))
+        post(ours, "/v1/cluster?algorithm=genie&k=20&save=true", **_file("photo 100,000"))
     )
     row = _json("photo 1")
     yield Case(
         "predict one row",
         "photo 100,000",
-        partial(_post, ours, f"/v1/models/{saved['model']['id']}/predict", **row),
+        partial(post, ours, f"/v1/models/{saved['model']['id']}/predict", **row),
     )
     flags = npy((table("normal 100,000x2") > 0).astype(float))
-    yield Case("/neighbors", "0/1 100,000x2", partial(_post, ours, "/v1/neighbors", flags, {}))
+    yield Case("/neighbors", "0/1 100,000x2", partial(post, ours, "/v1/neighbors", flags, {}))
     classes = (table("digits")[:, 36] // 6).tolist()
     for operation, options in (
         ("neighbors", {}),
@@ -110,12 +110,12 @@ def _other_operations(ours):
         yield Case(
             f"/{operation}",
             "digits",
-            partial(_post, ours, f"/v1/{operation}", **_json("digits", **options)),
+            partial(post, ours, f"/v1/{operation}", **_json("digits", **options)),
         )
     yield Case(
         "/significance",
         "normal 20x8",
-        partial(_post, ours, "/v1/significance", **_json("normal 20x8")),
+        partial(post, ours, "/v1/significance", **_json("normal 20x8")),
     )
 
 
@@ -130,7 +130,7 @@ def _file(name):
     return {"content": form.read(), "headers": {"content-type": form.headers["content-type"]}}
 
 
-def _post(client, path, content, headers):
+def post(client, path, content, headers):
     """Through the standard library's client, which adds far less time of its own than httpx."""
     connection = _connection(client.base_url.port)
     connection.request("POST", path, content, headers)

@@ -36,8 +36,8 @@ def _read(table: Any, context: Context) -> RawTable:
         return read_json(table.tolist(), context.limits)
     file = BytesIO()
     (save_npz if issparse(table) else np.save)(file, table)
-    upload = Upload(file.getvalue())
-    return read_file(upload, ReadOptions(as_vector=True), context.limits)
+    raw = read_file(Upload(file.getvalue()), ReadOptions(), context.limits)
+    return raw if issparse(table) else raw.as_vector()
 
 
 def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:

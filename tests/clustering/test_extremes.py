@@ -35,8 +35,8 @@ def test_every_row_gets_a_label_or_the_table_is_refused(variant, table):
     kind = ALGORITHMS[variant["algorithm"]]
     options = kind(**variant, **({"k": 6} if "k" in kind.model_fields else {}))
     for rows in (slice(None), slice(-8, None)):
-        points, _ = points_of("euclidean", TABLES[table][rows])
         try:
+            points, _ = points_of("euclidean", TABLES[table][rows])
             labels = registry.fit(points, options, Context()).labels
         except (UnusableError, ValueError):  # SciPy refuses infinite distances, too.
             assert table == "distances overflow"

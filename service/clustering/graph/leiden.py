@@ -12,12 +12,13 @@ from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.neighbor_graph import NEIGHBORS, NeighborGraph, neighbors_per_row
 from service.geometry.points import Points
-from service.geometry.search.nearest import Neighbors, search_cost
+from service.geometry.search.nearest import search_cost
 from service.geometry.spanning_tree import linked_tree
 from service.metrics.base import Metric
 from service.numerics.forest import Tree
 
-_ITERATIONS = 2
+# A second iteration mends a few rows, and takes as long as the first.
+_MOST_ROWS_TWICE = 30_000
 # The search for a resolution ends with at most this many times k communities, or after these
 # tries. Merging many more than that gives worse clusters than a lower resolution does.
 _SPARE, _TRIES = 1.1, 6
@@ -31,39 +32,59 @@ def cost(options: Leiden, metric: Metric, rows: int) -> Cost:
 
 
 def fit(points: Points, options: Leiden, context: Context) -> Clustering:
-    neighbors = points.neighbors(neighbors_per_row(len(points)), context.stage(0, 0.7))
-    # On a large table the index takes more memory than the graph.
-    points.index.release()
-    graph = points.shared("unlinked graph", lambda: NeighborGraph(neighbors, _NO_TREE).affinity)
+    graph, rest = graph_of(points, context.stage(0, 0.7)), context.unmetered()
     if options.k is None:
         options = options.model_copy(update={"resolution": options.resolution or 1.0})
-        labels = _communities(graph, options.resolution or 1.0, context)
+        labels = communities(points, options.resolution or 1.0, rest)
     else:
-        labels = _merged(graph, _at_least(graph, options.k, context), options.k)
-        labels = _linked(points, neighbors, labels, options.k, context.stage(0.9, 1))
+        # A high resolution splits large groups before it parts small ones. Going higher still
+        # parts those too, and the merges then mend the large ones first.
+        lacking = max(0, options.k - int(communities(points, 1.0, rest).max()) - 1)
+        labels = _at_least(points, min(options.k + lacking // 2, len(points)), rest)
+        labels = _merged(graph, labels, options.k)
+        labels = _linked(points, labels, options.k, rest)
     return Clustering(labels, options, Anchors(labels, points.rows))
 
 
-def _communities(graph: csr_array, resolution: float, context: Context) -> Ints:
-    from graspologic_native import leiden_csr  # Most requests never need it.
+def graph_of(points: Points, context: Context) -> csr_array:
+    """The neighbour graph's weights. Communities need no spanning tree."""
 
-    count = graph.shape[0]
-    if count == 1:
+    def build() -> csr_array:
+        neighbors = points.neighbors(neighbors_per_row(len(points)), context)
+        # On a large table the index takes more memory than the graph.
+        points.index.release()
+        return NeighborGraph(neighbors, _NO_TREE).affinity
+
+    return points.shared("unlinked graph", build)
+
+
+def communities(points: Points, resolution: float, context: Context) -> Ints:
+    """Numbered from 0, without gaps."""
+
+    def find() -> Ints:
+        from graspologic_native import leiden_csr  # Most requests never need it.
+
+        graph, count = graph_of(points, context), len(points)
+        context.checkpoint()
+        ends = graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
+        iterations = 2 if count <= _MOST_ROWS_TWICE else 1
+        settings = {"resolution": resolution, "iterations": iterations, "seed": context.seed}
+        found = leiden_csr(*ends, graph.data, count, **settings)[1]
+        labels = np.fromiter(map(found.__getitem__, range(count)), np.int64, count)
+        return np.unique(labels, return_inverse=True)[1]
+
+    if len(points) == 1:
         return np.zeros(1, np.int64)
-    context.checkpoint()
-    ends = graph.indptr.astype(np.int64), graph.indices.astype(np.int32, copy=False)
-    _, found = leiden_csr(
-        *ends, graph.data, count, resolution=resolution, iterations=_ITERATIONS, seed=context.seed
-    )
-    return _numbered(np.fromiter(map(found.__getitem__, range(count)), np.int64, count))
+    return points.shared(("communities", resolution, context.seed), find)
 
 
-def _at_least(graph: csr_array, k: int, context: Context) -> Ints:
+def _at_least(points: Points, k: int, context: Context) -> Ints:
     """The fewest communities, but at least k, that a short search over resolutions finds."""
-    best, enough = np.arange(graph.shape[0]), max(_SPARE * k, connected_components(graph)[0])
+    pieces = connected_components(graph_of(points, context), connection="strong")[0]
+    best, enough = np.arange(len(points)), max(_SPARE * k, pieces)
     resolution, low, high, tries = 1.0, 0.0, np.inf, 0
     while best.max() + 1 > enough and (tries < _TRIES or high == np.inf):
-        labels = _communities(graph, resolution, context)
+        labels = communities(points, resolution, context)
         count, tries = labels.max() + 1, tries + 1
         if count < k:
             low = resolution
@@ -80,28 +101,29 @@ def _merged(graph: csr_array, labels: Ints, k: int) -> Ints:
 
     The first to join another is the one that gives it the largest share of its edges' weight.
     """
-    between, numbers = _summed(graph, labels), np.arange(labels.max() + 1)
+    between, numbers = summed(graph, labels), np.arange(labels.max() + 1)
     while (spare := between.shape[0] - k) > 0 and (pairs := triu(between, 1, "coo")).nnz:
         volumes = between.sum(axis=1)
         shares = pairs.data / np.minimum(volumes[pairs.row], volumes[pairs.col])
         # A few at a time, as each merge changes the shares.
         first = np.argsort(-shares, kind="stable")[: 1 + spare // 8]
         joined = _joined(len(volumes), pairs.row[first], pairs.col[first])
-        between, numbers = _summed(between, joined), joined[numbers]
+        between, numbers = summed(between, joined), joined[numbers]
     return numbers[labels]
 
 
-def _linked(points: Points, neighbors: Neighbors, labels: Ints, k: int, context: Context) -> Ints:
+def _linked(points: Points, labels: Ints, k: int, context: Context) -> Ints:
     """Where the graph has more than k pieces, the nearest pieces join."""
     if (count := int(labels.max()) + 1) == k:
         return labels
+    neighbors = points.neighbors(neighbors_per_row(len(points)), context)
     tree = linked_tree(points.index, neighbors, context)
     left, right = labels[tree.left], labels[tree.right]
     shortest = np.flatnonzero(left != right)[: count - k]
     return _joined(count, left[shortest], right[shortest])[labels]
 
 
-def _summed(graph: csr_array, labels: Ints) -> csr_array:
+def summed(graph: csr_array, labels: Ints) -> csr_array:
     """The graph whose nodes are the communities."""
     members = csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
     return csr_array(members.T @ (graph @ members))
@@ -110,7 +132,3 @@ def _summed(graph: csr_array, labels: Ints) -> csr_array:
 def _joined(count: int, left: Ints | Words, right: Ints | Words) -> Ints:
     links = csr_array((np.ones(len(left)), (left, right)), (count, count))
     return connected_components(links, directed=False)[1].astype(np.int64)
-
-
-def _numbered(labels: Ints) -> Ints:
-    return np.unique(labels, return_inverse=True)[1]

@@ -29,10 +29,10 @@ _FEWEST_ROWS, _FEWEST_COLUMNS = 20_000, 32
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4096, 24
 _SEEDING_ROUNDS, _SAMPLE_STEPS = 4, 2
 # The steps end when one lowers the objective by less than this share.
-_TOLERANCE = 1e-4
+_TOLERANCE = 5e-4
 # Rows nearer to their centres than this many quantisation steps are too blurred by the codes.
 _FEWEST_STEPS_AWAY = 300
-_TYPICAL_STEPS = 10
+_TYPICAL_STEPS = 6
 # Sums are made in this many parts, whatever the number of threads.
 _PARTS = 8
 _BLOCK_ROWS = 512

@@ -28,7 +28,7 @@ _FEW_DIMENSIONS = 6
 _RECALL = 0.955
 # The share of true neighbours that each limit on listing may lose: at first, and on a second try.
 _LOSSES = (0.015, 0.003)
-_SAMPLE_QUERIES, _PLANNING_NEIGHBORS = 256, 5
+_SAMPLE_QUERIES, _PLANNING_NEIGHBORS = 160, 5
 _TRAINING_ROWS_PER_CELL, _TRAINING_STEPS = 24, 3
 # Listing stops at this many cells a row, or more if the pairs stay within the budget.
 _ALWAYS_ALLOWED, _BUDGET_PAIRS = 32, 2e10
