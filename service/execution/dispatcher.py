@@ -5,18 +5,21 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from math import inf
+from time import monotonic
 from typing import Any, NoReturn, Self
 from uuid import uuid4
 
-from service.core.background import in_background
+from service.core.background import in_background, uninterrupted
 from service.core.cores import CORES
-from service.core.errors import BusyError, NearkinError, OutOfMemoryError, OutOfTimeError
+from service.core.errors import BusyError, OutOfMemoryError, OutOfTimeError
 from service.core.messages import Reply, Submission
 from service.core.settings import Settings
 from service.execution.fair_queue import Allowance, FairQueue
 from service.execution.pool import Pool
 from service.execution.processes import Processes, Run
-from service.execution.protocol import INLINE_BYTES, Compute, Fingerprint, Order, Task, Verdict
+from service.execution.protocol import INLINE_BYTES, Compute, Fingerprint, Order, Verdict
 from service.storage.accounts import owner_tag
 from service.storage.spool import Spool
 
@@ -27,6 +30,7 @@ _CHEAP_SECONDS = 0.5
 _QUICK_SECONDS, _QUICK_BYTES = 3, 2**29
 """Plans can be wrong. Past this budget the work is stopped, and starts again in the heavy lane."""
 _MAX_SMALL_REQUESTS = 1024
+_WATCH_SECONDS = 0.25
 _PREEMPT_SECONDS = 2
 """How long an owner with no worker waits before it takes one from an owner with several."""
 
@@ -35,7 +39,9 @@ class Dispatcher:
     def __init__(self, settings: Settings, spool: Spool) -> None:
         self._settings, self._spool = settings, spool
         self._storage, self._limits = settings.storage, settings.limits
-        self._processes, self._queue = Processes(background=False), FairQueue(max(4, CORES))
+        self._processes = Processes(background=False)
+        self._queue = FairQueue(max(4, CORES), keeps_spare=settings.has_several_owners)
+        self._fingerprints = FairQueue(2, keeps_spare=settings.has_several_owners)
         self._stack = AsyncExitStack()
         if settings.workers == 0 and settings.scheduler is None:
             self.pool = Pool()
@@ -94,9 +100,12 @@ class Dispatcher:
             await self._try_quickly(order, 0)
 
     async def fingerprint(self, submission: Submission) -> str:
+        """In a queue of its own: it may unpack a large body, but must not wait for a worker."""
+        order = self._order_of(submission)
         run = Run(self._limits.time_limit_seconds, self._limits.max_memory_bytes)
-        async with self._spooled_if_large(self._order_of(submission)) as order:
-            return str(await self._run_quickly(Fingerprint(order), run))
+        with self._small.hold(order.owner), self._heavy_bytes.hold(order.owner, order.size):
+            async with self._fingerprints.slot(order.owner), self._spooled_if_large(order) as sent:
+                return str(await self._processes.run(Fingerprint(sent), run))
 
     def readiness(self) -> dict[str, bool]:
         return self.pool.readiness() | {"processes": self._processes.can_start}
@@ -111,8 +120,8 @@ class Dispatcher:
             yield order
             return
         try:
-            put = self._spool.put_request
-            await asyncio.to_thread(put, order.ticket, order.submission, durable=False)
+            put = partial(self._spool.put_request, order.ticket, order.submission, durable=False)
+            await uninterrupted(asyncio.to_thread(put))
             yield replace(order, submission=None)
         finally:
             await self._drop(self._spool.drop_request, order.ticket)
@@ -134,9 +143,9 @@ class Dispatcher:
         seconds, memory = self._limits.time_limit_seconds, self._limits.max_memory_bytes
         run = Run(min(seconds, _QUICK_SECONDS), min(memory, _QUICK_BYTES))
         try:
-            answer: Reply | Verdict | None = await self._run_quickly(
-                Compute(order, cheaper_than), run
-            )
+            async with self._queue.slot(order.owner, is_job=order.durable):
+                task = Compute(order, cheaper_than)
+                answer: Reply | Verdict | None = await self._processes.run(task, run)
             return answer
         except OutOfTimeError:
             if run.seconds == seconds:
@@ -146,50 +155,48 @@ class Dispatcher:
                 raise
         return Verdict.HEAVY
 
-    async def _run_quickly(self, task: Task, run: Run) -> Any:
-        async with self._queue.slot(task.order.owner, is_job=task.order.durable):
-            return await self._processes.run(task, run)
-
     async def _run_heavy(self, order: Order) -> Reply | None:
-        pool, wait = self.pool, None if order.durable else self._settings.max_wait_seconds
-        while True:
-            started = asyncio.Event()
-            try:
+        pool, wait = self.pool, inf if order.durable else self._settings.max_wait_seconds
+        has_given_up = False
+
+        async def watch(clock: asyncio.Timeout) -> None:
+            """The work waits for a worker at first, and again if it loses the one it had."""
+            nonlocal has_given_up
+            since = asked = monotonic()
+            while (now := monotonic()) - since < wait:
+                if order.ticket in pool.running():
+                    since = asked = now
+                elif now - asked >= _PREEMPT_SECONDS:
+                    asked = now
+                    await self._make_room(order.owner)
+                await asyncio.sleep(min(_WATCH_SECONDS, wait / 2))
+            has_given_up = True
+            clock.reschedule(0)
+
+        while not has_given_up:
+            # The clock also expires when the work is preempted, and it then queues again.
+            with suppress(TimeoutError):
                 async with (
-                    asyncio.timeout(wait) as clock,
-                    in_background(self._claim_a_worker(order.owner, started, clock)),
+                    asyncio.timeout(None) as clock,
+                    in_background(watch(clock)),
                     pool.queue.slot(order.owner, is_job=order.durable),
                 ):
                     pool.clocks[order.ticket] = clock
                     try:
-                        return await pool.run(order, started)
+                        return await pool.run(order)
                     finally:
                         del pool.clocks[order.ticket]
-            except TimeoutError:
-                # Once it has started, only being preempted expires its clock.
-                if not started.is_set() and wait is not None:
-                    raise _no_worker(wait) from None
+        raise BusyError(
+            f"No worker was free for {wait:g} s. Try again, or send `Prefer: respond-async` to "
+            "wait as a job."
+        )
 
-    async def _claim_a_worker(
-        self, owner: str, started: asyncio.Event, clock: asyncio.Timeout
-    ) -> None:
-        """Until the work starts, see that other owners don't keep every worker to themselves."""
-        while not started.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(started.wait(), _PREEMPT_SECONDS)
-            running = self.pool.running()
-            held = Counter(work.owner for work in running.values())
-            if not started.is_set() and not held[owner] and max(held.values(), default=0) > 1:
-                # The newest work loses the least by starting again.
-                [(greediest, _)] = held.most_common(1)
-                tickets = [ticket for ticket, work in running.items() if work.owner == greediest]
-                await self.pool.preempt(tickets[-1])
-        if not clock.expired():
-            clock.reschedule(None)
-
-
-def _no_worker(seconds: float) -> NearkinError:
-    return BusyError(
-        f"No worker was free for {seconds:g} s. Try again, or send `Prefer: respond-async` to "
-        "wait as a job."
-    )
+    async def _make_room(self, owner: str) -> None:
+        """For an owner with no worker, stop one piece of work of an owner with several."""
+        running = self.pool.running()
+        held = Counter(work.owner for work in running.values())
+        if not held[owner] and max(held.values(), default=0) > 1:
+            [(greediest, _)] = held.most_common(1)
+            tickets = [ticket for ticket, work in running.items() if work.owner == greediest]
+            # The newest loses the least by starting again.
+            await self.pool.preempt(tickets[-1])

@@ -13,8 +13,9 @@ class FairQueue:
     """A free slot goes to the owner that holds the fewest. Among equals, requests go ahead of
     jobs, and then the owners take turns."""
 
-    def __init__(self, slots: int) -> None:
-        self._slots = slots
+    def __init__(self, slots: int, *, keeps_spare: bool = False) -> None:
+        """With `keeps_spare`, the last free slot goes only to an owner that holds none."""
+        self._slots, self._keeps_spare = slots, keeps_spare
         self._held = Counter[str]()
         self._waiting: dict[asyncio.Event, tuple[str, bool]] = {}
         self._last_turn = Counter[str]()
@@ -42,9 +43,12 @@ class FairQueue:
             owner, is_job = self._waiting[waiter]
             return self._held[owner], is_job, self._last_turn[owner]
 
-        while self._waiting and self._held.total() < self._slots:
+        while self._waiting and (free := self._slots - self._held.total()) > 0:
             first = min(self._waiting, key=rank)
-            owner, _ = self._waiting.pop(first)
+            owner, _ = self._waiting[first]
+            if self._keeps_spare and free == 1 and self._held[owner]:
+                return
+            del self._waiting[first]
             self._held[owner] += 1
             self._last_turn[owner] = next(self._turns)
             first.set()

@@ -36,11 +36,10 @@ class Pool:
     async def __aexit__(self, *_: object) -> None:
         self._processes.close()
 
-    async def run(self, order: Order, started: asyncio.Event) -> Reply | None:
+    async def run(self, order: Order) -> Reply | None:
         """None means that the reply is in the spool."""
         run = Run(order.limits.time_limit_seconds, order.limits.max_memory_bytes)
         self._runs[order.ticket] = order.owner, run
-        started.set()
         try:
             reply: Reply | None = await self._processes.run(Compute(order), run)
             return reply

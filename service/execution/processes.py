@@ -18,6 +18,7 @@ from typing import Any, Self
 import psutil
 
 from schemas.limits import GIB, Limits
+from service.core.background import uninterrupted
 from service.core.cores import CORES
 from service.core.errors import (
     BusyError,
@@ -83,12 +84,7 @@ class Process:
     @classmethod
     async def start(cls, background: bool) -> Self:
         self, (ours, theirs) = cls(), socket.socketpair()
-        with theirs:
-            try:
-                await asyncio.wrap_future(_STARTER.submit(self._fork, theirs, background))
-            except BaseException:
-                ours.close()
-                raise
+        await asyncio.wrap_future(_STARTER.submit(self._fork, theirs, background))
         self._reader, self._writer = await asyncio.open_connection(sock=ours)
         try:
             await self._receive()  # It has loaded its kernels.
@@ -107,7 +103,8 @@ class Process:
         logs = [each for each in logging.root.handlers if type(each) is logging.StreamHandler]
         arguments = PROGRAM, connection, self._status, background, logs and logs[0].formatter
         self._process = _CONTEXT.Process(target=_main, args=arguments, daemon=True)
-        self._process.start()
+        with connection:
+            self._process.start()
         self._system = psutil.Process(self._process.pid)
 
     @property
@@ -227,7 +224,7 @@ class Processes:
         """Return once a process is ready to answer."""
         async with self._warming:
             if not (self._idle and self.can_start):
-                self._keep(await self._start())
+                await uninterrupted(self._add_idle())
 
     def close(self) -> None:
         for process in list(self._idle):
@@ -235,19 +232,22 @@ class Processes:
             process.kill()
 
     async def _take(self) -> Process:
-        while self._idle:
+        while True:
+            if not self._idle:
+                # If the caller leaves meanwhile, the next one gets the process.
+                await uninterrupted(self._add_idle())
+                continue
             # The latest, whose caches are the warmest.
             process, retirement = self._idle.popitem()
             retirement.cancel()
             if process.is_alive:
                 return process
             process.kill()
-        return await self._start()
 
-    async def _start(self) -> Process:
+    async def _add_idle(self) -> None:
         try:
-            process, self.can_start = await Process.start(self._background), True
-            return process
+            self._keep(await Process.start(self._background))
+            self.can_start = True
         except (EOFError, OSError, psutil.Error) as error:
             self.can_start = False
             logger.warning("a compute process could not start: %r", error)

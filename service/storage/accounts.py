@@ -10,7 +10,7 @@ from service.core.settings import Settings
 from service.storage.store import Store
 
 LOCAL = "local"
-"""The one owner on a server without keys."""
+"""The one owner on a server without keys. An account of this name takes over its data."""
 
 _ACCOUNT = "account:"
 
@@ -46,7 +46,9 @@ def record_keys(store: Store, settings: Settings) -> None:
 
 def visible_owners(store: Store, owner: str) -> list[str]:
     """The owner itself, and then those whose data it has taken over."""
-    return [owner, *(store.names(_folder(owner)) if owner.startswith(_ACCOUNT) else ())]
+    if not owner.startswith(_ACCOUNT):
+        return [owner]
+    return [owner, *store.names(_folder(owner)), *([LOCAL] if owner == _ACCOUNT + LOCAL else [])]
 
 
 def _folder(account: str) -> str:

@@ -1,11 +1,13 @@
 """Keys share the workers and the queues."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks.processes import wait_for
 from service.execution.fair_queue import FairQueue
-from tests.execution.support import ASYNC, Rig, bearer, result
+from tests.execution.support import ASYNC, KMEANS, Rig, bearer, result
 
 
 def test_owners_take_turns_and_requests_go_ahead_of_jobs():
@@ -27,6 +29,25 @@ def test_owners_take_turns_and_requests_go_ahead_of_jobs():
 
     expected = ["a request", "b1 job", "a1 job", "b2 job", "a2 job", "a3 job"]
     assert asyncio.run(order_served()) == expected
+
+
+def test_one_key_cannot_fill_the_quick_lane(make_rigged, tmp_path, monkeypatch):
+    monkeypatch.setattr("service.execution.dispatcher.CORES", 4)
+    monkeypatch.setattr("service.execution.dispatcher._QUICK_SECONDS", 600)
+    client = make_rigged(api_keys="greedy,other")
+    works = [Rig(tmp_path, when="cheap") for _ in range(5)]
+    with ThreadPoolExecutor(len(works) + 1) as threads:
+        for work in works:
+            threads.submit(client.post, **work.request, headers=bearer("greedy"))
+        try:
+            wait_for(lambda: sum(len(work.noted("started")) for work in works) >= 3)
+            answer = threads.submit(
+                client.post, "/v1/cluster", json=KMEANS, headers=bearer("other")
+            )
+            assert answer.result(60).status_code == 200
+        finally:
+            for work in works:
+                work.open()
 
 
 @pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -77,14 +78,16 @@ def test_a_second_server_is_refused_the_folder_and_the_port(tmp_path):
         assert api.http.get("/readyz").status_code == 200
 
 
-def test_stopping_workers_again_and_again_fails_no_job(tmp_path):
+def test_stopping_workers_fails_no_job_and_holds_no_caller_for_ever(tmp_path):
     env = {
         "NEARKIN_SCHEDULER": f"127.0.0.1:{free_port()}",
         "NEARKIN_STORAGE_URL": tmp_path / "storage",
+        "NEARKIN_MAX_WAIT_SECONDS": 3,
     }
     with (
         Process([*RIGGED, "scheduler"], tmp_path / "scheduler.log", env),
         Api(tmp_path, env, RIGGED) as api,
+        ThreadPoolExecutor() as threads,
     ):
         wait_for(lambda: api.http.get("/healthz"))
         work = Rig(tmp_path).submit(api.http)
@@ -93,3 +96,7 @@ def test_stopping_workers_again_and_again_fails_no_job(tmp_path):
                 work.reach(times=times)
                 if times == 4:
                     result(api.http, work.open().id)
+                    stranded = Rig(tmp_path)
+                    answer = threads.submit(api.http.post, **stranded.request, timeout=60)
+                    stranded.reach()
+        assert answer.result().status_code == 503

@@ -104,6 +104,21 @@ def test_a_caller_who_leaves_cancels_the_work(api, tmp_path):
     work.stopped(FREED_SECONDS)
 
 
+def test_callers_who_leave_at_any_moment_break_nothing_and_leave_nothing(api, labels):
+    spool = api.log.with_name("data") / "storage"
+    before, logged = set(spool.glob("*/*")), len(api.log.read_text())
+    small, large = json.dumps(KMEANS).encode(), npy(np.ones((300_000, 10)))
+    for turn in range(200):
+        body = small if turn % 40 else large
+        head = f"POST /v1/cluster HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n"
+        with socket.create_connection(("127.0.0.1", api.port)) as connection:
+            connection.sendall(head.encode() + body)
+            time.sleep(turn % 11 / 1000)
+    assert api.http.post("/v1/cluster", json=KMEANS).json()["labels"] == labels
+    wait_for(lambda: set(spool.glob("*/*")) <= before, 20)
+    assert all('"level":"info"' in line for line in api.log.read_text()[logged:].splitlines())
+
+
 def test_workers_share_the_cores_and_small_requests_pass_them(api, labels, tmp_path):
     def threads():
         return (first.folder / "threads").exists() and (first.folder / "threads").read_text()

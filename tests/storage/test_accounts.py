@@ -50,6 +50,13 @@ def test_a_key_that_moves_takes_its_own_data_along(make_client):
     assert statuses == [404, 200, 200]
 
 
+def test_the_account_named_local_gets_what_was_stored_without_keys(make_client):
+    id = make_client().post("/v1/datasets", json=ROWS).json()["id"]
+    client = make_client(accounts={"local": ["l"], "other": ["o"]})
+    statuses = [client.get(f"/v1/datasets/{id}", headers=bearer(key)).status_code for key in "lo"]
+    assert statuses == [200, 404]
+
+
 def test_the_quota_binds_each_key_alone(make_client):
     client = make_client(api_keys="first,second", max_storage_bytes=100_000)
     table = np.random.default_rng(0).random((900, 10)).tolist()

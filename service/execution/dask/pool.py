@@ -35,7 +35,6 @@ class DaskPool(Pool):
         self._client: Client | None = None
         self._connected, self._workers = asyncio.Event(), 0
         self._reports: dict[str, tuple[float, Running]] = {}
-        self._started: dict[str, asyncio.Event] = {}
         self.queue.resize(0)
 
     async def __aenter__(self) -> Self:
@@ -83,19 +82,17 @@ class DaskPool(Pool):
             self._reports.pop(ticket, None)
         else:
             self._reports[ticket] = monotonic(), Running(owner, progress)
-            if started := self._started.get(ticket):
-                started.set()
 
     async def _on_preempt(self, event: tuple[float, Any]) -> None:
         await super().preempt(event[1])
 
-    async def run(self, order: Order, started: asyncio.Event) -> Reply | None:
+    async def run(self, order: Order) -> Reply | None:
         await self.check_reachable()
         assert self._client is not None
         # This orders the work of different replicas as each one's own queue would.
         held = sum(work.owner == order.owner for work in self.running().values())
         # A key of its own for each attempt, or Dask would resume one that is being stopped.
-        key, self._started[order.ticket] = f"request-{uuid4().hex}", started
+        key = f"request-{uuid4().hex}"
         future = self._client.submit(
             worker.run,
             key,
@@ -111,7 +108,6 @@ class DaskPool(Pool):
         except (LostFutureError, OSError) as error:
             raise _unreachable() from error
         finally:
-            del self._started[order.ticket]
             future.release()
         if isinstance(outcome, NearkinError):
             raise outcome
