@@ -84,3 +84,10 @@ def parquet_with_lists():
 def test_a_stored_dataset_answers_as_its_file(client, content):
     id = answer(client, "datasets", content=content)["id"]
     assert answer(client, json={"dataset": id}) == answer(client, content=content)
+
+
+def test_a_tick_box_that_is_left_out_is_named(client):
+    rows = "".join(f"{row / 7},{'Car' * (row % 2)},same\n" for row in range(30))
+    [warning] = answer(client, "distances", content=f"x,owns,fixed\n{rows}")["warnings"]
+    assert warning["code"] == "unused_column"
+    assert ("`owns`" in warning["message"], "`fixed`" in warning["message"]) == (True, False)

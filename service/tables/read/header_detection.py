@@ -79,7 +79,7 @@ def _count_header_rows(table: list[Row], options: ReadOptions) -> int:
         if any(cell.startswith('{"ImportId"') for cell in row[:_COLUMNS]):
             return at
     gaps = {"", *map(fold, options.missing_values or ())}
-    count = 1
+    count = 2 if _completes_header(table) else 1
     while count < _MOST_HEADER_ROWS and _labels_columns(table[count:], gaps):
         count += 1
     if count > 1:
@@ -88,6 +88,18 @@ def _count_header_rows(table: list[Row], options: ReadOptions) -> int:
             f"units. Send header_rows={count} to leave it out, or header_rows=1 to keep it."
         )
     return 1
+
+
+def _completes_header(table: list[Row]) -> bool:
+    """Whether row 1 has no id, unlike the rest, and names columns that the header leaves blank.
+
+    A question with several answers spans their columns, and each answer is named below it.
+    """
+    if len(table) < 10 or not {*map(_kind, table[1][:_COLUMNS])} <= {"word", "gap"}:
+        return False
+    header, first, *body = table
+    lacks_id = is_blank(first[:1]) and all(is_blank(row) or row[0].strip() for row in body)
+    return lacks_id and any(cell and not name for name, cell in zip(header, first, strict=False))
 
 
 def _labels_columns(table: list[Row], gaps: set[str]) -> bool:

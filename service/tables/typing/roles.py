@@ -130,6 +130,8 @@ def _warn_of_unused(
             continue
         if column.reason == why_unmeasurable(raw, at):
             notes.append(f"{quoted(column.name)} ({column.reason})")
+        elif len(column.levels) == 1 and np.isnan(column.values).mean() > 0.1:
+            notes.append(f"{quoted(column.name)} (one value or blank: write tick boxes as 1/0)")
         elif looks_like_numbers(column) and not role_by_name(raw, at):
             cells = listed(column.levels[:: -(-len(column.levels) // 3)])
             notes.append(f"{quoted(column.name)} (cells such as {cells} aren't one kind of number)")

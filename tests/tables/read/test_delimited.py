@@ -132,6 +132,7 @@ def test_the_header_is_found_and_no_row_is_lost(load, text, names, rows):
         ("a,b\n-,-\n1,2\n", "Row 1 holds only dashes", {"missing_values": ["-"]}, 2),
         ("a,b\ncm,kg\n1,2\n3,4\n5,6\n", "`cm`.*header_rows=2", {"header_rows": 2}, 3),
         (SURVEY, "Row 1 .*`Tidy\\?`.*header_rows=2", {"header_rows": 2}, 30),
+        ("id,Own?,\n,Car,Bike\n" + "7,Car,\n8,,Bike\n" * 6, "`Car`", {"header_rows": 2}, 12),
         (SURVEY, "header_rows=1 to keep", {"header_rows": 1}, 31),
         ("1\t2\n" * 70 + "3\t\t4\n", "Line 71.*delimiter=space", {"delimiter": "space"}, 71),
         ("a,b1,23,4", "curl -d", {"header": False}, 1),
