@@ -72,9 +72,12 @@ def plan_saved(model: Model, inputs: Inputs, options: PredictOptions, context: C
         index = built or TableIndex(metric, model.labeller_state()["rows"], reused=True)
         _INDEXES[model], queries = index, place(spec.encoder, metric, table, context)
         used = options.model_copy(update={"k": wanted.k, "radius": radius})
-        return wanted.answer(
-            PredictResult, common_fields(table, used, context), index, queries, context
-        )
+        fields = common_fields(table, used, context)
+        # Hundreds of complete features would be most of the reply to one query.
+        fields["columns"] = [
+            one for one in fields["columns"] if one.missing or one.role != "feature"
+        ]
+        return wanted.answer(PredictResult, fields, index, queries, context)
 
     return Plan(wanted.cost(metric, spec.rows, "exact", inputs.format, context, bool(built)), run)
 
