@@ -130,9 +130,11 @@ def _file(name):
     return {"content": form.read(), "headers": {"content-type": form.headers["content-type"]}}
 
 
-def post(client, path, content, headers):
+def post(client, path, content, headers, reconnect=False):
     """Through the standard library's client, which adds far less time of its own than httpx."""
     connection = _connection(client.base_url.port)
+    if reconnect:  # The server closes a connection that stands idle while a slow peer runs.
+        connection.close()
     connection.request("POST", path, content, headers)
     response = connection.getresponse()
     if response.status != 200:

@@ -38,7 +38,7 @@ def cases():
         wait_for(lambda: api.busy_share(2) < 0.2)
 
         def request(path, content, headers=None):
-            return partial(post, client, f"/v1/{path}", content, headers or {})
+            return partial(post, client, f"/v1/{path}", content, headers or {}, reconnect=True)
 
         for group in (_real_embeddings, _default, _neighbors, _kmeans, _sparse, _saved_index):
             yield from group(request)
