@@ -1,7 +1,7 @@
 """How well the default clusters: `python -m benchmarks.quality FOLDER...`
 
-Each CSV in the folders has a `class` column, which the service is told to ignore. Class 0 is
-noise: it is clustered, but not scored.
+Each CSV or Parquet file in the folders has a `class` column, which the service is told to ignore.
+Class 0 is noise: it is clustered, but not scored.
 """
 
 import sys
@@ -16,6 +16,8 @@ from sklearn.metrics import adjusted_rand_score
 from api.app import create_app
 from service.core.settings import Settings
 
+_GOOD = 0.5
+
 
 def main(folders):
     with (
@@ -26,27 +28,40 @@ def main(folders):
     ):
         print(f"{'':32}{'with k':32}without k")
         scores = {
-            folder: [_measure(client, path) for path in sorted(Path(folder).glob("*.csv"))]
-            for folder in folders
+            folder: [_measure(client, path) for path in _tables(folder)] for folder in folders
         }
     scores["all"] = [pair for pairs in scores.values() for pair in pairs]
-    for name, pairs in scores.items():
-        with_k, without = np.mean(pairs, axis=0)
-        print(f"{name}: {len(pairs)} sets, mean ARI {with_k:.3f} with k, {without:.3f} without")
+    for name, results in scores.items():
+        aris, weak = np.moveaxis(np.array(results), 2, 0)
+        with_k, without = aris.mean(axis=0)
+        good = aris > _GOOD
+        print(
+            f"{name}: {len(aris)} sets, mean ARI {with_k:.3f} with k, {without:.3f} without; "
+            f"weak_structure on {weak[good].sum():.0f} of the {good.sum()} answers over {_GOOD}"
+        )
+
+
+def _tables(folder):
+    return sorted(path for path in Path(folder).iterdir() if path.suffix in (".csv", ".parquet"))
 
 
 def _measure(client, path):
-    """The ARI with the true k, and without."""
-    classes = pl.read_csv(path, columns=["class"], infer_schema=False)["class"].to_numpy()
+    """The ARI, and whether the structure was called weak: with the true k, and without."""
+    table = (
+        pl.read_csv(path, infer_schema=False) if path.suffix == ".csv" else pl.read_parquet(path)
+    )
+    classes = table["class"].cast(str).to_numpy()
     scored = classes != "0"
     line, scores = f"{path.stem:32}", []
     for given in ({"k": len(set(classes[scored]))}, {}):
-        options = {"ignore": "class", "explain": False, **given}
+        options = {"ignore": "class", **given}
         response = client.post("/v1/cluster", params=options, content=path.read_bytes())
         result = response.raise_for_status().json()
-        scores.append(adjusted_rand_score(classes[scored], np.array(result["labels"])[scored]))
+        ari = adjusted_rand_score(classes[scored], np.array(result["labels"])[scored])
+        weak = any(warning["code"] == "weak_structure" for warning in result["warnings"])
+        scores.append((ari, weak))
         used = result["used"]
-        line += f"{scores[-1]:6.3f} {used['algorithm']:13} k={used['k']:<9}"
+        line += f"{ari:6.3f} {used['algorithm']:13} k={used['k']:<4}{'weak' * weak:5}"
     print(line.rstrip(), flush=True)
     return scores
 

@@ -24,6 +24,11 @@ class Counted(BaseAlgorithm):
     k: Count | None = None
     """The number of clusters; chosen from the data when absent."""
 
+    @property
+    def finds_own_k(self) -> bool:
+        """Whether the number of clusters comes out of the fit, as it does given a `threshold`."""
+        return self.k is None and getattr(self, "threshold", None) is not None
+
 
 class OnGraph(BaseAlgorithm):
     """An algorithm that works on each row's nearest neighbours."""
@@ -117,6 +122,10 @@ class Leiden(Counted, OnGraph):
 
     citation = "Traag, Waltman and van Eck 2019, From Louvain to Leiden"
 
+    @property
+    def finds_own_k(self) -> bool:
+        return self.k is None
+
     @model_validator(mode="after")
     def _stop_one_way(self) -> Self:
         if self.k is not None and self.resolution is not None:
@@ -174,6 +183,9 @@ class HDBSCAN(OnGraph):
     algorithm: Literal["hdbscan"] = "hdbscan"
     min_cluster_size: Annotated[int, Field(ge=2, le=10_000_000)] | None = None
     """The fewest rows that count as a cluster; by default from the size of the table."""
+    min_radius: Annotated[float, Field(ge=0)] | None = None
+    """Distances below this count as this, so that repeated rows and whole numbers make no clusters
+    of their own. By default from the table, or 0 when `min_cluster_size` is given."""
 
     citation = "Campello, Moulavi and Sander 2013, Density-based clustering"
 
@@ -222,6 +234,9 @@ class GMM(Counted):
     """A mixture of Gaussians, for stretched or overlapping clusters."""
 
     algorithm: Literal["gmm"] = "gmm"
+    covariance: Literal["full", "shrunk"] = "full"
+    """`shrunk` pulls each covariance towards the pooled one and allows for rounding, which suits
+    small clusters, many columns and whole numbers."""
 
     citation = "McLachlan and Peel 2000, Finite Mixture Models"
 

@@ -4,12 +4,16 @@ from schemas.base import Schema
 
 
 class Candidate(Schema):
+    """An algorithm under one preparation, at its best k."""
+
     algorithm: str
     metric: str
+    shared_unit: bool | None = None
+    """Set where it was tried with the opposite of the detected `shared_unit`."""
     k: int
     chosen: bool
     score: float
-    """The evidence below in one number. Under one metric, the highest wins."""
+    """All the evidence in one number. The highest wins, unless it has too small a cluster."""
     cut: float
     """The mean share of a cluster's edges to nearest neighbours that leave it; lower is better."""
     balance: float
@@ -20,3 +24,16 @@ class Candidate(Schema):
     """In a table of under 30 rows, where it is the whole score."""
     reason: str
     """Why it won or lost."""
+
+
+class CountScore(Schema):
+    """The best clustering that was found with this many clusters."""
+
+    k: int
+    score: float
+    """As in `candidates`."""
+    silhouette: float
+    """On the rows that were judged: at most 2,000 distinct ones."""
+    algorithm: str
+    too_small: bool
+    """Whether it has a cluster of a few strays, or one under `min_size`, and so was passed over."""

@@ -1,12 +1,12 @@
 """`POST /v1/cluster`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Spectral
-from schemas.base import IntArray
-from schemas.candidates import Candidate
+from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, Spectral
+from schemas.base import Count, IntArray
+from schemas.candidates import Candidate, CountScore
 from schemas.metrics import AutoMetric
 from schemas.options import MeasureOptions
 from schemas.profiles import ClusterProfile
@@ -17,6 +17,15 @@ from schemas.scores import Scores
 class ClusterOptions(MeasureOptions):
     algorithm: AlgorithmOptions | AutoAlgorithm = Field(AutoAlgorithm(), discriminator="algorithm")
     """How to form the clusters. `GET /v1/catalog` describes each algorithm."""
+    k_min: Count | None = None
+    """The fewest clusters to consider when k is chosen. One cluster is chosen only at `k_max=1`."""
+    k_max: Count | None = None
+    """The most clusters to consider when k is chosen."""
+    min_size: Count | None = None
+    """The fewest rows that a cluster may have. Smaller ones join their nearest."""
+    sample: Annotated[int, Field(ge=2, le=1_000_000_000)] | None = None
+    """Fit on at most this many distinct rows, drawn by `seed`, and label the others as a saved
+    model would. By default all rows, or 30,000 under algorithm=auto."""
     explain: bool = True
     """Profile the clusters and compute label-free scores. Turn off for labels alone, fast."""
     save: bool = False
@@ -36,9 +45,27 @@ class ClusterOptions(MeasureOptions):
             raise ValueError("sigma=tuned needs a `target` to tune against")
         return self
 
+    @model_validator(mode="after")
+    def _refuse_impossible_bounds(self) -> Self:
+        if self.k_min is None and self.k_max is None:
+            return self
+        algorithm = self.algorithm
+        if not isinstance(algorithm, Counted) or algorithm.finds_own_k:
+            raise ValueError(
+                f"algorithm={algorithm.algorithm} finds its own number of clusters here, so it "
+                "takes no `k_min` and no `k_max`"
+            )
+        rising = [own for own in (self.k_min, algorithm.k, self.k_max) if own is not None]
+        if rising != sorted(rising):
+            raise ValueError("`k_min` must not be above `k_max`, and `k` must lie between them")
+        return self
+
 
 class ClusterResult(Result):
     operation: Literal["cluster"] = "cluster"
+    summary: str | None = None
+    """The finding in plain words: how many clusters, whether they are natural groups, and which
+    columns they rest on. Absent with explain=false."""
     labels: IntArray
     """A cluster per input row, in input order. Clusters count from 0 by falling size; noise
     is -1."""
@@ -52,4 +79,6 @@ class ClusterResult(Result):
     """After an approximate search: the share of true neighbours found, measured on a sample."""
     candidates: list[Candidate] | None = None
     """What was tried, when the algorithm or k was chosen automatically."""
+    by_k: list[CountScore] | None = None
+    """When k was chosen: the evidence for each value that was considered."""
     model: ModelLink | None = None

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from schemas.tables import Scale
 from service.core.arrays import Ints
 from service.core.context import Context
-from service.core.phrases import quoted
+from service.core.phrases import listed
 from service.explain.columns import Summary
 from service.explain.wording import percent
 from service.geometry.points import Points
@@ -21,24 +20,27 @@ _TINY_SHARE = 0.05
 _NAMED_CLUSTERS = 10
 
 
-def warn_of_dominant_column(
-    points: Points, labels: Ints, summaries: list[Summary], scale: Scale, context: Context
-) -> None:
+def dominant_column(points: Points, labels: Ints, summaries: list[Summary]) -> list[str]:
+    """The one column that decides the split almost alone, if there is one."""
     features = [own for own in summaries if own.column.role == "feature"]
     if len(features) < 2:
-        return
+        return []
     runner_up, top = sorted(features, key=lambda own: own.explained)[-2:]
-    name = top.column.name
-    if top.explained < _COPIED or runner_up.explained > _UNRELATED:
-        parts = _separation(points, labels) or {own.column.name: own.explained for own in features}
-        name = max(parts, key=lambda name: parts[name])
-        if parts[name] <= _DOMINANT_SHARE * sum(parts.values()):
-            return
-    unscaled = scale == "none" and points.metric.laws.scale_dependent
+    if top.explained >= _COPIED and runner_up.explained <= _UNRELATED:
+        return [top.column.name]
+    parts = _separation(points, labels) or {own.column.name: own.explained for own in features}
+    name = max(parts, key=lambda name: parts[name])
+    return [name] if parts[name] > _DOMINANT_SHARE * sum(parts.values()) else []
+
+
+def warn_of_dominant_columns(names: list[str], unscaled: bool, context: Context) -> None:
+    if not names:
+        return
+    subject, it = ("Column {} decides", "it") if len(names) == 1 else ("Columns {} decide", "they")
     context.warn(
         "dominant_column",
-        f"Column {quoted(name)} decides the split almost alone. If it shouldn't, "
-        f"{'use scale=auto, ' * unscaled}lower its weight in `weights`, or `ignore` it.",
+        f"{subject.format(listed(names))} the split almost alone. If {it} shouldn't, "
+        f"{'use scale=auto, ' * unscaled}give a lower weight in `weights`, or use `ignore`.",
     )
 
 

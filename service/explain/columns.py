@@ -10,10 +10,12 @@ from schemas.profiles import Trait
 from service.core.arrays import Floats, Ints
 from service.scores.contingency import Contingency
 from service.scores.groups import Groups
+from service.tables.features.discrete import CODE_VALUES, is_discrete
 from service.tables.table import CATEGORIES, Column
 
 # Medians must show this much of the difference between the means, or the means are given.
 _VISIBLE = 0.25
+_FEWEST_FOR_CODES = 20
 
 
 class Summary(ABC):
@@ -86,13 +88,15 @@ class _Quantities(Summary):
         return self._show(self._median(cluster) if by_median else self.means[cluster])
 
     def trait(self, cluster: int) -> Trait:
+        if self._is_code:
+            return self._share_of(self._most_telling(cluster), cluster)
         statistic, value, overall = "median", self._median(cluster), self._overall_median
         shown, actual = value / 2 - overall / 2, self.means[cluster] / 2 - self.mean / 2
         # Under a heavy tail the means can point the other way, and then only medians will do.
         agree = np.sign(actual) == np.sign(self.effects[cluster])
         hidden = shown * np.sign(actual) <= _VISIBLE * abs(actual) if agree else not shown
         if hidden and self.column.levels:
-            return self._share_of(value, cluster)
+            return self._share_of(round(value), cluster)
         if hidden:
             statistic, value, overall = "mean", self.means[cluster], self.mean
         show = self._show
@@ -102,16 +106,30 @@ class _Quantities(Summary):
         """A mean of whole days has no meaningful time of day."""
         return self.column.display(round(value) if self.whole_days else value)
 
-    def _share_of(self, rank: float, cluster: int) -> Trait:
-        """An ordinal column has no mean to show."""
+    def _share_of(self, value: float, cluster: int) -> Trait:
+        """For codes and ordinal ranks, which have no mean to show."""
         own, values = self._values(cluster), self.column.values
         return self._trait(
             cluster,
             statistic="share",
-            category=self.column.display(rank),
-            value=float((own == round(rank)).sum() / self.known[cluster]),
-            overall=float((values == round(rank)).sum() / (~np.isnan(values)).sum()),
+            category=self.column.display(value),
+            value=float((own == value).sum() / self.known[cluster]),
+            overall=float((values == value).sum() / (~np.isnan(values)).sum()),
         )
+
+    @cached_property
+    def _is_code(self) -> bool:
+        """A number with so few values, each in many rows, is a flag or a code and no amount."""
+        repeats = len(self.column.values) >= _FEWEST_FOR_CODES
+        return repeats and self.column.type == "numeric" and is_discrete(self.column, CODE_VALUES)
+
+    def _most_telling(self, cluster: int) -> float:
+        own, values = self._values(cluster), self.column.values
+        surplus = {
+            value: (own == value).mean() - (values == value).mean()
+            for value in np.unique(own[~np.isnan(own)]).tolist()
+        }
+        return float(max(surplus, key=lambda value: surplus[value]))
 
     def _values(self, cluster: int) -> Floats:
         return self.column.values[self.groups.members[self.groups.span(cluster)]]

@@ -34,9 +34,17 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
+def joined(columns: Sequence[str]) -> str:
+    *rest, last = map(_name, columns)
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def _name(column: str) -> str:
+    return f"column {column}" if column.isdigit() else _text(column)
+
+
 def _clause(trait: Trait) -> str:
-    name, value, overall = _text(trait.column), trait.value, trait.overall
-    name = f"column {name}" if name.isdigit() else name
+    name, value, overall = _name(trait.column), trait.value, trait.overall
     if trait.statistic == "share" and isinstance(value, float) and isinstance(overall, float):
         return f"{name} is {_text(trait.category)} in {percent(value)} against {percent(overall)}"
     if isinstance(value, str) or isinstance(overall, str) or value is None or overall is None:

@@ -1,14 +1,15 @@
 """Clusters a table, scores the result and explains it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from schemas.operations.cluster import ClusterOptions, ClusterResult
 from schemas.profiles import ClusterProfile
-from schemas.scores import Scores
 from service.clustering.labellers import LABELLERS, NOISE
 from service.core.context import Context
 from service.core.cost import Cost
-from service.explain.explanation import explain, explanation_cost
+from service.explain.explanation import Explanation, explain, explanation_cost
 from service.scores.external import clustering_scores
 from service.tables.write import table_with_answer
 from service.tasks.fit import Fitted, plan_fit
@@ -28,16 +29,18 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
         space, clustering, labels = fitted.space, fitted.clustering, fitted.labels
         if not clustering.converged:
             context.warn("not_converged", "The labels were still changing at the last step.")
-        clusters, scores = _describe(fitted, options, context.stage(0.9, 1))
-        used = space.resolved(options, algorithm=clustering.options)
+        described = _describe(fitted, options, context.stage(0.9, 1))
+        used = space.resolved(options, algorithm=clustering.options, sample=fitted.sample)
         result = ClusterResult(
             labels=labels,
-            clusters=clusters,
-            scores=scores,
+            summary=described.summary,
+            clusters=described.clusters,
+            scores=described.scores,
             converged=clustering.converged,
             objective=clustering.objective,
             recall=clustering.recall,
             candidates=fitted.candidates,
+            by_k=fitted.by_k,
             **common_fields(table, used, context),
         )
         labeller, model = clustering.labeller, None
@@ -50,16 +53,15 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
     return Plan(cost + (explanation_cost(table) if options.explain else Cost()), run)
 
 
-def _describe(
-    fitted: Fitted, options: ClusterOptions, context: Context
-) -> tuple[list[ClusterProfile], Scores]:
+def _describe(fitted: Fitted, options: ClusterOptions, context: Context) -> Explanation:
     space, labels = fitted.space, fitted.labels
     target = space.table.target
     scores = {} if target is None else clustering_scores(target.codes, labels, context)
     if not options.explain:
         sizes = np.bincount(labels[labels != NOISE]).tolist()
-        return [ClusterProfile(label=label, size=size) for label, size in enumerate(sizes)], scores
-    clusters, label_free = explain(
+        bare = [ClusterProfile(label=label, size=size) for label, size in enumerate(sizes)]
+        return Explanation(None, bare, scores)
+    found = explain(
         space.table, space.encoder, space.points, space.positions, fitted.clustering, context
     )
-    return clusters, scores | label_free
+    return replace(found, scores=scores | found.scores)

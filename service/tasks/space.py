@@ -103,6 +103,14 @@ class FeatureSpace:
         """From a label per point to a label per row. A row that is left out gets -1."""
         return np.append(labels, -1)[self.positions]
 
+    def changed(self, change: dict[str, Any], context: Context) -> "FeatureSpace":
+        """The same table with some options, `metric` among them, in place of those it has."""
+        rest = {name: value for name, value in change.items() if name != "metric"}
+        options = self.options.model_copy(update=rest)
+        metric = change.get("metric", self.metric.options)
+        space = FeatureSpace.fit(self.table, options, metric, context, standardize=False)
+        return replace(space, left_out=self.left_out)
+
     def place(self, table: Table, context: Context) -> Rows:
         return place(self.encoder, self.metric, table, context)
 

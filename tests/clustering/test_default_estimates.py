@@ -67,3 +67,38 @@ def test_an_outlier_hides_no_groups():
         20,
         30,
     ]
+
+
+def three_groups(rng, rows):
+    truth = rng.integers(0, 3, rows)
+    return np.array([[0, 0], [9, 0], [4, 9]])[truth] + rng.normal(size=(rows, 2)), truth
+
+
+def repeated(rng):
+    values, truth = three_groups(rng, 400)
+    rows = np.repeat(np.arange(400), np.minimum(rng.zipf(1.8, 400), 60))
+    return values[rows], truth[rows]
+
+
+def whole_numbers(rng):
+    values, truth = three_groups(rng, 1500)
+    return values.round(), truth
+
+
+def one_whole_column(rng):
+    values, truth = three_groups(rng, 1500)
+    return np.column_stack([values[:, 0].round(), values[:, 1]]), truth
+
+
+def yes_and_no(rng):
+    truth = rng.integers(0, 3, 900)
+    return np.eye(3).repeat(4, axis=1)[truth] != (rng.random((900, 12)) < 0.04), truth
+
+
+@pytest.mark.parametrize("algorithm", ["dbscan", "hdbscan"])
+@pytest.mark.parametrize("make", [repeated, whole_numbers, one_whole_column, yes_and_no])
+def test_repeats_and_grids_make_no_clusters(post, algorithm, make):
+    values, truth = make(np.random.default_rng(0))
+    result = post("cluster", data=values.tolist(), algorithm=algorithm)
+    assert adjusted_rand_score(truth, result["labels"]) > 0.9
+    assert post("cluster", data=values.tolist(), **result["used"])["labels"] == result["labels"]

@@ -25,6 +25,7 @@ export function showClusters(request, result, catalog) {
         download("Download labelled table", settled, "clusters.csv", "primary"),
         download("Download report", request, "report.html"),
       ),
+      result.summary && element("p", { id: "summary" }, result.summary),
       element("p", {}, `Found by ${used.algorithm} under the ${used.metric} metric.`, noise > 0 && ` Noise: ${counted(noise, "row")}.`),
       notes(result.warnings),
     ),

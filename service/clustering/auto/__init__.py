@@ -1,7 +1,8 @@
 """Choosing the algorithm and the number of clusters, from the rows alone.
 
-`evidence` scores a clustering by how few edges of the neighbour graph it cuts. `algorithms`
-says what is worth trying, `count` at which values of k, and `trials` fits and scores each pair.
-`metric_choice` decides between two metrics, and `report` words the outcome. `structure` says
-whether a result is more than a partition of noise. All of them judge a large table on one `sample`.
+`algorithms` says what is worth trying, and `search` at which values of k. `trials` fits those pairs
+under each *view*, a preparation of the rows. `scoring` ranks them by the `evidence` of the views'
+neighbour graphs and by their `likelihood`. `metric_choice` decides between two metrics, and
+`report` words the outcome. `structure` says whether a result is more than a partition of one group,
+by comparing it with a `reference`. All of them judge a large table on one `sample`.
 """

@@ -4,28 +4,39 @@ from schemas.algorithms import GMM, NJW, Agglomerative, AlgorithmOptions, Genie,
 from schemas.limits import Limits
 from service.clustering import registry
 from service.clustering.auto.sample import SAMPLE_ROWS
+from service.geometry.search.nearest import search_cost
 from service.metrics.base import Metric
 
 # The planned time on one core that a fit may take: a fixed part, and a part for each row.
 _SECONDS, _ROW_SECONDS = 0.5, 4e-4
+# The same for labelling the rows outside a fitted sample by their nearest row in it.
+_LABELLING_SECONDS = 4.0
 # With so few columns the index prunes nearly every pair, which the planned time leaves out.
 _INDEXED_COLUMNS = 4
 # Past this k, the eigenvectors take longer than the search does.
 _FEW_CLUSTERS = 100
 
 
-def contenders(metric: Metric, rows: int, k: int | None, limits: Limits) -> list[AlgorithmOptions]:
-    """For a table of `rows` distinct rows. The first, a model, is there whatever it costs."""
+def contenders(
+    metric: Metric, rows: int, fitted: int, k: int | None, limits: Limits
+) -> list[AlgorithmOptions]:
+    """For a table of `rows` distinct rows, of which the winner is to be fitted on `fitted`.
+
+    Among equal scores the earlier one wins. The first, a model, is there whatever it costs.
+    """
     indexed = metric.monotone and len(metric.layout.names) <= _INDEXED_COLUMNS
 
     def affordable(options: AlgorithmOptions) -> bool:
-        cost = registry.cost(options, metric, rows)
-        quick = cost.seconds <= _SECONDS + _ROW_SECONDS * rows
+        cost = registry.cost(options, metric, fitted)
+        quick = cost.seconds <= _SECONDS + _ROW_SECONDS * fitted
         searches = isinstance(options, NJW | Genie) and (k or 0) <= _FEW_CLUSTERS
         return cost.memory <= limits.max_memory_bytes and (
-            quick or (searches and (indexed or rows <= SAMPLE_ROWS))
+            quick or (searches and (indexed or fitted <= SAMPLE_ROWS))
         )
 
-    model = GMM(k=k) if metric.laws.euclidean_space and affordable(GMM(k=k)) else KMeans(k=k)
-    others: list[AlgorithmOptions] = [NJW(k=k), Agglomerative(k=k), Genie(k=k)]
-    return [model, *filter(affordable, others)]
+    mixture = GMM(k=k, covariance="shrunk")
+    model = mixture if metric.laws.euclidean_space and affordable(mixture) else KMeans(k=k)
+    shapes: list[AlgorithmOptions] = [NJW(k=k), Agglomerative(k=k), Genie(k=k)]
+    if not indexed and search_cost(metric, rows - fitted, fitted, 1).seconds > _LABELLING_SECONDS:
+        shapes = []
+    return [model, *filter(affordable, shapes)]

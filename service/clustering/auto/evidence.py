@@ -4,17 +4,22 @@ from dataclasses import dataclass
 from math import log
 
 import numpy as np
+from numpy.typing import NDArray
 
 from service.clustering.auto.sample import sample_of
 from service.clustering.labellers import NOISE
 from service.clustering.result import Clustering
-from service.core.arrays import Ints
+from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.points import Points
 from service.scores.internal import silhouettes
+from service.simd.jit import compiled
 
 # Cuts below this are all as good as none.
-_CLEAN_CUT = 0.002
+CLEAN_CUT = 0.002
+# See `is_separate`.
+_CLOSEST, _CROSSING, _RARER = 2, 0.05, 0.05
+_THIN_ROWS, _THIN_ROWS_EACH = 150, 40
 
 
 @dataclass(frozen=True)
@@ -23,16 +28,16 @@ class Evidence:
     """The mean share of a cluster's edges to nearest neighbours that leave it."""
     balance: float
     """The smallest cluster's size over the size that equal clusters of all the rows would have."""
-
-    @property
-    def terms(self) -> dict[str, float]:
-        """Balance keeps a few outliers, which are easy to cut off, from passing for a cluster."""
-        return {"cut": -log(self.cut + _CLEAN_CUT), "balance": log(self.balance) / 3}
+    modularity: float
+    """The share of all edges that lie inside clusters, beyond the share that chance would give."""
 
     @property
     def score(self) -> float:
-        """Higher is better; equal clusters with no edges between them get 6.2."""
-        return sum(self.terms.values())
+        """Higher is better; equal clusters with no edges between them get 6.2.
+
+        Balance keeps a few outliers, which are easy to cut off, from passing for a cluster.
+        """
+        return -log(self.cut + CLEAN_CUT) + log(self.balance) / 3
 
 
 def weigh(points: Points, clustering: Clustering, context: Context) -> Evidence:
@@ -45,16 +50,39 @@ def evidence_for(points: Points, labels: Ints, context: Context) -> Evidence:
     sizes = np.bincount(labels - NOISE, points.weights)[1:]
     present = np.flatnonzero(sizes)
     if len(present) < 2:
-        return Evidence(1.0, 1 / float(points.weights.sum()))
+        return Evidence(1.0, 1 / float(points.weights.sum()), 0.0)
     graph = points.graph(context).affinity
-    owners = np.repeat(labels - NOISE, np.diff(graph.indptr))
-    leaving = np.bincount(owners, graph.data * (owners != labels[graph.indices] - NOISE))
-    shares = leaving[present + 1] / np.bincount(owners, graph.data)[present + 1]
+    volumes, leaving = _edge_weights(graph.indptr, graph.indices, graph.data, labels)
+    shares, total = leaving[present] / volumes[present], volumes.sum()
     balance = sizes[present].min() * len(present) / points.weights.sum()
-    return Evidence(float(shares.mean()), float(balance))
+    modularity = 1 - leaving.sum() / total - np.square(volumes / total).sum()
+    return Evidence(float(shares.mean()), float(balance), float(modularity))
+
+
+def is_separate(points: Points, labels: Ints, cut: float, context: Context) -> bool:
+    """Whether the clusters are thin curves that run side by side without touching.
+
+    Ten neighbours then reach from one to the next, so the `cut` is high, but the closest hardly do.
+    """
+    closest = points.graph(context).neighbors.indices[:, :_CLOSEST]
+    thin = cut > _CROSSING and len(points) >= max(_THIN_ROWS, _THIN_ROWS_EACH * (labels.max() + 1))
+    return bool(thin and (labels[closest] != labels[:, None]).mean() < _RARER * cut)
 
 
 def mean_silhouette(points: Points, labels: Ints, context: Context) -> float:
     """Rows set aside as noise count as 0, or the lumps in any cloud would pass for groups."""
     widths = np.nan_to_num(silhouettes(points, labels, context))
     return float(np.average(widths, weights=points.weights))
+
+
+@compiled
+def _edge_weights(
+    starts: NDArray[np.int32], ends: NDArray[np.int32], weights: Floats, labels: Ints
+) -> tuple[Floats, Floats]:
+    """For each cluster and then the noise: the weight of its edges, and of those that leave it."""
+    volumes, leaving = np.zeros(labels.max() + 2), np.zeros(labels.max() + 2)
+    for row, label in enumerate(labels):
+        for edge in range(starts[row], starts[row + 1]):
+            volumes[label] += weights[edge]
+            leaving[label] += weights[edge] * (labels[ends[edge]] != label)
+    return volumes, leaving

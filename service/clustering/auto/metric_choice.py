@@ -2,56 +2,48 @@
 
 Each metric's clusters look good on its own graph: Gower's falls apart along any yes/no column. So
 each winner is scored on the other metric's graph as well. The second metric must be about as good
-on the first one's graph, and clearly better on its own.
+on the first one's graph, and clearly better on its own, and its clusters must rest on several
+categories.
 """
 
-from dataclasses import replace
-from typing import NamedTuple
+from math import log
 
 import numpy as np
 
 from service.clustering.auto.evidence import evidence_for
-from service.clustering.auto.sample import sample_of
-from service.clustering.auto.trials import Trial, gap_at
-from service.clustering.labellers import Anchors
+from service.clustering.auto.scoring import gap_at
+from service.clustering.auto.trials import View, most_clusters, spectrum
 from service.core.arrays import Ints
 from service.core.context import Context
-from service.geometry.points import Points
+from service.scores.external import adjusted_rand
 
 # In score: these are what cutting 1.3 and 2 times as many edges would cost.
 _ABOUT_AS_GOOD, _CLEARLY_BETTER = 0.25, 0.7
+_GAP_WEIGHT = 2
+FEWEST_CATEGORIES = 3
+"""So many categories must agree with the clusters, or these are a copy of one or two."""
+_AGREEMENT = 0.4
 
 
-class MetricTrials(NamedTuple):
-    points: Points
-    positions: Ints
-    """Each row of the table's place among `points`."""
-    trials: list[Trial]
-    """On the sample of `points`, best first."""
+def second_wins(views: tuple[View, View], labels: tuple[Ints, Ints], context: Context) -> bool:
+    """`labels` are each metric's best, both for the rows of the first view."""
+    counts = [int(own.max()) + 1 for own in labels]
 
+    def lead(view: View) -> float:
+        scores = [
+            evidence_for(view.points, own[view.counterparts], context).score for own in labels
+        ]
+        if counts[0] == counts[1]:
+            return scores[1] - scores[0]
+        values = spectrum(view.points, 2, most_clusters(len(view.points)), context).values
+        gaps = gap_at(values, counts[1]) / gap_at(values, counts[0])
+        return scores[1] - scores[0] + _GAP_WEIGHT * log(gaps)
 
-def choose_metric(by_metric: list[MetricTrials], context: Context) -> tuple[int, list[Trial]]:
-    """Which of one or two metrics wins, and the loser's best trial on the winner's graph."""
-    if len(by_metric) == 1:
-        return 0, []
-    first, second = by_metric
-    first_crossed = _scored_on(first, second, context)
-    second_crossed = _scored_on(second, first, context)
-    if (
-        second_crossed.score > first.trials[0].score - _ABOUT_AS_GOOD
-        and second.trials[0].score > first_crossed.score + _CLEARLY_BETTER
-    ):
-        return 1, [first_crossed]
-    return 0, [second_crossed]
-
-
-def _scored_on(own: MetricTrials, other: MetricTrials, context: Context) -> Trial:
-    """One metric's best trial, with its evidence from the other metric's graph."""
-    best, (sample, chosen) = own.trials[0], sample_of(other.points, context)
-    # Several of its rows can be one row to the other metric; the last in canonical order stands in.
-    counterparts = np.zeros(len(other.points), np.int64)
-    np.maximum.at(counterparts, other.positions, own.positions)
-    label = Anchors(best.labels, best.points.rows).bind(own.points.metric)
-    labels = label(own.points.rows.take(counterparts[chosen]), context)
-    gap = best.gap and gap_at(sample, best.k, context)
-    return replace(best, evidence=evidence_for(sample, labels, context), gap=gap)
+    points, found = views[1].points, labels[1][views[1].counterparts]
+    codes = points.rows.whole()[:, points.metric.categorical(points.rows.width)]
+    agreements = [
+        adjusted_rand(np.nan_to_num(own, nan=-1).astype(np.int64), found) for own in codes.T
+    ]
+    if sum(own > _AGREEMENT for own in agreements) < FEWEST_CATEGORIES:
+        return False
+    return lead(views[0]) > -_ABOUT_AS_GOOD and lead(views[1]) > _CLEARLY_BETTER

@@ -1,46 +1,90 @@
-"""Whether a clustering found groups, or only carved up an even cloud.
+"""Whether a clustering found groups, or only cut one group into slices.
 
-It is set beside the best that can be done on uniform noise of the same size and dimension. A low
-cut shows groups of any shape, and a high silhouette shows compact ones even where they touch.
-The two formulas for noise are fitted to NJW, k-means and Genie on cubes of 2 to 20 columns.
+It is set beside the best that can be done on a `reference`, which holds one group. A low sum of
+squares shows compact groups even where they touch, and a low cut shows groups of any shape.
 """
 
 import numpy as np
 
-from service.clustering.auto.evidence import evidence_for, mean_silhouette
+from schemas.algorithms import NJW, AlgorithmOptions, Genie, KMeans
+from service.clustering import registry
+from service.clustering.auto.evidence import CLEAN_CUT, evidence_for, is_separate
+from service.clustering.auto.reference import Cloud
 from service.clustering.auto.sample import sample_of
 from service.clustering.labellers import NOISE
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.geometry.points import Points
 
+# Each is the share of the reference's figure to stay under: the first number, less the second over
+# the root of the rows, as few rows fall into groups more often by chance.
+_BELL, _BOX = (0.86, 0.2), (0.94, 0.5)
+_CUT = 0.76, 1.2
+# The graph shows nothing with fewer rows than these, in all or to a cluster.
+_FEWEST_ROWS, _ROWS_PER_CLUSTER = 30, 4
+# With more clusters, the eigenvectors of a reference take too long.
+_SPECTRAL_CLUSTERS = 50
+
 
 def is_clear(points: Points, labels: Ints, context: Context) -> bool:
     sample, chosen = sample_of(points, context)
-    labels, rows = labels[chosen], len(sample)
+    labels, context = labels[chosen], context.quiet().unmetered()
     k = len(np.unique(labels[labels != NOISE]))
     if k < 2:
         return False
-    # An angular distance is a squared chord, which would inflate the silhouette.
-    sample = sample.euclidean() if points.metric.laws.euclidean_space else sample
-    silhouette = mean_silhouette(sample, labels, context)
-    if silhouette > 0.75:
+    cloud = Cloud.of(sample, context)
+    if _is_compact(cloud, labels, k, context):
         return True
-    dimension = min(_dimension(sample, context), points.metric.dimensions)
-    if silhouette > 0.03 + 0.85 / dimension * (1 + 1.5 / np.sqrt(rows)):
+    if len(sample) < max(_FEWEST_ROWS, _ROWS_PER_CLUSTER * k):
+        return False
+    # Groups that lie side by side along a common factor, such as size, part only once whitened.
+    clouds = [cloud, *cloud.whitened()]
+    return any(_is_parted(own, labels, k, context) for own in clouds)
+
+
+def _is_compact(cloud: Cloud, labels: Ints, k: int, context: Context) -> bool:
+    """A skewed or even spread is easier to slice than a bell, so a box must be beaten too."""
+
+    def least(points: Points) -> float:
+        return _unexplained(points, _labels(points, KMeans(restarts=3), k, context))
+
+    def beats(own: float, limit: tuple[float, float], bell: bool) -> bool:
+        return own < _share(limit, cloud.points) * least(cloud.reference(bell, context)) - 1e-9
+
+    own = _unexplained(cloud.points, labels)
+    return beats(own, _BELL, bell=True) and beats(min(own, least(cloud.points)), _BOX, bell=False)
+
+
+def _is_parted(cloud: Cloud, labels: Ints, k: int, context: Context) -> bool:
+    reference = cloud.reference(True, context)
+    algorithms: list[AlgorithmOptions] = [KMeans(restarts=3), Genie()]
+    algorithms += [NJW()] * (k <= _SPECTRAL_CLUSTERS)
+    own = evidence_for(cloud.points, labels, context).cut
+    if is_separate(cloud.points, labels, own, context):
         return True
-    # Noise has a cut of about 0.75 of this, and strays further below it in few dimensions.
-    border = (1 - 1 / k) * (k / rows) ** (1 / dimension)
-    return bool(evidence_for(sample, labels, context).cut < 0.55 * (1 - 1 / dimension) * border)
+    return all(
+        own + CLEAN_CUT
+        < _share(_CUT, cloud.points)
+        * (evidence_for(reference, _labels(reference, one, k, context), context).cut + CLEAN_CUT)
+        for one in algorithms
+    )
 
 
-def _dimension(points: Points, context: Context) -> float:
-    """From how fast the distances to neighbours grow (Levina and Bickel 2004).
+def _share(limit: tuple[float, float], points: Points) -> float:
+    return float(limit[0] - limit[1] / np.sqrt(points.weights.sum()))
 
-    Curves count as lying in a plane: it takes empty space around them to make them curves.
-    """
-    distances = points.neighbors(10, context).distances
-    distances = distances[distances[:, 0] > 0]
-    growth = np.log(distances[:, -1:] / distances[:, :-1])
-    estimate = growth.size / growth.sum() if growth.any() else np.inf
-    return max(float(estimate), 2)
+
+def _labels(points: Points, options: AlgorithmOptions, k: int, context: Context) -> Ints:
+    settled = options.model_copy(update={"k": min(k, len(points))})
+    return registry.fit(points, settled, context).labels
+
+
+def _unexplained(points: Points, labels: Ints) -> float:
+    """The share of the sum of squares that is not between clusters. Noise explains none of it."""
+    weights, rows = points.weights, points.rows.whole()
+    centered = rows - np.average(rows, axis=0, weights=weights)
+    centered /= np.abs(centered).max() or 1
+    sums = np.array([np.bincount(labels - NOISE, weights * own)[1:] for own in centered.T])
+    sizes = np.bincount(labels - NOISE, weights)[1:]
+    between = (np.square(sums).sum(axis=0) / np.maximum(sizes, 1)).sum()
+    return float(1 - between / ((weights @ np.square(centered)).sum() or 1))

@@ -1,94 +1,78 @@
-"""One algorithm at one k, fitted and scored."""
+"""One algorithm at one k under one preparation of the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import log
 
-from schemas.algorithms import GMM, NJW, AlgorithmOptions, KMeans
+import numpy as np
+
+from schemas.algorithms import NJW, AlgorithmOptions
 from service.clustering import registry
-from service.clustering.auto.evidence import Evidence, evidence_for, mean_silhouette
-from service.clustering.graph.njw import spectrum_of
-from service.core.arrays import Floats, Ints
+from service.clustering.graph.njw import group_rows, spectrum_of
+from service.clustering.graph.subspace import Spectrum
+from service.core.arrays import Ints
 from service.core.context import Context
 from service.geometry.points import Points
 
-_MOST_CLUSTERS = 50
 _ROWS_PER_CLUSTER = 8
-# Algorithms that work on the graph can bend a border to miss its edges. A fitted model can't, so
-# it may cut about 1.7 times as much and still win.
-_MODEL_CREDIT = 0.55
-_GAP_WEIGHT, _GAP_FLOOR = 6, 0.03
-# Fewer clusters have less border to cut, whatever the data.
-_FEW_CLUSTERS_PENALTY = 3
-# With fewer rows than this, a row's neighbours are most of the table and show no shape.
-_TINY_ROWS = 30
+# Of k-means on the eigenvectors, in a trial. The winner is fitted again with more.
+_RESTARTS = 4
+# Eigenvalues are found for this many clusters, and for twice as many while the last is still low.
+_FIRST_CLUSTERS, _LOW_EIGENVALUE = 50, 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The sample under one preparation. Its graph judges every trial, whichever view fitted it."""
+
+    points: Points
+    positions: Ints
+    """For each row of the first view, its place among `points`."""
+    algorithms: Sequence[AlgorithmOptions]
+    """To be tried on it, perhaps none."""
+
+    @staticmethod
+    def first(points: Points, algorithms: Sequence[AlgorithmOptions]) -> "View":
+        return View(points, np.arange(len(points)), algorithms)
+
+    @cached_property
+    def counterparts(self) -> Ints:
+        """For each of `points`, a row of the first view. Of several, the last stands in."""
+        found = np.zeros(len(self.points), np.int64)
+        np.maximum.at(found, self.positions, np.arange(len(self.positions)))
+        return found
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    view: View
     options: AlgorithmOptions
     k: int
-    points: Points
     labels: Ints
-    evidence: Evidence
-    gap: float | None
-    """How many times the graph's next eigenvalue is its k-th, when k is being chosen."""
-    silhouette: float | None
-    """In a tiny table, where it is the whole score."""
+    """For the rows of the first view."""
 
-    @property
-    def terms(self) -> dict[str, float]:
-        if self.silhouette is not None:
-            return {"silhouette": self.silhouette}
-        model = _MODEL_CREDIT * isinstance(self.options, GMM | KMeans)
-        return self.evidence.terms | {"model": model, "count": self._support_for_k}
-
-    @property
-    def _support_for_k(self) -> float:
-        if self.gap is None:
-            return 0
-        if set(self.points.metric.layout.kinds) == {"numeric"}:
-            return _GAP_WEIGHT * log(self.gap) - _FEW_CLUSTERS_PENALTY / self.k
-        # Each combination of categories tends to be a piece of the graph, which favours a high k.
-        return _GAP_WEIGHT / 3 * log(self.gap)
-
-    @cached_property
-    def score(self) -> float:
-        """Rounded, so that rounding errors never settle a tie."""
-        return round(sum(self.terms.values()), 6)
+    @staticmethod
+    def fit(
+        view: View, options: AlgorithmOptions, k: int, known: Spectrum | None, context: Context
+    ) -> "Trial":
+        """`known` is the view's spectrum, which serves NJW at every k that it covers."""
+        if known and options == NJW() and k <= len(known.values):
+            labels = group_rows(known.vectors[:, :k], view.points.weights, context, _RESTARTS)
+        else:
+            labels = registry.fit(view.points, options.model_copy(update={"k": k}), context).labels
+        return Trial(view, options, k, labels[view.positions])
 
 
-def run_trials(
-    points: Points,
-    algorithms: Sequence[AlgorithmOptions],
-    counts: Sequence[int],
-    context: Context,
-    *,
-    choosing_k: bool,
-) -> list[Trial]:
-    """Best first; among equals, the earlier algorithm."""
-    pairs = [(options, k) for options in algorithms for k in counts]
-    trials = []
-    for done, (options, k) in enumerate(pairs):
-        step = context.stage(done / len(pairs), (done + 1) / len(pairs)).quiet()
-        settled = options.model_copy(update={"k": k})
-        labels = registry.fit(points, settled, step).labels
-        gap = gap_at(points, k, step) if choosing_k else None
-        evidence, silhouette = evidence_for(points, labels, step), None
-        if points.weights.sum() < _TINY_ROWS:
-            silhouette = mean_silhouette(points, labels, step)
-        trials.append(Trial(settled, k, points, labels, evidence, gap, silhouette))
-    return sorted(trials, key=lambda trial: -trial.score)
+def most_clusters(rows: int) -> int:
+    """The largest k worth trying on so many distinct rows."""
+    return min(max(rows // _ROWS_PER_CLUSTER, min(rows // 2, 6), 2), rows)
 
 
-def eigenvalues(points: Points, context: Context) -> Floats:
-    """Of the neighbour graph: one more of them than the largest k worth trying."""
-    rows = len(points)
-    most = min(_MOST_CLUSTERS, max(rows // _ROWS_PER_CLUSTER, min(rows // 2, 6), 2))
-    return spectrum_of(points, NJW(), min(most + 1, rows), context).values
-
-
-def gap_at(points: Points, k: int, context: Context) -> float:
-    values = eigenvalues(points, context) + _GAP_FLOOR
-    return float(values[k] / values[k - 1]) if k < len(values) else 1.0
+def spectrum(points: Points, least: int, most: int, context: Context) -> Spectrum:
+    """Of the neighbour graph, to one past the largest k from `least` to `most` worth trying."""
+    clusters = min(least - 2 + _FIRST_CLUSTERS, most)
+    while True:
+        found = spectrum_of(points, NJW(), min(clusters + 1, len(points)), context.unmetered())
+        if clusters == most or found.values[-1] > _LOW_EIGENVALUE:
+            return found
+        clusters = min(2 * clusters, most)

@@ -13,6 +13,7 @@ from service.clustering.density.crowding import (
     typical_radius,
     warn_if_all_noise,
 )
+from service.clustering.density.resolution import resolution
 from service.clustering.hierarchical.hierarchy import cut
 from service.clustering.labellers import NOISE, Anchors
 from service.clustering.result import Clustering
@@ -46,6 +47,7 @@ def fit(points: Points, options: DBSCAN, context: Context) -> Clustering:
         # Even with min_samples=1, the radius has to reach a neighbour.
         reached = max(min_samples, rows_holding(points, 2))
         eps = typical_radius(points, reached, margin, searching, groups().gap())
+        eps = max(eps, resolution(points, min_samples, searching.unmetered()))
     cores, lists = core_distances(points, min_samples, searching.unmetered(), options.eps or np.inf)
     core = cores <= eps
     labels = _components(points, core, lists, eps, context.stage(0.6, 1))

@@ -13,6 +13,7 @@ from service.clustering.density.crowding import (
     tree_cost,
     warn_if_all_noise,
 )
+from service.clustering.density.resolution import resolution
 from service.clustering.hierarchical.hierarchy import TIE
 from service.clustering.labellers import NOISE, Anchors
 from service.clustering.result import Clustering
@@ -41,15 +42,19 @@ def fit(points: Points, options: HDBSCAN, context: Context) -> Clustering:
             default_estimates.find_groups(points, context).smallest_size(points),
         ),
     )
+    least = options.min_radius
+    if least is None:
+        least = 0.0 if options.min_cluster_size else resolution(points, size, context.unmetered())
     labels, reach, merges = np.full(count, NOISE), np.zeros(count), None
     # A table of one row is a cluster too, although the option can't go below 2.
     if size <= max(points.weights.sum(), 2):
         min_samples = min(size, int(points.weights.sum()))
         cores, _ = core_distances(points, min_samples, context.stage(0, 0.5))
+        cores = np.maximum(cores, least)
         merges = linkage(points.spanning_tree(context.stage(0.5, 1), cores), count)
         labels, reach = _select(merges, cores, points.weights, min_samples)
     warn_if_all_noise(labels, "Use a smaller `min_cluster_size`", context)
-    used = options.model_copy(update={"min_cluster_size": size})
+    used = options.model_copy(update={"min_cluster_size": size, "min_radius": least})
     return Clustering(labels, used, Anchors(labels, points.rows, reach), merges=merges)
 
 

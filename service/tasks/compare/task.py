@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from schemas.operations.compare import CellResult, ComparedDataset, CompareOptions, CompareResult
-from service.clustering.auto.count import choose_k
+from service.clustering.auto.search import choose_k
 from service.clustering.auto.structure import is_clear
 from service.core.context import Context
 from service.core.cost import Cost

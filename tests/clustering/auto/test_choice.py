@@ -10,7 +10,7 @@ from schemas.metrics import METRICS
 from service.clustering import registry
 from service.clustering.auto import sample
 from service.clustering.auto.algorithms import contenders
-from service.clustering.auto.count import choose_k
+from service.clustering.auto.search import choose_k
 from service.core.context import Context
 from tests.support import fitted, matrix_of, points_of
 
@@ -46,7 +46,8 @@ def test_finds_the_groups_and_used_repeats_them(post, name, with_k):
     winner, *losers = result["candidates"]
     assert winner["chosen"]
     assert all(winner[option] == result["used"][option] for option in ("algorithm", "metric", "k"))
-    assert all(not each["chosen"] and each["score"] <= winner["score"] for each in losers)
+    assert not any(each["chosen"] for each in losers)
+    assert (result["by_k"] is None) == with_k
 
 
 def test_neither_the_target_nor_row_order_has_a_say(post):
@@ -137,7 +138,9 @@ def test_more_clusters_than_the_sample_has_rows(post):
 def test_algorithms_that_cannot_fit_the_whole_table_are_not_tried():
     def names(metric, columns, rows):
         metric = fitted(metric, np.eye(columns))[0]
-        return [each.algorithm for each in contenders(metric, rows, None, Limits())]
+        return [
+            each.algorithm for each in contenders(metric, rows, min(rows, 30_000), None, Limits())
+        ]
 
     assert names("euclidean", 10, 2000) == ["gmm", "njw", "agglomerative", "genie"]
     assert names("manhattan", 10, 100_000) == ["kmeans", "njw", "genie"]
@@ -163,3 +166,110 @@ def test_a_mixed_table_gets_the_metric_that_sees_its_groups(post, metric, rows):
     codes = [warning["code"] for warning in result["warnings"]]
     assert "one_hot" not in codes
     assert post("cluster", data=data, **result["used"])["labels"] == result["labels"]
+
+
+def test_by_k_holds_the_evidence_for_each_k(post):
+    values, _ = blobs([50] * 4)
+    result = post("cluster", data=values.tolist())
+    by_k = {each["k"]: each for each in result["by_k"]}
+    assert set(range(2, 11)) <= set(by_k)
+    assert max(by_k, key=lambda k: by_k[k]["score"]) == result["used"]["k"] == 4
+    assert by_k[4]["silhouette"] == pytest.approx(result["scores"]["silhouette"], abs=1e-3)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "kmeans"])
+@pytest.mark.parametrize(
+    ("least", "most"), [(6, None), (None, 3), (12, 14), (5, 5), (1, 1), (60, 70)]
+)
+def test_k_stays_within_its_bounds(post, algorithm, least, most):
+    data = blobs([50] * 4)[0].tolist()
+    result = post("cluster", data=data, algorithm=algorithm, k_min=least, k_max=most)
+    counts = [result["used"]["k"], *(each["k"] for each in result["by_k"])]
+    assert (least or 2) <= min(counts) <= max(counts) <= (most or 200)
+    assert post("cluster", data=data, **result["used"])["labels"] == result["labels"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"k_min": 4, "k_max": 3},
+        {"k": 5, "k_max": 3},
+        {"k_min": 41},
+        {"algorithm": "dbscan", "k_max": 3},
+        {"algorithm": "agglomerative", "threshold": 1, "k_min": 3},
+        {"min_size": 41},
+        {"sample": 3, "k": 4},
+    ],
+)
+def test_impossible_wishes_are_refused_by_name(client, given):
+    response = client.post("/v1/cluster", json={"data": blobs([20, 20])[0].tolist(), **given})
+    assert response.status_code == 422
+    assert any(name in response.json()["detail"] for name in given.keys() - {"k", "algorithm"})
+
+
+def test_more_than_fifty_clusters(post):
+    assert post("cluster", data=blobs([15] * 70)[0].tolist(), explain=False)["used"]["k"] == 70
+
+
+def test_many_round_groups_that_touch(post):
+    classes = np.repeat(range(16), 60)
+    noise = np.random.default_rng(0).normal(size=(len(classes), 2))
+    result = post("cluster", data=(4.5 * np.column_stack(np.divmod(classes, 4)) + noise).tolist())
+    assert result["used"]["k"] == 16
+
+
+@pytest.mark.parametrize("turns", [1, 1.5, 2])
+def test_thin_interleaved_spirals(post, turns):
+    classes, radii = np.repeat(range(3), 100), np.tile(np.linspace(0.2, 1, 100), 3)
+    angles = 2 * np.pi * (turns * radii + classes / 3)
+    values = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    result = post("cluster", data=values.tolist(), k=3)
+    assert adjusted_rand_score(classes, result["labels"]) == 1
+    assert "natural groups," in result["summary"]
+
+
+def test_parallel_bands(post):
+    rng, classes = np.random.default_rng(0), np.repeat(range(3), 150)
+    along, across = rng.normal(0, 4, 450), 0.5 * classes + rng.normal(0, 0.06, 450)
+    data = np.column_stack([along + across, along - across]).tolist()
+    result = post("cluster", data=data, k=3)
+    assert adjusted_rand_score(classes, result["labels"]) > 0.95
+    assert post("cluster", data=data, **result["used"])["labels"] == result["labels"]
+    assert post("cluster", data=data, k=3, metric="euclidean")["used"]["metric"] == "euclidean"
+
+
+@pytest.mark.parametrize("share", [0.015, 0.3])
+def test_flags_do_not_win_over_real_groups(post, share):
+    rng, (values, classes) = np.random.default_rng(0), blobs([200] * 3, columns=6)
+    flags = rng.random((600, 2)) < share
+    result = post("cluster", data=np.column_stack([values, flags]).tolist())
+    assert adjusted_rand_score(classes, result["labels"]) > 0.9
+
+
+def test_a_table_of_yes_and_no_is_not_just_cut_in_two(post):
+    rng, classes = np.random.default_rng(0), np.repeat(range(5), [40, 20, 15, 15, 10])
+    answers = (rng.random((5, 16)) < 0.5)[classes] != (rng.random((100, 16)) < 0.05)
+    assert adjusted_rand_score(classes, post("cluster", data=answers.tolist())["labels"]) > 0.85
+
+
+@pytest.mark.parametrize(
+    "given", [{}, {"algorithm": "kmedoids", "k": 4}, {"algorithm": "dbscan", "eps": 2}]
+)
+def test_small_clusters_join_their_nearest(client, post, given):
+    centers, sizes = [[0, 0], [40, 0], [0, 15], [40, 15]], [90, 60, 20, 12]
+    classes = np.repeat(range(4), sizes)
+    data = (np.array(centers)[classes] + np.random.default_rng(0).random((182, 2))).tolist()
+    result = post("cluster", data=data, min_size=30, scale="none", save=True, **given)
+    assert result["labels"] == (classes % 2).tolist()
+    assert post("cluster", data=data, **result["used"])["labels"] == result["labels"]
+    predicted = client.post(f"/v1/models/{result['model']['id']}/predict", json={"data": data})
+    assert predicted.json()["labels"] == result["labels"]
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "kmedoids", "genie"])
+def test_a_sample_is_fitted_and_every_row_labelled(post, algorithm):
+    values, classes = blobs([200] * 3)
+    result = post("cluster", data=values.tolist(), algorithm=algorithm, k=3, sample=100)
+    assert adjusted_rand_score(classes, result["labels"]) == 1
+    again = post("cluster", data=values[::-1].tolist(), **result["used"])
+    assert again["labels"][::-1] == result["labels"]
