@@ -23,6 +23,7 @@ WarningCode = Literal[
     "tiny_cluster",
     "rare_classes",
     "imbalanced",
+    "drift",
     "within_noise",
     "option_adjusted",
 ]

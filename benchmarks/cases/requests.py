@@ -32,6 +32,7 @@ def cases():
         yield from _with_defaults(ours)
         yield from _beside_plain(ours, plain)
         yield from _other_operations(ours)
+        yield from _with_details(ours)
 
 
 def _with_defaults(ours):
@@ -119,6 +120,22 @@ def _other_operations(ours):
     )
 
 
+def _with_details(ours):
+    """Beside the same request without `details`, so a speed-up of 0.5 is twice the time."""
+    for algorithm, name in (
+        ("kmeans&k=20", "blobs 100,000x16"),
+        ("gmm&k=20", "blobs 100,000x16"),
+        ("hdbscan", "blobs 30,000x16"),
+        ("genie&k=20", "photo 100,000"),
+    ):
+        file = _file(name)
+        saved = orjson.loads(_post(ours, f"/v1/cluster?algorithm={algorithm}&save=true", **file))
+        path = f"/v1/models/{saved['model']['id']}/predict"
+        run, plain = (partial(_post, ours, path + more, **file) for more in ("?details=true", ""))
+        work = f"predict with details, {algorithm.partition('&')[0]}, CSV"
+        yield Case(work, name, run, {"without details": plain}, _same_labels, 0.5)
+
+
 def _json(name, **options):
     content = orjson.dumps({"data": table(name).round(6).tolist(), **options})
     return {"content": content, "headers": {"content-type": "application/json"}}
@@ -157,6 +174,10 @@ def _job(client, path, content, headers):
 
 def _as_low(ours, theirs):
     return orjson.loads(ours)["objective"] <= orjson.loads(theirs)["objective"] * 1.01
+
+
+def _same_labels(ours, theirs):
+    return orjson.loads(ours)["labels"] == orjson.loads(theirs)["labels"]
 
 
 def _same_matrix(ours, theirs):

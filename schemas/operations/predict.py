@@ -3,6 +3,8 @@
 from typing import Literal
 
 from schemas.base import CellArray, CellMatrix, Count, FloatMatrix, IntArray, IntMatrix
+from schemas.details import Details
+from schemas.drift import Drift
 from schemas.operations.neighbors import Radius
 from schemas.options import Options
 from schemas.results import Result
@@ -12,7 +14,8 @@ class PredictOptions(Options):
     """A model keeps the options it was fitted with; only the reading of the file is open."""
 
     details: bool = False
-    """From a classifier: add each class's probability to the CSV."""
+    """From a clustering: add how sure and how unusual each row is. From a classifier: add each
+    class's probability to the CSV."""
     k: Count | None = None
     """From an index: how many neighbours to find, in place of the saved `k` and `radius`."""
     radius: Radius | None = None
@@ -23,6 +26,10 @@ class PredictResult(Result):
     operation: Literal["predict"] = "predict"
     labels: IntArray | None = None
     """From a clustering: the cluster of each row, or -1 for noise."""
+    details: Details | None = None
+    """From a clustering, with details=true."""
+    drift: Drift | None = None
+    """The columns and cluster shares that have moved since the fit."""
     predictions: CellArray | None = None
     """From a classifier: the class of each row."""
     classes: CellArray | None = None

@@ -55,7 +55,7 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     yield "classify", narrow, {"target": classes, "folds": 2}
     for name, algorithm in ALGORITHMS.items():
         counted = {"k": 2} if "k" in algorithm.model_fields else {}
-        yield "cluster", narrow, {"algorithm": name, "target": classes, **counted}
+        yield "cluster", narrow, {"algorithm": name, "target": classes, "save": True, **counted}
     for name in ("kmeans", "agglomerative", "mean_shift"):
         yield "cluster", narrow, {"algorithm": name, "metric": "manhattan"}
     yield "cluster", narrow, {}

@@ -71,3 +71,19 @@ def _text(cell: Cell) -> str:
 
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def figures(*cells: Cell) -> list[str]:
+    """The numbers among them get as few digits as tell the least from the greatest."""
+    numbers = [cell for cell in cells if isinstance(cell, int | float)] or [0]
+    low, high, digits = min(numbers), max(numbers), 3
+    while low < high and digits < 17 and _number(low, digits) == _number(high, digits):
+        digits += 1
+    return [
+        _number(cell, digits)
+        if isinstance(cell, int | float)
+        else "–"
+        if cell is None
+        else _text(cell)
+        for cell in cells
+    ]

@@ -42,6 +42,12 @@ class Contingency:
     def total(self) -> float:
         return float(self.counts.sum())
 
+    def jaccard(self) -> Floats:
+        """Per cell, its share of the rows in its class or its label; 0 where either is -1."""
+        either = self.class_sizes[self.rows] + self.label_sizes[self.columns] - self.counts
+        real = (self.classes[self.rows] >= 0) & (self.labels[self.columns] >= 0)
+        return np.where(real, self.counts / either, 0)
+
     def best_cells(self, merits: Floats) -> Ints:
         """For each class, its cell with the highest merit; the first of equal ones."""
         order = np.lexsort((-merits, self.rows))

@@ -16,7 +16,7 @@ from service.core.context import Context
 from service.scores.classes import tally
 from service.scores.contingency import Contingency
 from service.scores.information import information_scores
-from service.scores.matching import most_matched
+from service.scores.matching import matched_cells
 
 _LARGEST_CONFUSION = 1000
 
@@ -26,7 +26,7 @@ def clustering_scores(classes: Ints, labels: Ints, context: Context) -> Scores:
     if not table.total:
         return _without_classes(CLUSTERING_SCORES, context)
     clustered = _clustered(table)
-    if (matched := most_matched(table, clustered)) is None:
+    if (matched := matched_cells(table, clustered)) is None:
         context.warn(
             "undefined_score",
             f"`accuracy` is null: {len(table.classes):,} classes and {len(table.labels):,} "
@@ -35,7 +35,7 @@ def clustering_scores(classes: Ints, labels: Ints, context: Context) -> Scores:
     both, same_class, same_label = _pairs(table)
     products = table.class_sizes[table.rows] * table.label_sizes[table.columns]
     return {
-        "accuracy": None if matched is None else matched / table.total,
+        "accuracy": None if matched is None else float(clustered[matched].sum()) / table.total,
         "ari": _adjusted_rand(table),
         **information_scores(table),
         "fmi": both / sqrt(same_class * same_label) if both else 0.0,

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from service.core.arrays import Floats
+from service.core.arrays import Floats, Ints
 from service.scores.contingency import Contingency
 
 # The solver's time grows with the classes times the clusters; this many take a few seconds.
 _LARGEST_PROBLEM = 1e9
 
 
-def most_matched(table: Contingency, counts: Floats) -> float | None:
-    """The largest sum of `counts`, a value per cell, or None when it would take too long."""
+def matched_cells(table: Contingency, counts: Floats) -> Ints | None:
+    """The cells with the largest sum of `counts`, or None when it would take too long."""
     best = table.best_cells(counts)
     if np.bincount(table.columns[best]).max() == 1:
-        return float(counts[best].sum())
+        return best
     few, many = sorted((table.rows, table.columns), key=np.max)
     height, width = int(few.max()) + 1, int(many.max()) + 1
     if height * width > _LARGEST_PROBLEM:
@@ -27,4 +27,5 @@ def most_matched(table: Contingency, counts: Floats) -> float | None:
     spare = np.arange(height)
     cells = np.concatenate([few, spare]), np.concatenate([many, width + spare])
     graph = csr_array((np.concatenate([counts, np.zeros(height)]) + 1, cells))
-    return float(graph[min_weight_full_bipartite_matching(graph, maximize=True)].sum()) - height
+    _, partners = min_weight_full_bipartite_matching(graph, maximize=True)
+    return np.flatnonzero(partners[few] == many)

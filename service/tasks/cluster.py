@@ -7,6 +7,7 @@ import numpy as np
 from schemas.operations.cluster import ClusterOptions, ClusterResult
 from schemas.profiles import ClusterProfile
 from service.clustering.labellers import LABELLERS, NOISE
+from service.clustering.membership import Prototypes
 from service.core.context import Context
 from service.core.cost import Cost
 from service.explain.explanation import Explanation, explain, explanation_cost
@@ -45,7 +46,9 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
         )
         labeller, model = clustering.labeller, None
         if options.save:
-            model = Model.of(space, used, _LABELLER_NAMES[type(labeller)], vars(labeller))
+            prototypes = Prototypes.of(space.points, clustering, context.unmetered())
+            rule = _LABELLER_NAMES[type(labeller)]
+            model = Model.of(space, used, rule, vars(labeller), prototypes=prototypes)
         return Outcome(
             result, labels, lambda: table_with_answer(table.raw, "cluster", labels), fitted, model
         )

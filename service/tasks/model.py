@@ -1,5 +1,6 @@
 """A fitted clustering or classifier in the form in which it is stored: JSON and plain arrays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -10,6 +11,10 @@ from pydantic import Field
 from schemas.base import Cell, Schema
 from schemas.metrics import MetricOptions
 from schemas.options import Options
+from service.clustering.labellers import LABELLERS, Labeller
+from service.clustering.membership import Prototypes
+from service.core.context import Context
+from service.explain.drift import Baseline
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.metrics.registry import build_metric
@@ -31,13 +36,15 @@ class ModelSpec(Schema):
     """Of an index: its id column."""
     skips_empty_rows: bool = False
     """Whether a row without any value gets -1. Models of release 0.1 label it by its fills."""
+    first_unused: int = 0
+    """Under `align_to`, the lowest number that no cluster of this or an earlier model has had."""
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     spec: ModelSpec
     arrays: dict[str, NDArray[Any]]
-    """The metric's statistics under `metric.*`, and the labeller's state under `labeller.*`."""
+    """By part: `metric.*` and `labeller.*`; after release 0.1, `baseline.*` and `prototypes.*`."""
 
     @classmethod
     def of(
@@ -47,6 +54,8 @@ class Model:
         labeller: str,
         state: dict[str, NDArray[Any] | Rows],
         classes: list[Cell] | None = None,
+        prototypes: Prototypes | None = None,
+        first_unused: int = 0,
     ) -> "Model":
         spec = ModelSpec(
             kind="clustering" if classes is None else "classifier",
@@ -61,36 +70,52 @@ class Model:
             labeller=labeller,
             classes=classes,
             skips_empty_rows=classes is None,
+            first_unused=first_unused,
         )
-        stored = {
-            name + suffix: array
-            for name, own in state.items()
+        parts: dict[str, Mapping[str, NDArray[Any] | Rows]] = {
+            "metric": space.metric.statistics,
+            "labeller": state,
+            "prototypes": vars(prototypes) if prototypes else {},
+        }
+        if prototypes or classes:
+            parts["baseline"] = vars(Baseline.of(space.table, space.encoder, Context(options.seed)))
+        arrays = {
+            f"{part}.{name}{suffix}": array
+            for part in parts
+            for name, own in parts[part].items()
             for suffix, array in (own.arrays() if isinstance(own, Rows) else {"": own}).items()
         }
-        parts = {"metric": space.metric.statistics, "labeller": stored}
-        return cls(
-            spec, {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
-        )
+        return cls(spec, arrays)
 
     def metric(self) -> Metric:
         metric = build_metric(self.spec.metric, self.spec.encoder.layout, self.part("metric"))
-        return metric if self._rows is None else replace(metric, storage=self._rows.storage)
+        rows = self.labeller_state().get("rows")
+        return metric if rows is None else replace(metric, storage=rows.storage)
 
-    @cached_property
-    def _rows(self) -> Rows | None:
-        state = self.part("labeller").items()
-        rows = {
-            name.removeprefix("rows"): array
-            for name, array in state
-            if name.partition(".")[0] == "rows"
-        }
-        return Rows.from_arrays(rows) if rows else None
+    def labeller(self) -> Labeller:
+        """Of a clustering."""
+        return LABELLERS[self.spec.labeller](**self.labeller_state())
 
     def labeller_state(self) -> dict[str, Any]:
         """The `state` that the model was made from."""
-        state = self.part("labeller").items()
-        others = {name: array for name, array in state if name.partition(".")[0] != "rows"}
-        return others if self._rows is None else {**others, "rows": self._rows}
+        return self._states["labeller"]
+
+    def prototypes(self) -> Prototypes | None:
+        return Prototypes(**state) if (state := self._states["prototypes"]) else None
+
+    def baseline(self) -> Baseline | None:
+        return Baseline(**state) if (state := self.part("baseline")) else None
+
+    @cached_property
+    def _states(self) -> dict[str, dict[str, Any]]:
+        """The parts that hold rows, with their `rows*` arrays as `Rows` again."""
+        states: dict[str, dict[str, Any]] = {}
+        for part in ("labeller", "prototypes"):
+            state = self.part(part)
+            names = [name for name in state if name.partition(".")[0] == "rows"]
+            rows = {name.removeprefix("rows"): state.pop(name) for name in names}
+            states[part] = {**state, "rows": Rows.from_arrays(rows)} if rows else state
+        return states
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:
         prefix = f"{name}."

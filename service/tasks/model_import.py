@@ -16,6 +16,7 @@ from service.core.context import Context
 from service.core.errors import NearkinError
 from service.core.phrases import quoted
 from service.core.untrusted import UntrustedArrays, require
+from service.explain.drift import CUTS
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.metrics.finite import check_finite
@@ -87,6 +88,12 @@ def _check(model: Model, context: Context) -> None:
             _check_index(spec, len(_take_rows(state, metric, gaps)))
         case _:
             require(False, f"no {spec.kind} model has the rule {quoted(spec.labeller)}")
+    require(0 <= spec.first_unused <= _HIGHEST_LABEL, "its `first_unused` is out of range")
+    # Models of release 0.1 lack these two.
+    if model.part("baseline"):
+        _take_baseline(arrays.under("baseline"), spec.encoder)
+    if model.part("prototypes") and spec.kind == "clustering":
+        _take_prototypes(arrays.under("prototypes"), metric, gaps)
     arrays.finish()
 
 
@@ -165,3 +172,22 @@ def _take_voters(state: UntrustedArrays, rows: int, names: int, used: dict[str, 
     require((np.diff(starts) > 0).all(), "a row has no vote")
     require(type(used.get("k")) is int and 1 <= used["k"] <= voters, "its `k` is out of range")
     require(used.get("vote") in ("uniform", "distance"), "its `vote` is unknown")
+
+
+def _take_baseline(arrays: UntrustedArrays, encoder: Encoder) -> None:
+    count = len(arrays.take_ints("features", None, 0, len(encoder.template.features) - 1))
+    (rows,) = arrays.take_ints("counted", 1, 1, 2**24)
+    arrays.take("cuts", (count, CUTS))
+    arrays.take("hits", (count, CUTS + 1), dtypes=(np.int64,), low=0, high=rows)
+
+
+def _take_prototypes(arrays: UntrustedArrays, metric: Metric, gaps: Flags) -> None:
+    rows = len(_take_rows(arrays, metric, gaps))
+    count = len(arrays.take_ints("labels", None, NOISE, _HIGHEST_LABEL))
+    starts = arrays.take_ints("starts", count + 1, 0, rows)
+    require(count and (np.diff(starts) > 0).all(), "a cluster has no prototype")
+    arrays.take("sizes", (count,), low=1, high=2**53)
+    arrays.take("reach", (1,), low=0)
+    knots = arrays.take("knots", (None,))
+    require(len(knots) and (np.diff(knots) > 0).all(), "its outlier scale does not rise")
+    arrays.take("shares", knots.shape, low=0, high=1)

@@ -28,6 +28,10 @@ GAPPY = [
     }
     for at in range(30)
 ]
+VECTORS = [{"v": row, "x": row[0]} for row in groups("cosine", TRUTH).tolist()]
+SPARSE = [{"v": {"size": 50, "indices": [at % 3, 5 + at], "values": [4, 1]}} for at in range(30)]
+np.save(_file := io.BytesIO(), groups("cosine", TRUTH).repeat(8, axis=1).astype(np.float32))
+SINGLES = _file.getvalue()
 KINDS = {
     **{
         name: (
@@ -59,13 +63,31 @@ KINDS = {
         GAPPY,
         {"metric": "view", "planes": [["x", "y"]], "transform": {"y": "rank"}},
     ),
+    "vectors": ("cluster", VECTORS, {"k": 3}),
+    "vector-and-number": ("cluster", VECTORS, {"columns": ["v", "x"], "metric": "euclidean"}),
+    "singles": ("cluster", SINGLES, {"metric": "cosine", "algorithm": "genie", "k": 3}),
+    "singles-centres": ("cluster", SINGLES, {"algorithm": "gmm", "k": 3}),
+    "sparse": ("cluster", SPARSE, {"k": 3}),
+    "sparse-votes": ("classify", SPARSE, {"target": TRUTH.tolist(), "folds": 2}),
+    "reduced": ("cluster", VECTORS, {"reduce": 2, "k": 3}),
+    "index": ("neighbors", GAPPY, {}),
+    "sparse-index": ("neighbors", SPARSE, {"radius": 0.5}),
     "all-noise": ("cluster", [1, 5, 9], {"algorithm": "dbscan", "eps": 0.1, "min_samples": 2}),
 }
 
 
-def exported(client, post, kind):
+def send(client, path, data, **options):
+    if isinstance(data, bytes):
+        response = client.post(f"/v1/{path}", content=data, params=options)
+    else:
+        response = client.post(f"/v1/{path}", json={"data": data, **options})
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def exported(client, kind):
     operation, data, options = KINDS[kind]
-    id = post(operation, data=data, **options, save=True)["model"]["id"]
+    id = send(client, operation, data, **options, save=True)["model"]["id"]
     return id, client.get(f"/v1/models/{id}/file").content
 
 
@@ -80,21 +102,21 @@ def parts(spec, arrays, save=np.savez):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_an_imported_model_answers_as_the_original(client, post, kind):
-    id, file = exported(client, post, kind)
+def test_an_imported_model_answers_as_the_original(client, kind):
+    id, file = exported(client, kind)
     created = client.post("/v1/models", content=file)
     assert created.status_code == 201, created.text
     assert client.get(created.headers["location"]).json() == created.json()
     answers = [
-        post(f"models/{own}/predict", data=KINDS[kind][1], details=True)
+        send(client, f"models/{own}/predict", KINDS[kind][1], details=True)
         for own in (id, created.json()["id"])
     ]
     assert answers[0] == answers[1]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_no_array_can_be_swapped_for_a_malformed_one(client, post, kind):
-    spec, arrays = opened(exported(client, post, kind)[1])
+def test_no_array_can_be_swapped_for_a_malformed_one(client, kind):
+    spec, arrays = opened(exported(client, kind)[1])
     changed = [arrays | {"labeller.extra": np.zeros(1)}]
     for name, array in arrays.items():
         forms = [array[None], array.astype(complex), array.astype(array.dtype.newbyteorder())]
@@ -123,8 +145,8 @@ def test_no_array_can_be_swapped_for_a_malformed_one(client, post, kind):
         ("gmm", "labeller.means", lambda means: means.astype(object)),
     ],
 )
-def test_arrays_must_agree_with_each_other(client, post, kind, name, change):
-    spec, arrays = opened(exported(client, post, kind)[1])
+def test_arrays_must_agree_with_each_other(client, kind, name, change):
+    spec, arrays = opened(exported(client, kind)[1])
     file = model_file.pack(*parts(spec, arrays | {name: change(arrays[name])}))
     assert client.post("/v1/models", content=file).status_code == 422
 
@@ -145,8 +167,8 @@ def test_arrays_must_agree_with_each_other(client, post, kind, name, change):
         ("unknown", 1),
     ],
 )
-def test_the_description_is_checked_too(client, post, path, value):
-    spec, arrays = opened(exported(client, post, "gaps-auto")[1])
+def test_the_description_is_checked_too(client, path, value):
+    spec, arrays = opened(exported(client, "gaps-auto")[1])
     *parents, last = path.split(".")
     node = spec
     for parent in parents:
@@ -157,8 +179,8 @@ def test_the_description_is_checked_too(client, post, path, value):
     )
 
 
-def test_damage_anywhere_is_refused_and_nothing_is_stored(client, post):
-    _, file = exported(client, post, "euclidean")
+def test_damage_anywhere_is_refused_and_nothing_is_stored(client):
+    _, file = exported(client, "euclidean")
     before = client.get("/v1/models").json()
     for at in range(0, len(file), 97):
         for damaged in (file[: at + 1], file[:at] + bytes([file[at] ^ 1]) + file[at + 1 :]):
@@ -169,8 +191,8 @@ def test_damage_anywhere_is_refused_and_nothing_is_stored(client, post):
     assert client.get("/v1/models").json() == before
 
 
-def test_a_file_may_come_gzipped_in_a_form_and_the_quota_applies(client, post, make_client):
-    _, file = exported(client, post, "euclidean")
+def test_a_file_may_come_gzipped_in_a_form_and_the_quota_applies(client, make_client):
+    _, file = exported(client, "euclidean")
     other, form = make_client(max_storage_bytes=len(file) + 1000), {"file": gzip.compress(file)}
     assert [other.post("/v1/models", files=form).status_code for _ in range(2)] == [201, 507]
 

@@ -51,6 +51,18 @@ def likeliest(gaussians: Gaussians, rows: Floats, context: Context) -> Ints:
 
 
 @compiled
+def log_densities(gaussians: Gaussians, rows: Floats) -> Floats:
+    """A line per component and a column per row, up to a whole number of panels."""
+    panels, k = pack(rows, rows.shape[1]), len(gaussians.means)
+    logs, gaps = np.empty((k, len(panels) * WIDTH)), np.empty((rows.shape[1], WIDTH))
+    for panel in range(len(panels)):
+        for part in range(k):
+            density = _log_density(gaussians, part, panels, panel, gaps)
+            store(logs, part * len(panels) + panel, density)
+    return logs
+
+
+@compiled
 def moments(
     gaussians: Gaussians, panels: Floats, weights: Floats, start: int, stop: int
 ) -> tuple[Floats, float]:
