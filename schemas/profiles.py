@@ -6,13 +6,13 @@ from schemas.base import Cell, Schema
 
 
 class Trait(Schema):
-    """One way in which a cluster differs from the rest of the table."""
+    """One way in which a cluster differs from the whole table."""
 
     column: str
     feature: bool
     """False for a column that took no part in the clustering."""
     statistic: Literal["median", "mean", "share"]
-    """What `value` and `overall` are. A mean stands in where the medians hide the difference."""
+    """What `value` and `overall` are. A column has the same one throughout a result."""
     category: Cell = None
     """The value whose share is given."""
     value: Cell
@@ -20,8 +20,30 @@ class Trait(Schema):
     overall: Cell
     """In the whole table."""
     effect: float
-    """The cluster's mean minus that of the other rows, in the column's standard deviations.
-    For a category, twice the difference in share."""
+    """The cluster's mean minus that of the whole table, in the column's standard deviations.
+    For a share, twice the difference in share."""
+
+
+class ProfileLine(Schema):
+    """One column, or one of its categories, in every cluster. The fields are as in a trait."""
+
+    column: str
+    feature: bool
+    statistic: Literal["median", "mean", "share"]
+    category: Cell = None
+    values: list[Cell]
+    """In the order of `labels`; null for a cluster without a value in this column."""
+    overall: Cell
+    effects: list[float]
+
+
+class Profile(Schema):
+    """Every cluster against the same columns."""
+
+    labels: list[Cell]
+    sizes: list[int]
+    columns: list[ProfileLine]
+    """The features that differ most between the clusters, and then other columns that do."""
 
 
 class TypicalRow(Schema):
@@ -36,12 +58,14 @@ class TypicalRow(Schema):
 class ClusterProfile(Schema):
     """With `explain=false`, only `label` and `size` are set."""
 
-    label: int
-    """The cluster's number in `labels`."""
+    label: Cell
+    """The cluster's number in `labels`; in an evaluation, the caller's own label."""
     size: int
     """How many rows it has."""
     share: float | None = None
     """Its share of all rows."""
+    stability: float | None = None
+    """With details=true: how well it comes back in fits on resampled rows, from 0 to 1."""
     summary: str | None = None
     """What sets it apart, in one sentence."""
     center: dict[str, Cell] | None = None

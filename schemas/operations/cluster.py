@@ -7,9 +7,11 @@ from pydantic import Field, model_validator
 from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, Spectral
 from schemas.base import Count, IntArray
 from schemas.candidates import Candidate, CountScore
+from schemas.details import Details
+from schemas.drift import Migration
 from schemas.metrics import AutoMetric
 from schemas.options import MeasureOptions
-from schemas.profiles import ClusterProfile
+from schemas.profiles import ClusterProfile, Profile
 from schemas.results import ModelLink, Result
 from schemas.scores import Scores
 
@@ -28,10 +30,17 @@ class ClusterOptions(MeasureOptions):
     model would. By default all rows, or 30,000 under algorithm=auto."""
     explain: bool = True
     """Profile the clusters and compute label-free scores. Turn off for labels alone, fast."""
+    details: bool = False
+    """Add how sure and how unusual each row is, and each cluster's stability."""
+    align_to: Annotated[str, Field(min_length=1)] | None = None
+    """A saved clustering's id. Clusters take the numbers of their counterparts in it."""
     save: bool = False
     """Keep the clustering as a model that can label new rows."""
-    plot: Literal["scatter", "dendrogram", "silhouette", "heatmap", "confusion"] | None = None
-    """The picture to draw with format=svg or png; `scatter` by default."""
+    plot: (
+        Literal["scatter", "dendrogram", "silhouette", "heatmap", "confusion", "profile", "series"]
+        | None
+    ) = None
+    """The picture to draw with format=svg or png; by default `scatter`, or for series `series`."""
 
     @model_validator(mode="after")
     def _refuse_impossible_pairs(self) -> Self:
@@ -67,9 +76,14 @@ class ClusterResult(Result):
     """The finding in plain words: how many clusters, whether they are natural groups, and which
     columns they rest on. Absent with explain=false."""
     labels: IntArray
-    """A cluster per input row, in input order. Clusters count from 0 by falling size; noise
-    is -1."""
+    """A cluster per input row, in input order. Clusters count from 0 by falling size, unless
+    they follow `align_to`; noise is -1."""
     clusters: list[ClusterProfile]
+    profile: Profile | None = None
+    details: Details | None = None
+    """With details=true."""
+    migration: list[Migration] | None = None
+    """With `align_to`: how many rows go from each of that model's labels to each new one."""
     scores: Scores
     converged: bool
     """False when the algorithm stopped at its step limit."""

@@ -1,7 +1,10 @@
 """Warnings about results that are valid but easy to over-read."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from schemas.base import Cell
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.phrases import listed
@@ -56,11 +59,11 @@ def _separation(points: Points, labels: Ints) -> dict[str, float] | None:
     return parts
 
 
-def warn_of_tiny_clusters(sizes: Ints, context: Context) -> None:
+def warn_of_tiny_clusters(sizes: Ints, names: Sequence[Cell], context: Context) -> None:
     tiny = np.flatnonzero((sizes < _TINY_SHARE * sizes.mean()) | (sizes == 1))
     if not len(tiny):
         return
-    named = ", ".join(map(str, tiny[:_NAMED_CLUSTERS]))
+    named = ", ".join(str(names[at]) for at in tiny[:_NAMED_CLUSTERS])
     if len(tiny) > _NAMED_CLUSTERS:
         named += f" and {len(tiny) - _NAMED_CLUSTERS:,} more"
     rows = int(sizes[tiny].sum())

@@ -1,21 +1,32 @@
-"""One column, cluster by cluster: its centres, and how far each cluster stands from the rest."""
+"""One column, cluster by cluster: its centres, and how far each cluster stands from the table.
+
+A column is told by one statistic throughout a result, and always against the whole table.
+"""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
 from schemas.base import Cell
-from schemas.profiles import Trait
-from service.core.arrays import Floats, Ints
+from schemas.profiles import ProfileLine, Trait
+from service.core.arrays import Flags, Floats, Ints
 from service.scores.contingency import Contingency
 from service.scores.groups import Groups
+from service.tables.cells.spellings import truths
 from service.tables.features.discrete import CODE_VALUES, is_discrete
+from service.tables.features.shaping import Shape
 from service.tables.table import CATEGORIES, Column
 
-# Medians must show this much of the difference between the means, or the means are given.
-_VISIBLE = 0.25
+SMALLEST_EFFECT = 0.3
+# The printed figures must differ by this many standard deviations, and this share of the effect.
+_VISIBLE, _VISIBLE_SHARE = 0.2, 0.25
+# Means replace the medians when they show the effects of this many times as many clusters.
+_MEANS_GAIN = 1.1
 _FEWEST_FOR_CODES = 20
+_MOST_CATEGORIES = 3
 
 
 class Summary(ABC):
@@ -28,25 +39,27 @@ class Summary(ABC):
     explained: float
     """The share of the column's variance that lies between clusters."""
 
-    def __init__(self, column: Column, groups: Groups, count: int) -> None:
-        self.column, self.groups = column, groups
+    def __init__(self, column: Column, labels: Ints, groups: Groups, count: int) -> None:
+        self.column, self.labels, self.groups = column, labels, groups
         self.known, self.effects, self.explained = np.zeros(count), np.zeros(count), 0.0
-
-    @staticmethod
-    def of(column: Column, shaped: Floats, labels: Ints, groups: Groups, count: int) -> "Summary":
-        """Effects are measured on the `shaped` values, so that no tail or wild cell hides them."""
         values = np.ascontiguousarray(column.values, np.float64)
         if (gaps := np.isnan(values)).any():
             values, labels = values[~gaps], labels[~gaps]
-        kind = _Categories if column.type in CATEGORIES else _Quantities
-        summary = kind(column, groups, count)
         if len(values):
-            summary._measure(values, labels, count)
-            if shaped is not column.values:
-                reshaped = kind(column, groups, count)
-                reshaped._measure(shaped[~gaps], labels, count)
-                summary.effects, summary.explained = reshaped.effects, reshaped.explained
-        return summary
+            self._measure(values, labels, count)
+
+    @staticmethod
+    def of(
+        column: Column, shape: Shape | None, labels: Ints, groups: Groups, count: int
+    ) -> "Summary":
+        if column.type in CATEGORIES:
+            return _Categories(column, labels, groups, count)
+        return _Quantities(column, shape or Shape(), labels, groups, count)
+
+    @property
+    def told(self) -> "Summary":
+        """The summary to take traits and lines from."""
+        return self
 
     @abstractmethod
     def _measure(self, values: Floats, labels: Ints, count: int) -> None: ...
@@ -55,131 +68,198 @@ class Summary(ABC):
     def center(self, cluster: int, by_median: bool) -> Cell: ...
 
     @abstractmethod
-    def trait(self, cluster: int) -> Trait: ...
+    def trait(self, cluster: int) -> Trait | None:
+        """None if the figures would not show the cluster's effect."""
 
-    def _trait(self, cluster: int, **fields: Cell) -> Trait:
-        feature, effect = self.column.role == "feature", self.effects[cluster]
-        return Trait.model_validate(
-            {"column": self.column.name, "feature": feature, "effect": effect, **fields}
-        )
+    @abstractmethod
+    def lines(self, clusters: Ints) -> list[ProfileLine]: ...
+
+    @property
+    def _named(self) -> dict[str, Any]:
+        return {"column": self.column.name, "feature": self.column.role == "feature"}
 
 
 class _Quantities(Summary):
+    """Effects are measured on the shaped values, so that no tail or wild cell hides them."""
+
+    def __init__(
+        self, column: Column, shape: Shape, labels: Ints, groups: Groups, count: int
+    ) -> None:
+        self.shape, self.deviation, self.is_wild = shape, 0.0, False
+        super().__init__(column, labels, groups, count)
+
     def _measure(self, values: Floats, labels: Ints, count: int) -> None:
-        # Measured from the lowest value in units of the range, so that nothing overflows.
-        low, total = values.min(), len(values)
-        half_range = values.max() / 2 - low / 2
-        unit = np.ldexp(1.0, np.frexp(half_range)[1] - 1)
-        scaled, bins = values / unit - low / unit, labels + 1
-        sizes = np.bincount(bins, minlength=count + 1).astype(np.float64)
-        means = np.bincount(bins, scaled, minlength=count + 1) / np.maximum(sizes, 1)
-        mean, variance, shown = scaled.mean(), scaled.var(), slice(1, count + 1)
-        self.known = sizes[shown]
+        sizes, shown = np.bincount(labels + 1, minlength=count + 1), slice(1, count + 1)
+        means, self.mean, effects, self.deviation = _moments(values, labels + 1, sizes)
+        transformed = self.shape.transformed(values)
+        if (shaped := self.shape.limited(transformed)) is not values:
+            self.is_wild = bool((shaped != transformed).any())
+            _, _, effects, self.deviation = _moments(shaped, labels + 1, sizes)
+        self.known = sizes[shown].astype(np.float64)
+        self.means, self.effects = means[shown], effects[shown]
+        self.explained = float(sizes @ effects**2 / len(values))
         self.whole_days = self.column.type == "date" and not (values % 1).any()
-        self.means, self.mean = (means[shown] + low / unit) * unit, (mean + low / unit) * unit
-        if variance:
-            self.explained = float(sizes @ (means - mean) ** 2 / (total * variance))
-            others = np.maximum(total - self.known, 1) / total
-            self.effects = (self.known > 0) * (means[shown] - mean) / others / np.sqrt(variance)
+
+    @cached_property
+    def told(self) -> Summary:
+        """Flags and codes are no amounts, and ranks have no mean to show. They get shares."""
+        column = self.column
+        if not self.deviation:
+            return self
+        if column.levels:
+            as_shares = self._figures[0] == "mean"
+        else:
+            few = column.type == "numeric" and is_discrete(column, CODE_VALUES)
+            as_shares = few and (len(column.values) >= _FEWEST_FOR_CODES or _is_flag(column))
+        if not as_shares:
+            return self
+        present = np.unique(column.values[~np.isnan(column.values)])
+        codes = np.where(np.isnan(column.values), np.nan, np.searchsorted(present, column.values))
+        coded = replace(column, values=codes, levels=tuple(map(column.display, present.tolist())))
+        return _Categories(coded, self.labels, self.groups, len(self.known))
 
     def center(self, cluster: int, by_median: bool) -> Cell:
         if not self.known[cluster]:
             return None
-        return self._show(self._median(cluster) if by_median else self.means[cluster])
+        return self._show((self._medians if by_median else self.means)[cluster])
 
-    def trait(self, cluster: int) -> Trait:
-        if self._is_code:
-            return self._share_of(self._most_telling(cluster), cluster)
-        statistic, value, overall = "median", self._median(cluster), self._overall_median
-        shown, actual = value / 2 - overall / 2, self.means[cluster] / 2 - self.mean / 2
-        # Under a heavy tail the means can point the other way, and then only medians will do.
-        agree = np.sign(actual) == np.sign(self.effects[cluster])
-        hidden = shown * np.sign(actual) <= _VISIBLE * abs(actual) if agree else not shown
-        if hidden and self.column.levels:
-            return self._share_of(round(value), cluster)
-        if hidden:
-            statistic, value, overall = "mean", self.means[cluster], self.mean
-        show = self._show
-        return self._trait(cluster, statistic=statistic, value=show(value), overall=show(overall))
+    def trait(self, cluster: int) -> Trait | None:
+        statistic, values, overall, visible = self._figures
+        if not visible[cluster]:
+            return None
+        return Trait(
+            **self._named,
+            statistic=statistic,
+            value=self._show(values[cluster]),
+            overall=self._show(overall),
+            effect=self.effects[cluster],
+        )
+
+    def lines(self, clusters: Ints) -> list[ProfileLine]:
+        if not self.known.any():
+            return []
+        statistic, values, overall, _ = self._figures
+        line = ProfileLine(
+            **self._named,
+            statistic=statistic,
+            values=[self._show(values[at]) if self.known[at] else None for at in clusters],
+            overall=self._show(overall),
+            effects=self.effects[clusters].tolist(),
+        )
+        return [line]
+
+    @cached_property
+    def _figures(self) -> tuple[Literal["median", "mean"], Floats, float, Flags]:
+        """The statistic, its value in each cluster and overall, and which effects those show."""
+        values = self.column.values[~np.isnan(self.column.values)]
+        middle = [(len(values) - 1) // 2, len(values) // 2]
+        values.partition(middle)
+        median = float(values[middle[0]]) / 2 + float(values[middle[1]]) / 2
+        medians = self._medians
+        if self.column.levels:
+            medians, median = medians.round(), round(median)
+        by_median, by_mean = self._visible(medians, median), self._visible(self.means, self.mean)
+        if by_mean.sum() > _MEANS_GAIN * by_median.sum() and not self.is_wild:
+            return "mean", self.means, self.mean, by_mean
+        return "median", medians, median, by_median
+
+    def _visible(self, values: Floats, overall: float) -> Flags:
+        shaped = self.shape.limited(self.shape.transformed(np.append(values, overall)))
+        apart = (shaped[:-1] / 2 - shaped[-1] / 2) * np.sign(self.effects)
+        needed = np.maximum(_VISIBLE, _VISIBLE_SHARE * np.abs(self.effects)) * self.deviation / 2
+        return np.asarray((np.abs(self.effects) >= SMALLEST_EFFECT) & (apart >= needed))
+
+    @cached_property
+    def _medians(self) -> Floats:
+        starts, known = self.groups.bounds[: len(self.known)], self.known.astype(np.int64)
+        values = self.column.values[self.groups.members].astype(np.float64, copy=False)
+        for cluster in range(len(known)):
+            values[self.groups.span(cluster)].sort()  # Gaps go last.
+        lower, upper = values[starts + np.maximum(known - 1, 0) // 2], values[starts + known // 2]
+        return np.asarray(lower / 2 + upper / 2)
 
     def _show(self, value: float) -> Cell:
         """A mean of whole days has no meaningful time of day."""
         return self.column.display(round(value) if self.whole_days else value)
 
-    def _share_of(self, value: float, cluster: int) -> Trait:
-        """For codes and ordinal ranks, which have no mean to show."""
-        own, values = self._values(cluster), self.column.values
-        return self._trait(
-            cluster,
-            statistic="share",
-            category=self.column.display(value),
-            value=float((own == value).sum() / self.known[cluster]),
-            overall=float((values == value).sum() / (~np.isnan(values)).sum()),
-        )
-
-    @cached_property
-    def _is_code(self) -> bool:
-        """A number with so few values, each in many rows, is a flag or a code and no amount."""
-        repeats = len(self.column.values) >= _FEWEST_FOR_CODES
-        return repeats and self.column.type == "numeric" and is_discrete(self.column, CODE_VALUES)
-
-    def _most_telling(self, cluster: int) -> float:
-        own, values = self._values(cluster), self.column.values
-        surplus = {
-            value: (own == value).mean() - (values == value).mean()
-            for value in np.unique(own[~np.isnan(own)]).tolist()
-        }
-        return float(max(surplus, key=lambda value: surplus[value]))
-
-    def _values(self, cluster: int) -> Floats:
-        return self.column.values[self.groups.members[self.groups.span(cluster)]]
-
-    def _median(self, cluster: int) -> float:
-        return _median(self._values(cluster))
-
-    @cached_property
-    def _overall_median(self) -> float:
-        return _median(self.column.values)
-
 
 class _Categories(Summary):
+    """A flag is told by its share of yes. Otherwise each cluster has its most telling category."""
+
     def _measure(self, values: Floats, labels: Ints, count: int) -> None:
-        table = Contingency.of(labels, values.astype(np.int64))
+        self.table = table = Contingency.of(labels, values.astype(np.int64))
         sizes, total = table.class_sizes[table.rows], table.total
         shares, overall = table.counts / sizes, table.label_sizes[table.columns] / total
         if (impurity := 1 - ((table.label_sizes / total) ** 2).sum()) > 0:
             self.explained = float(table.counts @ (shares - overall) / total / impurity)
         shown = (table.classes >= 0) & (table.classes < count)
-        clusters = table.classes[shown]
-        telling = table.best_cells(shares - overall)[shown]
-        others = np.maximum(total - sizes[telling], 1) / total
-        self.known[clusters] = sizes[telling]
+        clusters, codes = table.classes[shown], table.labels[table.columns]
+        self.known[clusters] = table.class_sizes[shown]
+        self.modes, self.telling = np.zeros(count, np.int64), np.ones(count, np.int64)
+        self.modes[clusters] = codes[table.best_cells(shares)[shown]]
+        if self.column.type == "asymmetric" or truths(self.column.levels) == [False, True]:
+            self.effects = self._shares(1)[2]
+            return
+        best = table.best_cells(shares - overall)[shown]
+        self.telling[clusters] = codes[best]
         # One row's category, such as its name, is no trait of a larger cluster.
-        shared = (table.counts[telling] > 1) | (sizes[telling] == 1)
-        self.effects[clusters] = shared * 2 * (shares - overall)[telling] / others
-        codes = table.labels[table.columns]
-        self.facts = np.zeros((count, 4))
-        self.facts[clusters] = np.column_stack(
-            [
-                codes[table.best_cells(shares)[shown]],
-                *(a[telling] for a in (codes, shares, overall)),
-            ]
-        )
+        shared = (table.counts[best] > 1) | (sizes[best] == 1)
+        self.effects[clusters] = shared * 2 * (shares - overall)[best]
 
     def center(self, cluster: int, by_median: bool) -> Cell:
-        return self.column.display(self.facts[cluster, 0]) if self.known[cluster] else None
+        return self.column.display(self.modes[cluster]) if self.known[cluster] else None
 
     def trait(self, cluster: int) -> Trait:
-        _, code, share, overall = self.facts[cluster].tolist()
-        category = self.column.display(code)
-        return self._trait(
-            cluster, statistic="share", category=category, value=share, overall=overall
+        shares, overall, effects = self._shares(code := self.telling[cluster])
+        return Trait(
+            **self._named,
+            statistic="share",
+            category=self.column.display(code),
+            value=float(shares[cluster]),
+            overall=overall,
+            effect=effects[cluster],
         )
 
+    def lines(self, clusters: Ints) -> list[ProfileLine]:
+        """For the categories that tell most about the most rows. Of two, one says it all."""
+        if not self.known.any():
+            return []
+        merits = np.bincount(self.telling, self.known * (np.abs(self.effects) + 1e-9))
+        most = min(_MOST_CATEGORIES if len(self.column.levels) > 2 else 1, np.count_nonzero(merits))
+        lines = []
+        for code in np.sort(np.argsort(-merits, kind="stable")[:most]).tolist():
+            shares, overall, effects = self._shares(code)
+            line = ProfileLine(
+                **self._named,
+                statistic="share",
+                category=self.column.display(code),
+                values=[float(shares[at]) if self.known[at] else None for at in clusters],
+                overall=overall,
+                effects=effects[clusters].tolist(),
+            )
+            lines.append(line)
+        return lines
 
-def _median(values: Floats) -> float:
-    """Without the overhead of `np.nanmedian`, or its overflow near the largest float."""
-    present = values[~np.isnan(values)]
-    middle = [(len(present) - 1) // 2, len(present) // 2]
-    present.partition(middle)
-    return float(present[middle[0]] / 2 + present[middle[1]] / 2)
+    def _shares(self, code: int) -> tuple[Floats, float, Floats]:
+        """A category's share in each cluster and overall, and each cluster's effect."""
+        table, count = self.table, len(self.known)
+        cells = np.flatnonzero(table.labels[table.columns] == code)
+        rows = np.bincount(table.classes[table.rows[cells]] + 1, table.counts[cells], count + 1)
+        shares, overall = rows[1 : count + 1] / np.maximum(self.known, 1), rows.sum() / table.total
+        return shares, float(overall), (self.known > 0) * 2 * (shares - overall)
+
+
+def _is_flag(column: Column) -> bool:
+    return bool(np.isin(column.values[~np.isnan(column.values)], (0, 1)).all())
+
+
+def _moments(values: Floats, bins: Ints, sizes: Ints) -> tuple[Floats, float, Floats, float]:
+    """Each bin's mean, the overall mean, each bin's effect, and the standard deviation."""
+    # Measured from the lowest value in units of the range, so that nothing overflows.
+    low = values.min()
+    unit = np.ldexp(1.0, np.frexp(values.max() / 2 - low / 2)[1] - 1)
+    scaled = values / unit - low / unit
+    means = np.bincount(bins, scaled, minlength=len(sizes)) / np.maximum(sizes, 1)
+    mean, deviation = scaled.mean(), scaled.std()
+    effects = (sizes > 0) * (means - mean) / (deviation or np.inf)
+    return (means + low / unit) * unit, (mean + low / unit) * unit, effects, deviation * unit

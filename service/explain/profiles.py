@@ -1,25 +1,33 @@
-"""Each cluster's profile, put together from the summaries of the columns."""
+"""Each cluster's profile and the table that compares them, from the summaries of the columns."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
 import numpy as np
 
-from schemas.algorithms import KMeans
 from schemas.base import Cell
-from schemas.profiles import ClusterProfile, Trait, TypicalRow
+from schemas.profiles import ClusterProfile, Profile, Trait, TypicalRow
 from service.clustering.labellers import NOISE
-from service.clustering.result import Clustering
+from service.core import strategy
 from service.core.arrays import Ints
 from service.core.context import Context
-from service.explain.columns import Summary
+from service.core.cost import Cost
+from service.explain.columns import SMALLEST_EFFECT, Summary
 from service.explain.keywords import keywords, text_column
 from service.explain.typical import central_points
 from service.explain.wording import sentence, shortened
 from service.geometry.points import Points
+from service.metrics.haversine import Haversine, without_jump
+from service.scores.groups import Groups
+from service.tables.features.encoder import Encoder
 from service.tables.table import Column, Table
 
-_FEATURE_TRAITS, _OTHER_TRAITS = 5, 3
-_SMALLEST_EFFECT = 0.3
+# Profiles hold about this many cells per row shown, within these numbers of clusters.
+_PROFILE_CELLS, _FEWEST_PROFILES, _MOST_PROFILES = 100_000, 20, 1000
+# How many features, and how many other columns, are among a cluster's traits and in the table.
+_TRAITS, _COMPARED = (5, 3), (12, 4)
 # A column that took no part must also differ by more standard errors than chance would give.
 _BEYOND_CHANCE = 3.0
 # A trait needs values in half of the cluster's rows, or in this many.
@@ -27,49 +35,111 @@ _FEWEST_KNOWN = 30
 _EXCERPT = 300
 
 
-def profiles(
+@dataclass(frozen=True)
+class Grouping:
+    """Clusters of a table's rows, whether an algorithm found them or the caller did."""
+
+    points: Points
+    positions: Ints
+    """Each row's place among `points`, or -1."""
+    labels: Ints
+    """Per point, counted from 0 by falling size, or NOISE."""
+    names: Sequence[Cell]
+    """What the result calls each cluster."""
+    listed: Ints
+    """The clusters in the order in which the result lists them."""
+    center_rule: str
+    medoids: Ints | None = None
+
+    @property
+    def by_row(self) -> Ints:
+        return np.append(self.labels, NOISE)[self.positions]
+
+    @property
+    def center_kind(self) -> Literal["mean", "median", "medoid"]:
+        if self.medoids is not None or not self.points.metric.laws.coordinates:
+            return "medoid"
+        return "median" if self.center_rule in ("median", "median_mode") else "mean"
+
+
+def describe(
+    table: Table, encoder: Encoder, grouping: Grouping, context: Context, skipped: str | None = None
+) -> tuple[list[ClusterProfile], Profile | None, list[Summary]]:
+    """The summaries cover the largest clusters, and every column but the `skipped` one."""
+    labels, names = grouping.by_row, grouping.names
+    sizes = np.bincount(labels[labels != NOISE]).tolist()
+    if not sizes:
+        return [], None, []
+    most = np.clip(_PROFILE_CELLS // len(table.columns), _FEWEST_PROFILES, _MOST_PROFILES)
+    if (count := min(len(sizes), int(most))) < len(sizes):
+        context.warn("truncated", f"Only the {count:,} largest clusters have a full profile.")
+    groups, stage = Groups.of(labels, np.ones(len(labels))), context.stage(0, 0.8)
+    summaries = (stage if strategy.threads_columns(len(table)) else stage.single()).each(
+        lambda column: Summary.of(column, encoder.shapes.get(column.name), labels, groups, count),
+        [column for column in _described(table, grouping) if column.name != skipped],
+    )
+    traits = _traits(summaries, sizes[:count], len(table))
+    clusters = _profiles(table, grouping, summaries, sizes, traits, context)
+    clusters += [ClusterProfile(label=names[at], size=sizes[at]) for at in range(count, len(sizes))]
+    shown = grouping.listed[grouping.listed < count]
+    profile = Profile(
+        labels=[names[at] for at in shown],
+        sizes=[sizes[at] for at in shown],
+        columns=[line for own in _leading(summaries, traits) for line in own.told.lines(shown)],
+    )
+    return [clusters[at] for at in grouping.listed], profile, summaries
+
+
+def description_cost(table: Table) -> Cost:
+    rows, width = len(table), len(table.columns)
+    return Cost(width * (2e-4 + 6e-8 * rows), rows * (200 + 10 * width))
+
+
+def _described(table: Table, grouping: Grouping) -> list[Column]:
+    metric, columns = grouping.points.metric, [own for own in table.columns if own.describes]
+    if not metric.laws.coordinates:  # The columns of a distance matrix are rows.
+        return [column for column in columns if column.role != "feature"]
+    if isinstance(metric, Haversine):  # Or the mean of 179° and -179° would be 0°.
+        east = table.features[metric.axes[1]]
+        return [replace(c, values=without_jump(c.values)) if c is east else c for c in columns]
+    return columns
+
+
+def _profiles(
     table: Table,
-    points: Points,
-    positions: Ints,
-    clustering: Clustering,
+    grouping: Grouping,
     summaries: list[Summary],
     sizes: list[int],
+    all_traits: list[list[Trait]],
     context: Context,
 ) -> list[ClusterProfile]:
-    """Of the clusters that the summaries cover, whose sizes these are."""
-    features = [summary for summary in summaries if summary.column.role == "feature"]
-    kind = _center_kind(points, clustering)
-    text = text_column(table)
-    shows_several = table.is_vectors or text is not None
-    central = _typical_rows(table, points, positions, clustering, len(sizes), context)
-    rows, shown = [int(own[0]) for own in central], np.concatenate(central)
+    features = {own.column.name: own for own in summaries if own.column.role == "feature"}
+    kind, text = grouping.center_kind, text_column(table)
+    central = _typical_rows(table, grouping, len(all_traits), context)
+    shown = np.concatenate(central)
     ids = dict(zip(shown.tolist(), table.take(shown).ids() or [None] * len(shown), strict=True))
-    labels = np.append(clustering.labels, NOISE)[positions]
-    words = None if text is None else keywords(text, labels, len(sizes))
-    names = [summary.column.name for summary in features]
-    found = []
-    all_traits = _traits(summaries, sizes, len(table)) if summaries else [[] for _ in sizes]
-    for label, (size, traits) in enumerate(zip(sizes, all_traits, strict=True)):
+    words = None if text is None else keywords(text, grouping.by_row, len(all_traits))
+    columns, found = [table.column(name) for name in features], []
+    for label, traits in enumerate(all_traits):
         context.checkpoint()
-        cells = [own.column.display(own.column.values[rows[label]]) for own in features]
-        center: list[Cell] = (
-            cells if kind == "medoid" else [own.center(label, kind == "median") for own in features]
-        )
-        values = dict(zip(names, cells, strict=True))
+        rows, size = central[label].tolist(), sizes[label]
+        center = values = {own.name: own.display(own.values[rows[0]]) for own in columns}
+        if kind != "medoid":
+            center = {name: own.center(label, kind == "median") for name, own in features.items()}
         several = [
             TypicalRow(index=row, id=ids[row], values=_excerpt(text, row))
-            for row in (central[label].tolist() if shows_several else ())
+            for row in (rows if table.is_vectors or text is not None else ())
         ]
         # Beside ordinary features the text took no part, and the traits say more.
         topic = (words[label] if words else []) if table.is_vectors else None
         profile = ClusterProfile(
-            label=label,
+            label=grouping.names[label],
             size=size,
             share=size / len(table),
             summary=sentence(size, size / len(table), traits, topic),
-            center=dict(zip(names, center, strict=True)),
+            center=center,
             center_kind=kind,
-            typical_row=TypicalRow(index=rows[label], id=ids[rows[label]], values=values),
+            typical_row=TypicalRow(index=rows[0], id=ids[rows[0]], values=values),
             typical_rows=several or None,
             keywords=words[label] if words else None,
             traits=traits,
@@ -85,49 +155,46 @@ def _excerpt(text: Column | None, row: int) -> dict[str, Cell]:
     return {text.name: shortened(cell, _EXCERPT) if isinstance(cell, str) else cell}
 
 
-def _center_kind(points: Points, clustering: Clustering) -> Literal["mean", "median", "medoid"]:
-    options, laws = clustering.options, points.metric.laws
-    if clustering.medoids is not None or not laws.coordinates:
-        return "medoid"
-    given = options.center if isinstance(options, KMeans) else "auto"
-    rule = laws.center if given == "auto" else given
-    return "median" if rule in ("median", "median_mode") else "mean"
-
-
-def _typical_rows(
-    table: Table,
-    points: Points,
-    positions: Ints,
-    clustering: Clustering,
-    count: int,
-    context: Context,
-) -> list[Ints]:
+def _typical_rows(table: Table, grouping: Grouping, count: int, context: Context) -> list[Ints]:
     """For each cluster, the most typical first."""
+    points, positions = grouping.points, grouping.positions
     # The spare last place takes the rows that were left out.
     first = np.empty(len(points) + 1, np.int64)
     first[positions[::-1]] = np.arange(len(positions))[::-1]
     first = first[:-1]
     used = [column.role == "feature" for column in table.columns]
     complete = ~np.any(np.isnan(table.values) & used, axis=1)
-    central = central_points(points, clustering.labels, complete[first], count, context)
-    if clustering.medoids is not None:
+    central = central_points(points, grouping.labels, complete[first], count, context)
+    if grouping.medoids is not None:
         central = [
             np.append(medoid, own[own != medoid])[: len(own)]
-            for medoid, own in zip(clustering.medoids, central, strict=False)
+            for medoid, own in zip(grouping.medoids, central, strict=False)
         ]
     return [first[own] for own in central]
 
 
 def _traits(summaries: list[Summary], sizes: list[int], rows: int) -> list[list[Trait]]:
-    strengths = np.abs([summary.effects for summary in summaries]).T
-    known = np.array([summary.known for summary in summaries]).T
-    feature = np.array([summary.column.role == "feature" for summary in summaries])
-    beyond_chance = strengths * np.sqrt(known * (1 - known / rows)) >= _BEYOND_CHANCE
+    if not summaries:
+        return [[] for _ in sizes]
+    told = [summary.told for summary in summaries]
+    strengths = np.abs([own.effects for own in told]).T
+    known = np.array([own.known for own in told]).T
+    feature = np.array([own.column.role == "feature" for own in told])
+    beyond_chance = strengths * np.sqrt(known) >= _BEYOND_CHANCE * np.sqrt(1 - known / rows)
     attested = known >= np.minimum(np.array(sizes)[:, None] / 2, _FEWEST_KNOWN)
-    telling = (strengths >= _SMALLEST_EFFECT) & (feature | beyond_chance) & attested
-    traits = []
+    telling = (strengths >= SMALLEST_EFFECT) & (feature | beyond_chance) & attested
+    traits: list[list[Trait]] = [[] for _ in sizes]
     for cluster, order in enumerate(np.argsort(-strengths, axis=1, kind="stable")):
-        order = order[telling[cluster, order]]
-        chosen = *order[feature[order]][:_FEATURE_TRAITS], *order[~feature[order]][:_OTHER_TRAITS]
-        traits.append([summaries[place].trait(cluster) for place in chosen])
+        for kind, most in zip((feature, ~feature), _TRAITS, strict=True):
+            found = (told[at].trait(cluster) for at in order[(telling[cluster] & kind)[order]])
+            traits[cluster] += islice(filter(None, found), most)
     return traits
+
+
+def _leading(summaries: list[Summary], traits: list[list[Trait]]) -> list[Summary]:
+    """The features that differ most between the clusters, then other columns that are traits."""
+    named = {trait.column for own in traits for trait in own if not trait.feature}
+    ranked = sorted(summaries, key=lambda own: -round(own.explained, 9))
+    features = [own for own in ranked if own.column.role == "feature"]
+    others = [own for own in ranked if own.column.name in named]
+    return features[: _COMPARED[0]] + others[: _COMPARED[1]]

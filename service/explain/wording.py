@@ -49,11 +49,7 @@ def _clause(trait: Trait) -> str:
         return f"{name} is {_text(trait.category)} in {percent(value)} against {percent(overall)}"
     if isinstance(value, str) or isinstance(overall, str) or value is None or overall is None:
         return f"{trait.statistic} {name} {_text(value)} against {_text(overall)}"
-    # As few digits as tell the two apart.
-    for digits in range(3, 18):
-        if (own := _number(value, digits)) != (usual := _number(overall, digits)):
-            break
-    level = "high" if value > overall else "low"
+    level, (own, usual) = "high" if value > overall else "low", figures(value, overall)
     return f"{level} {name}, {trait.statistic} {own} against {usual}"
 
 

@@ -29,10 +29,11 @@ def parse(submission: Submission, library: Library, limits: Limits) -> tuple[Opt
     kind, owner = operation.options, submission.owner
     given, sources = unpack(split_form(submission, limits), kind, kind.tables, limits)
     options = validate(kind, given)
+    model_id = submission.model_id or getattr(options, "align_to", None)
     inputs = Inputs(
         raw_tables={},
         format=choose_format(options.format, submission.accept, operation.formats),
-        model=library.load_model(owner, submission.model_id) if submission.model_id else None,
+        model=library.load_model(owner, model_id) if model_id else None,
     )
     raw_tables, datasets = (
         read_all(group, options, limits, lambda id: library.load_dataset(owner, id))

@@ -13,6 +13,7 @@ from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
+from service.explain.profiles import Grouping, describe, description_cost
 from service.geometry.points import Points
 from service.scores.classes import baseline, per_class, warn_if_imbalanced
 from service.scores.external import classification_scores, clustering_scores, confusion
@@ -49,11 +50,20 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
             metric = metric_for_learning(options, table)
             space = FeatureSpace.fit(table, options, metric, context, standardize=True)
 
+    explains = options.explain or options.plot == "profile"
+    own_column = table.column(source).name if isinstance(source, str) else None
+
     def run() -> Outcome:
         scores, tables = ({}, {}) if target is None else _against(target, labels, options, context)
-        labelled = None if space is None else _labelled(space, labels)
-        if labelled is not None:
-            scores |= internal_scores(labelled.points, labelled.labels, context, _EXACT_SECONDS)
+        labelled = None
+        if space is not None:
+            labelled, positions = _labelled(space, labels)
+            scoring = context.stage(0, 0.9)
+            scores |= internal_scores(labelled.points, labelled.labels, scoring, _EXACT_SECONDS)
+            if explains:
+                grouping, stage = _by_size(labelled, positions), context.stage(0.9, 1)
+                found = describe(table, space.encoder, grouping, stage, own_column)
+                tables["clusters"], tables["profile"], _ = found
         fields = common_fields(table, space.resolved(options) if space else options, context)
         if "data" not in inputs.raw_tables:
             fields["columns"] = []
@@ -66,6 +76,7 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
     if space is not None:
         seconds = min(rows**2 * space.metric.pair_seconds, _EXACT_SECONDS)
         cost += Cost(seconds + 1e-7 * space.rows.cells, 150 * rows + 40 * space.rows.cells)
+        cost += description_cost(table) if explains else Cost()
     return Plan(cost, run)
 
 
@@ -107,8 +118,20 @@ def _against(
     }
 
 
-def _labelled(space: FeatureSpace, labels: Classes) -> Labelled:
+def _labelled(space: FeatureSpace, labels: Classes) -> tuple[Labelled, Ints]:
+    """And each row's place among the pairs."""
     span = len(labels.names) + 1
-    pairs, counts = np.unique(space.positions * span + labels.codes + 1, return_counts=True)
+    keys = space.positions * span + labels.codes + 1
+    pairs, positions, counts = np.unique(keys, return_inverse=True, return_counts=True)
     points = Points(space.metric, space.points.rows.take(pairs // span), counts.astype(np.float64))
-    return Labelled(points, pairs % span - 1, labels.names)
+    return Labelled(points, pairs % span - 1, labels.names), positions
+
+
+def _by_size(labelled: Labelled, positions: Ints) -> Grouping:
+    points, names = labelled.points, labelled.names
+    sizes = np.bincount(labelled.labels + 1, points.weights, len(names) + 1)[1:]
+    ranked = np.argsort(-sizes, kind="stable")
+    numbers = np.argsort(ranked)
+    labels, listed = np.append(numbers, NOISE)[labelled.labels], numbers[sizes > 0]
+    rule = points.metric.laws.center
+    return Grouping(points, positions, labels, [names[at] for at in ranked], listed, rule)

@@ -13,6 +13,7 @@ from schemas.tables import EncodeOptions
 from service.clustering import registry
 from service.clustering.auto.sample import SAMPLE_ROWS
 from service.clustering.graph.affinity import distance_range
+from service.clustering.labellers import NOISE
 from service.clustering.min_size import with_min_size
 from service.clustering.result import Clustering
 from service.clustering.sampling import drawn, fit_sample, sampled_cost
@@ -47,11 +48,24 @@ class Fitted:
     sample: int | None = None
     candidates: list[Candidate] | None = None
     by_k: list[CountScore] | None = None
+    aligned: Ints | None = None
+    """`numbers`, under `align_to`."""
+
+    @property
+    def numbers(self) -> Ints:
+        """What the result calls each of the clustering's labels and, last, the noise."""
+        if self.aligned is not None:
+            return self.aligned
+        return np.append(np.arange(self.clustering.labels.max() + 1), NOISE)
+
+    @property
+    def names(self) -> list[int]:
+        return [*self.numbers[:-1].tolist()]
 
     @property
     def labels(self) -> Ints:
         """A label per row of the table."""
-        return self.space.by_row(self.clustering.labels)
+        return self.space.by_row(self.numbers[self.clustering.labels])
 
 
 def plan_fit(

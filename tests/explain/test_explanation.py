@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from service.explain import explanation
+from service.explain import profiles
 
 
 def codes(result):
@@ -41,12 +41,13 @@ def test_a_profile_is_in_the_tables_own_units(post):
     traits = {trait["column"]: trait for trait in young["traits"]}
     assert set(traits) == {"age", "income", "status", "joined", "visits"}
     assert not traits["visits"]["feature"]
-    overall = np.median([row["age"] for row in rows])
-    assert (traits["age"]["value"], traits["age"]["overall"]) == (np.median(ages), overall)
+    # The table's median lies among the old, and would hide how they differ.
+    own, overall = np.mean(ages), np.mean([row["age"] for row in rows])
+    assert (traits["age"]["value"], traits["age"]["overall"]) == pytest.approx((own, overall))
     status = traits["status"]["value"], traits["status"]["overall"]
     assert status == pytest.approx((np.mean(single[:30]), np.mean(single)))
     assert young["summary"].startswith("30 rows (30%): ")
-    assert f"low age, median {np.median(ages):g} against {overall:g}" in young["summary"]
+    assert f"low age, mean {own:.3g} against {overall:.3g}" in young["summary"]
     assert "not used in clustering, high visits" in young["summary"]
     assert not codes(result) & {"weak_structure", "dominant_column", "tiny_cluster"}
 
@@ -117,7 +118,7 @@ def test_all_noise_has_no_profiles(post):
 
 
 def test_only_the_largest_of_many_clusters_are_profiled(post, monkeypatch):
-    monkeypatch.setattr(explanation, "_MOST_PROFILES", 3)
+    monkeypatch.setattr(profiles, "_MOST_PROFILES", 3)
     rows = [{"x": x, "kind": "ab"[x % 2]} for x in range(40)]
     result = post("cluster", data=rows, algorithm="kmeans", k=8)
     assert [cluster["summary"] is None for cluster in result["clusters"]] == [False] * 3 + [

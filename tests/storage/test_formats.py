@@ -46,3 +46,14 @@ def test_the_request_and_reply_of_a_job(storage):
     spool = Spool(Store(storage))
     for reply in (spool.reply(JOB), run(storage, JOB, spool.request(JOB))):
         assert np.loadtxt(io.BytesIO(reply.content), delimiter=",").tolist() == [[0, 5], [5, 0]]
+
+
+def test_a_model_says_what_it_lacks_and_can_still_be_aligned_to(make_client, storage):
+    client, path = make_client(storage_url=storage), f"/v1/models/{model_id(0)}/predict"
+    answer = client.post(path, json=QUERY * 20).json()
+    assert "release 0.1" in answer["drift"]["note"]
+    assert "drift" not in [warning["code"] for warning in answer["warnings"]]
+    refusal = client.post(f"{path}?details=true", json=QUERY)
+    assert (refusal.status_code, "release 0.1" in refusal.text) == (422, True)
+    aligned = client.post(f"/v1/cluster?k=2&align_to={model_id(0)}", json=QUERY + QUERY[:1])
+    assert aligned.json()["labels"] == [1, 0, 1]

@@ -19,10 +19,8 @@ _MOST_SIDES = 20
 def of_clusters(fitted: Fitted, context: Context) -> Figure:
     if (target := fitted.space.table.target) is None:
         raise UnusableError(NO_TARGET)
-    labels = fitted.labels
-    counts = external.confusion(
-        target.codes, target.names, labels, range(labels.max() + 1), context
-    )
+    labels, names = fitted.space.by_row(fitted.clustering.labels), fitted.names
+    counts = external.confusion(target.codes, target.names, labels, names, context)
     return draw(counts, clusters=True)
 
 

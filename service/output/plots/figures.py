@@ -3,6 +3,7 @@
 from matplotlib.figure import Figure
 
 from schemas.operations.classify import ClassifyResult
+from schemas.operations.cluster import ClusterResult
 from schemas.operations.compare import CompareResult
 from schemas.operations.diagnose import DiagnoseResult
 from schemas.operations.distances import DistancesResult
@@ -16,8 +17,10 @@ from service.output.plots import (
     contours,
     dendrogram,
     heatmap,
+    profile,
     ranks,
     scatter,
+    series,
     silhouette,
 )
 from service.tasks.evaluate import Labelled
@@ -29,6 +32,8 @@ from service.tasks.space import FeatureSpace
 def draw(outcome: Outcome, plot: str | None, context: Context) -> Figure:
     """Raises UnusableError, with the fix, when this outcome can't give that picture."""
     result, subject = outcome.result, outcome.subject
+    if plot == "profile" and isinstance(result, ClusterResult | EvaluateResult):
+        return profile.draw(result.profile)
     if isinstance(subject, Fitted):
         return _of_clusters(subject, plot, context)
     match result:
@@ -53,7 +58,9 @@ def draw(outcome: Outcome, plot: str | None, context: Context) -> Figure:
 
 
 def _of_clusters(fitted: Fitted, plot: str | None, context: Context) -> Figure:
-    match plot:
+    match plot or ("series" if series.is_series(fitted.space) else "scatter"):
+        case "series":
+            return series.draw(fitted, context)
         case "dendrogram":
             return dendrogram.draw(fitted)
         case "silhouette":

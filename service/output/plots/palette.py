@@ -1,5 +1,6 @@
 """How clusters are told apart: by colour, by marker and by number."""
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -30,6 +31,12 @@ def name(cluster: int) -> str:
     return "noise" if cluster == NOISE else str(cluster)
 
 
+def largest(labels: Ints) -> list[int]:
+    """The clusters by falling size. Under `align_to` their numbers have gaps and no such order."""
+    sizes = np.bincount(labels[labels != NOISE])
+    return [*np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()]
+
+
 def add_legend(axes: Axes, labels: Ints) -> None:
     """The largest clusters and the noise, each with its share of `labels`."""
 
@@ -37,10 +44,10 @@ def add_legend(axes: Axes, labels: Ints) -> None:
         text = f"{name(cluster)}  ({(labels == cluster).sum():,})"
         return Line2D([], [], ls="", marker=marker(cluster), color=color(cluster), label=text)
 
-    count = int(labels.max()) + 1
-    entries = [entry(cluster) for cluster in range(min(count, _LEGEND_ENTRIES))]
-    if count > _LEGEND_ENTRIES:
-        entries.append(Line2D([], [], ls="", label=f"{count - _LEGEND_ENTRIES:,} more"))
+    clusters = largest(labels)
+    entries = [entry(cluster) for cluster in sorted(clusters[:_LEGEND_ENTRIES])]
+    if (more := len(clusters) - _LEGEND_ENTRIES) > 0:
+        entries.append(Line2D([], [], ls="", label=f"{more:,} more"))
     if labels.min() == NOISE:
         entries.append(entry(NOISE))
     legend = axes.legend(

@@ -15,19 +15,23 @@ from service.core.phrases import counted
 from service.output.plots import palette
 from service.output.plots.canvas import label, to_bytes
 from service.output.plots.figures import draw
+from service.output.plots.series import is_series
+from service.tasks.fit import Fitted
 from service.tasks.plan import Outcome
 
 _PLOTS = {
-    "cluster": ("scatter", "silhouette", "heatmap", "dendrogram", "confusion"),
+    "cluster": ("scatter", "series", "profile", "silhouette", "heatmap", "dendrogram", "confusion"),
     "compare": ("bars", "critical_difference"),
 }
 
 
 def write(outcome: Outcome, context: Context) -> bytes:
     kind = "cluster" if isinstance(outcome.result, ClusterResult) else "compare"
-    pictures = {}
+    pictures, fitted = {}, outcome.subject
     for plot in _PLOTS[kind]:
         context.checkpoint()
+        if plot == "series" and isinstance(fitted, Fitted) and not is_series(fitted.space):
+            continue
         # The report has the pictures that this outcome can give.
         with suppress(UnusableError):
             svg = to_bytes(draw(outcome, plot, context), "svg")

@@ -35,7 +35,7 @@ def draw(fitted: Fitted, context: Context) -> Figure:
     space, labels = fitted.space, fitted.labels
     rows, columns = sample_rows(fitted, _MOST_ROWS, context), space.table.features
     own_axes = space.metric.laws.coordinates and len(columns) <= 3 and all(map(_is_axis, columns))
-    count = int(labels.max()) + 1
+    count = len(palette.largest(labels))
     figure = new_figure(
         counted(count, "cluster") if count else "No clusters: every row is noise",
         method_note(fitted),
@@ -55,7 +55,7 @@ def draw(fitted: Fitted, context: Context) -> Figure:
     _mark(axes, points, labels[rows])
     # On a handful of points the numbers would hide what they name.
     if points.shape[1] == 2 and 1 < count <= min(_MOST_NUMBERS, len(rows) / 8):
-        _number(axes, points, labels[rows], count)
+        _number(axes, points, labels[rows])
     palette.add_legend(axes, labels)
     return figure
 
@@ -150,11 +150,11 @@ def _mark(axes: Any, points: Floats, labels: Ints) -> None:
         )
 
 
-def _number(axes: Axes, points: Floats, labels: Ints, count: int) -> None:
+def _number(axes: Axes, points: Floats, labels: Ints) -> None:
     """Write each cluster's number on one of its own points, as a ring's middle is not in it."""
     spans = np.ptp(points, axis=0)
     scaled, covered = points / np.where(spans > 0, spans, 1), np.zeros(len(points), np.bool_)
-    for cluster in range(count):
+    for cluster in palette.largest(labels):
         members = np.flatnonzero(labels == cluster)
         offsets = np.linalg.norm(scaled[members] - np.median(scaled[members], axis=0), axis=1)
         place = members[np.lexsort((offsets, covered[members]))[0]]

@@ -20,12 +20,14 @@ _MOST_CLUSTERS = 30
 
 
 def of_clusters(fitted: Fitted, context: Context) -> Figure:
-    labels = fitted.clustering.labels
-    labelled = Labelled(fitted.space.points, labels, list(range(labels.max() + 1)))
-    return draw(labelled, context, method_note(fitted))
+    labelled = Labelled(fitted.space.points, fitted.clustering.labels, [*fitted.names])
+    return draw(labelled, context, method_note(fitted), fitted.names)
 
 
-def draw(labelled: Labelled, context: Context, note: str = "") -> Figure:
+def draw(
+    labelled: Labelled, context: Context, note: str = "", numbers: list[int] | None = None
+) -> Figure:
+    """`numbers` give the clusters the colours that they have in the other pictures."""
     points, labels, names = labelled.points, labelled.labels, labelled.names
     rows = np.repeat(np.arange(len(points)), points.weights.astype(np.int64))
     rows = rows[labels[rows] != NOISE]
@@ -52,7 +54,10 @@ def draw(labelled: Labelled, context: Context, note: str = "") -> Figure:
     gap = sizes[shown].sum() * min(0.03, 0.5 / len(shown))
     for cluster in shown.tolist():
         own = np.sort(values[owners == cluster])[::-1]
-        edges, color = top + np.arange(len(own) + 1), palette.color(cluster)
+        edges, color = (
+            top + np.arange(len(own) + 1),
+            palette.color(numbers[cluster] if numbers else cluster),
+        )
         axes.stairs(own, edges, orientation="horizontal", fill=True, color=color, lw=0)
         middles.append(top + len(own) / 2)
         top += len(own) + gap

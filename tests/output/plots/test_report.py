@@ -36,7 +36,7 @@ def test_a_cluster_report_has_the_profiles_the_scores_and_every_picture(client, 
     body = blobs | {"algorithm": "agglomerative", "k": 3}
     result = post("cluster", **body)
     report = Report(client.post("/v1/cluster", json=body, headers={"Accept": "text/html"}))
-    assert len(report.pictures) == 5
+    assert len(report.pictures) == 6
     assert f"silhouette{result['scores']['silhouette']:.3f}" in report.text
     assert all(cluster["summary"] in report.text for cluster in result["clusters"])
 
