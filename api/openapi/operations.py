@@ -44,7 +44,8 @@ def describe_file(name: str, job: dict[str, Any]) -> dict[str, Any]:
     """The same operation for generated clients, which decode every answer of a path alike."""
     endpoint = describe(name, job)
     for parameter in endpoint["parameters"]:
-        parameter["required"] = parameter["name"] in ("id", "format")
+        if parameter["name"] == "format":
+            parameter["required"] = True
     return endpoint | {
         "operationId": f"{name}_file",
         "tags": ["files"],

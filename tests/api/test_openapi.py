@@ -72,8 +72,9 @@ def test_a_default_in_the_body_gives_way_to_the_query(client):
 
 
 def test_other_formats_have_a_path_that_is_declared_as_bytes(client, document):
-    answer = document["paths"]["/v1/distances/file"]["post"]["responses"]["200"]
-    assert list(answer["content"]) == ["application/octet-stream"]
+    endpoint = document["paths"]["/v1/distances/file"]["post"]
+    assert [own["name"] for own in endpoint["parameters"] if own.get("required")] == ["format"]
+    assert list(endpoint["responses"]["200"]["content"]) == ["application/octet-stream"]
     headers = {"Accept": "application/octet-stream"}
     reply = client.post("/v1/distances/file?format=csv", json=[0, 2], headers=headers)
     assert reply.content == client.post("/v1/distances?format=csv", json=[0, 2]).content
