@@ -129,9 +129,9 @@ def _with_details(ours):
         ("genie&k=20", "photo 100,000"),
     ):
         file = _file(name)
-        saved = orjson.loads(_post(ours, f"/v1/cluster?algorithm={algorithm}&save=true", **file))
+        saved = orjson.loads(post(ours, f"/v1/cluster?algorithm={algorithm}&save=true", **file))
         path = f"/v1/models/{saved['model']['id']}/predict"
-        run, plain = (partial(_post, ours, path + more, **file) for more in ("?details=true", ""))
+        run, plain = (partial(post, ours, path + more, **file) for more in ("?details=true", ""))
         work = f"predict with details, {algorithm.partition('&')[0]}, CSV"
         yield Case(work, name, run, {"without details": plain}, _same_labels, 0.5)
 
