@@ -109,11 +109,6 @@ class Contest:
         one = ranking_cost(self.space.metric, self.fitted, self.algorithms, self.wanted.k)
         return sum([one] * (len(self.changes) + self.tries_gower + self.may_slice), one)
 
-    @staticmethod
-    def _is_clear(best: Scored, context: Context) -> bool:
-        view = best.trial.view
-        return is_clear(view.points, best.trial.labels[view.counterparts], context)
-
     def choose(self, context: Context) -> Choice:
         sample, rows, wanted = self.sample, len(self.space.points), self.wanted
         first = View.first(sample.points, self.algorithms)
@@ -132,7 +127,12 @@ class Contest:
                 labels = ranked[0].trial.labels, beaten[0].trial.labels[gower.positions]
                 if second_wins((first, gower), labels, context.unmetered()):
                     ranked, beaten = beaten, ranked
-        if self.may_slice and not self._is_clear(ranked[0], context):
+        best = ranked[0].trial
+        if (
+            self.may_slice
+            and best.view is first
+            and not is_clear(first.points, best.labels, context)
+        ):
             # With no groups to find, a mixture sorts the rows by their categories and spreads.
             slicer = View.first(sample.points, [KMeans(k=wanted.k)])
             changes[slicer] = {}
