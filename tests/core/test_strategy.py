@@ -181,7 +181,7 @@ CHOICES = [
         {True: called("core.context.Host.spread"), False: None},
     ),
     ("threads_restarts", lambda: labels(KMeans(k=7)), {True: on_threads("_start"), False: None}),
-    ("threads_columns", profiles, {True: on_threads("explain"), False: None}),
+    ("threads_columns", profiles, {True: on_threads("describe"), False: None}),
 ]
 
 

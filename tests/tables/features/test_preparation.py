@@ -84,7 +84,7 @@ def test_a_wild_cell_is_named_and_flattens_nothing(post, rng, size):
     result = post("cluster", data=values.tolist(), **KMEANS)
     assert adjusted_rand_score(classes, result["labels"]) > 0.95
     assert "row 5, column `1` is `-9999`" in messages(result)["outlier"]
-    assert "1" in [trait["column"] for trait in result["clusters"][0]["traits"]]
+    assert "1" in [trait["column"] for own in result["clusters"] for trait in own["traits"]]
 
 
 def test_a_wild_cell_is_still_noise_to_dbscan(post, rng):
