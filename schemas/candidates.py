@@ -13,7 +13,8 @@ class Candidate(Schema):
     k: int
     chosen: bool
     score: float
-    """All the evidence in one number. The highest wins, unless it has too small a cluster."""
+    """All the evidence in one number. The highest wins, unless it has too small a cluster. For
+    Leiden on a wide table, the modularity."""
     cut: float
     """The mean share of a cluster's edges to nearest neighbours that leave it; lower is better."""
     balance: float

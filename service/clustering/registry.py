@@ -64,10 +64,16 @@ def fit(points: Points, options: AlgorithmOptions, context: Context) -> Clusteri
     if isinstance(options, algorithms.Counted):
         check_k(options.k, points)
     options = _with_search(options, points.metric, len(points))
-    if isinstance(options, algorithms.OnGraph) and options.search == "approximate":
-        points = points.approximated()
+    points = searched(points, options)
     clustering = _fit(points, options, context).by_falling_size(points.weights)
     return replace(clustering, recall=points.index.recall) if points.approximate else clustering
+
+
+def searched(points: Points, options: AlgorithmOptions) -> Points:
+    """The points whose neighbours a fit with these options uses."""
+    options = _with_search(options, points.metric, len(points))
+    approximate = isinstance(options, algorithms.OnGraph) and options.search == "approximate"
+    return points.approximated() if approximate else points
 
 
 def _with_search(options: AlgorithmOptions, metric: Metric, rows: int) -> AlgorithmOptions:

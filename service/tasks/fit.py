@@ -5,12 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from schemas.algorithms import AlgorithmOptions, AutoAlgorithm, Counted, KMeans, Spectral
+from schemas.algorithms import (
+    AlgorithmOptions,
+    AutoAlgorithm,
+    Counted,
+    KMeans,
+    Leiden,
+    OnGraph,
+    Spectral,
+)
 from schemas.candidates import Candidate, CountScore
 from schemas.metrics import MetricOptions
 from schemas.operations.cluster import ClusterOptions
 from schemas.tables import EncodeOptions
 from service.clustering import registry
+from service.clustering.auto import wide
 from service.clustering.auto.sample import SAMPLE_ROWS
 from service.clustering.graph.affinity import distance_range
 from service.clustering.labellers import NOISE
@@ -79,9 +88,43 @@ def plan_fit(
     )
     if (empty := find_empty_rows(table, context)).any():
         space = replace(space, left_out=empty)
-    rows, sample = len(space.points), options.sample
+    _check_wishes(space, given.k if isinstance(given, Counted) else None, options)
+    if (
+        isinstance(given, AutoAlgorithm)
+        and options.sample is None
+        and not table.is_mixed
+        and wide.is_wide(space.points, table.is_vectors)
+    ):
+        context.warnings.extend(preparing.warnings)
+        return _plan_wide(space, options, given, context)
+    return _plan_usual(space, options, preparing, context)
+
+
+def _plan_wide(
+    space: FeatureSpace, options: ClusterOptions, given: AutoAlgorithm, context: Context
+) -> tuple[Cost, Callable[[Context], Fitted]]:
+    leiden = Leiden(search=given.search, k=given.k)
+
+    def fit(context: Context) -> Fitted:
+        points = registry.searched(space.points, leiden)
+        bounds = options.k_min or 2, options.k_max or len(points)
+        if (choice := wide.choose(points, given.k, *bounds, context.stage(0, 0.8))) is None:
+            return _plan_usual(space, options, context.quiet(), context)[1](context.stage(0.8, 1))
+        chosen, rest = choice[0].model_copy(update={"search": given.search}), context.unmetered()
+        clustering = registry.fit(space.points, chosen, rest)
+        clustering = with_min_size(space.points, clustering, options.min_size or 0, rest)
+        return Fitted(
+            space, clustering, None, *wide.described(points, clustering.labels, choice[1], rest)
+        )
+
+    return fit_cost(leiden, space) + Cost(0.1), fit
+
+
+def _plan_usual(
+    space: FeatureSpace, options: ClusterOptions, preparing: Context, context: Context
+) -> tuple[Cost, Callable[[Context], Fitted]]:
+    given, rows, sample = options.algorithm, len(space.points), options.sample
     k = given.k if isinstance(given, Counted) else None
-    _check_wishes(space, k, options)
     if (least := k or options.k_min or 0) > _MOST_JUDGED:
         k = least
         given = (
@@ -111,6 +154,8 @@ def plan_fit(
         algorithm = choice.algorithm
         if not isinstance(given, AutoAlgorithm):
             algorithm = given.model_copy(update={"k": choice.k})
+        elif isinstance(algorithm, OnGraph):
+            algorithm = algorithm.model_copy(update={"search": given.search})
         # Fitted afresh from its options alone, so that sending `used` back gives the same labels.
         clustering = finish(chosen, algorithm, context.stage(share, 1))
         return Fitted(chosen, clustering, sample, choice.candidates, choice.by_k)

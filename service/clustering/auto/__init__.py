@@ -5,4 +5,6 @@ under each *view*, a preparation of the rows. `scoring` ranks them by the `evide
 neighbour graphs and by their `likelihood`. `metric_choice` decides between two metrics, and
 `report` words the outcome. `structure` says whether a result is more than a partition of one group,
 by comparing it with a `reference`. All of them judge a large table on one `sample`.
+
+`wide` takes their place for embeddings and the like, on all the rows.
 """
