@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from schemas.base import CellArray, Count, FloatMatrix
+from schemas.base import CellArray, Count, FloatMatrix, Search
 from schemas.options import MeasureOptions
 from schemas.results import ModelLink, Result
 from schemas.scores import ClassScores, Confusion, Scores
@@ -26,6 +26,8 @@ class ClassifyOptions(MeasureOptions):
     """`distance` weighs each neighbour by the inverse of its distance."""
     folds: Folds = 10
     """Cross-validation folds, or `loo` to leave one row out. Applies without `query`."""
+    search: Search = "exact"
+    """`approximate` is much quicker on large, wide tables, and reports its `recall`."""
     details: bool = False
     """Add each class's probability to the CSV."""
     save: bool = False
@@ -44,4 +46,6 @@ class ClassifyResult(Result):
     per_class: dict[str, ClassScores] | None = None
     """The scores of each class, by its name."""
     confusion: Confusion | None = None
+    recall: float | None = None
+    """After an approximate search: the share of true neighbours found, measured on a sample."""
     model: ModelLink | None = None

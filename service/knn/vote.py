@@ -81,12 +81,17 @@ class Classifier:
 
     @classmethod
     def of(
-        cls, metric: Metric, voters: Voters, class_count: int, balanced: bool = False
+        cls,
+        metric: Metric,
+        voters: Voters,
+        class_count: int,
+        balanced: bool = False,
+        approximate: bool = False,
     ) -> "Classifier":
         """With `balanced`, every class has the same weight in all, however few its rows."""
         sizes = np.bincount(voters.classes, voters.counts, class_count)
         weights = 1 / np.maximum(sizes, 1) if balanced else np.ones(class_count)
-        return cls(voters, Index(metric, voters.rows), weights)
+        return cls(voters, Index(metric, voters.rows, approximate=approximate), weights)
 
     def vote(
         self,

@@ -77,12 +77,17 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
         by_fold = None
         if query is not None:
             votes = enrolled()[0].vote(space.place(query, context), settled, by_distance, context)
+            recall = enrolled()[0].index.recall
         else:
-            votes, by_fold = _cross_validate(space, options, folds, fold_k or k, enrolled, context)
+            votes, by_fold, recall = _cross_validate(
+                space, options, folds, fold_k or k, enrolled, context
+            )
         varies = fold_k is not None or k is None
         used = space.resolved(options, k=settled, folds=folds, fold_k=by_fold if varies else None)
         scored = _score(answered.target, target, votes, options, context)
         fields = common_fields(table, used, context, query) | scored
+        if options.search == "approximate":
+            fields["recall"] = recall
         model = None
         if options.save:
             model = Model.of(space, used, "voters", enrolled()[0].voters._asdict(), target.names)
@@ -91,7 +96,9 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
         )
 
     refits = 0 if query is not None or folds == "loo" else folds
-    cost = search_cost(space.metric, len(answered), len(table), (k or _LIKELY_K) + 2)
+    cost = search_cost(
+        space.metric, len(answered), len(table), (k or _LIKELY_K) + 2, search=options.search
+    )
     cost += Cost(
         refits * (5e-4 + 5e-8 * space.rows.cells) + 5e-8 * cells, 48 * cells, "Use fewer classes"
     )
@@ -119,7 +126,9 @@ def _enrol(
     """The classifier of these rows, and each row's place among its voters."""
     voters, places = collect_voters(metric, rows, target.codes)
     balanced = options.class_weight == "balanced"
-    return Classifier.of(metric, voters, len(target.names), balanced), places
+    return Classifier.of(
+        metric, voters, len(target.names), balanced, options.search == "approximate"
+    ), places
 
 
 def _cross_validate(
@@ -129,8 +138,8 @@ def _cross_validate(
     k: int | list[int] | None,
     enrolled: Callable[[], tuple[Classifier, Ints]],
     context: Context,
-) -> tuple[Votes, list[int]]:
-    """Each row's votes while it is held out, and each fold's k.
+) -> tuple[Votes, list[int], float]:
+    """Each row's votes while it is held out, each fold's k, and the searches' lowest recall.
 
     Each fold refits the scaling and the metric and, without a `k`, chooses its own. Leave-one-out
     keeps the whole table's scaling and metric, which use no classes, as a refit per row would cost
@@ -141,10 +150,11 @@ def _cross_validate(
     codes = target.codes
     if folds == "loo" and isinstance(k, int):
         classifier, places = enrolled()
-        return classifier.vote(space.rows, k, by_distance, context, (places, codes)), [k]
+        votes = classifier.vote(space.rows, k, by_distance, context, (places, codes))
+        return votes, [k], classifier.index.recall
     count = len(k) if isinstance(k, list) else _LOO_GROUPS if folds == "loo" else folds
     count, positions = min(count, int((codes >= 0).sum())), _positions_as_typed(space)
-    votes, by_fold = Votes.blank(len(codes), len(target.names)), []
+    votes, by_fold, recall = Votes.blank(len(codes), len(target.names)), [], 1.0
     for fold, (training, held_out) in enumerate(
         split_folds(positions, codes, count, context.rng())
     ):
@@ -165,8 +175,9 @@ def _cross_validate(
         votes.winners[held_out], votes.shares[held_out] = classifier.vote(
             queries, by_fold[-1], by_distance, stage, left_out
         )
+        recall = min(recall, classifier.index.recall)
     drawn = draw_copies(positions, codes, context.rng(1))
-    return Votes(votes.winners[drawn], votes.shares[drawn]), by_fold
+    return Votes(votes.winners[drawn], votes.shares[drawn]), by_fold, recall
 
 
 def _refit(

@@ -42,7 +42,7 @@ def nearest(
     if queries.sparse is not None:
         queries = Rows(queries.read(slice(None)))
     if index.approximate and cells.is_worthwhile(metric, len(queries), len(rows), k):
-        if (answer := cells.search(index, queries, k, own, context)) is not None:
+        if (answer := _approximate(index, queries, k, own, context)) is not None:
             index.recall = min(index.recall, answer[1])
             return within(answer[0], radius)
         context = context.unmetered()
@@ -52,6 +52,19 @@ def nearest(
         found = SubsetSearch.of(index, queries, context).find_all(k, own, context)
         return within(found, radius)
     return exact.nearest(index, queries, k, context, radius=radius, own=own)
+
+
+def _approximate(
+    index: Index, queries: Rows, k: int, own: bool, context: Context
+) -> tuple[Neighbors, float] | None:
+    if own:
+        return cells.search(index, queries, k, own, context)
+    # In canonical order, so that the samples of queries don't depend on how they were sent.
+    distinct, positions, _ = queries.distinct()
+    if len(distinct) < 2 or (answer := cells.search(index, distinct, k, own, context)) is None:
+        return None
+    (indices, distances), recall = answer
+    return Neighbors(indices[positions], distances[positions]), recall
 
 
 def search_by_cost(metric: Metric, rows: int, k: int) -> Search:

@@ -48,9 +48,6 @@ class TableIndex:
         """
         own, index, groups = queries is None, self.index, self._groups
         asking, depth = index.rows if queries is None else queries, min(k, len(index.rows) - own)
-        if queries is not None and index.approximate:
-            # The cells' samples of queries must not depend on their order either.
-            asking, groups, _ = queries.distinct()
         found = nearest(index, asking, depth, context, radius=radius, own=own)
         if groups is None:
             return found
@@ -61,7 +58,7 @@ class TableIndex:
             lambda block: _expand(found, own, self._copies, self._starts, out, *block),
             blocks(len(asking), 2e-8 * k),
         )
-        if own or index.approximate:
+        if own:
             out = Neighbors(out.indices[groups], out.distances[groups])
         return without_self(out, np.arange(len(groups))) if own else out
 

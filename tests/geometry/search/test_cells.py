@@ -104,3 +104,14 @@ def test_the_approximate_tree_spans_the_rows_and_is_nearly_the_shortest():
     tree, shortest = (one.spanning_tree(Context()) for one in (points.approximated(), points))
     assert len(tree.left) == ROWS - 1
     assert 1 <= tree.lengths.sum() / shortest.lengths.sum() * (1 + 1e-12) < 1.01
+
+
+def test_a_classifier_reports_the_recall_of_its_search(post):
+    values, classes = clumps("euclidean")[0].tolist(), (np.arange(ROWS) % 30).tolist()
+    exact, rough = (
+        post("classify", data=values, target=classes, folds="loo", search=search)
+        for search in ("exact", "approximate")
+    )
+    assert exact["recall"] is None
+    assert 0.95 <= rough["recall"] < 1
+    assert np.mean(np.equal(exact["predictions"], rough["predictions"])) > 0.99
