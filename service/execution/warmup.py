@@ -5,7 +5,8 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse, save_npz
+import polars as pl
+from scipy.sparse import csr_array, save_npz
 
 from schemas.algorithms import ALGORITHMS
 from schemas.metrics import METRICS
@@ -35,9 +36,11 @@ def _read(table: Any, context: Context) -> RawTable:
     if table.dtype != np.float32:
         return read_json(table.tolist(), context.limits)
     file = BytesIO()
-    (save_npz if issparse(table) else np.save)(file, table)
-    raw = read_file(Upload(file.getvalue()), ReadOptions(), context.limits)
-    return raw if issparse(table) else raw.as_vector()
+    if isinstance(table, csr_array):
+        save_npz(file, table)
+    else:
+        pl.DataFrame({"vector": table}).write_parquet(file)
+    return read_file(Upload(file.getvalue()), ReadOptions(), context.limits)
 
 
 def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
