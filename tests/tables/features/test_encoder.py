@@ -67,7 +67,7 @@ def test_row_order_changes_no_bit(encode, scale):
     data, order = sample(2, 1000), np.random.default_rng(0).permutation(1000)
     values, encoder, _ = encode(as_json(data), scale=scale)
     shuffled, other, _ = encode(as_json(data[order]), scale=scale)
-    assert encoder == other
+    assert encoder.model_dump() == other.model_dump()
     np.testing.assert_array_equal(shuffled, values[order])
 
 
