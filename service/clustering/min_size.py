@@ -20,6 +20,8 @@ def with_min_size(
     points: Points, clustering: Clustering, min_size: int, context: Context
 ) -> Clustering:
     """Smallest first, each joins the cluster to which most of its rows are nearest."""
+    if not min_size:
+        return clustering
     groups = Groups.of(clustering.labels, points.weights)
     sizes, count = groups.sizes.copy(), len(groups)
     if count < 2 or sizes.min() >= min_size:

@@ -21,6 +21,7 @@ from service.simd.kernel import Kernel, gather, measure, pack, scratch_for
 from service.simd.lanes import WIDTH, fill, larger, load, lowest_bit, smaller, store, where
 from service.simd.norms import SLACK, squared_distance
 
+_NO_SHIFTS = np.empty((0, 2))
 _NOT_QUANTIZED = QuantizedRows(
     Quantizer(np.empty(0), 0.0, 0.0), np.empty((0, 1), np.int32), np.empty((0, 1, 1), np.int32)
 )
@@ -64,13 +65,15 @@ class Assignment:
 
     def update(self, centers: Floats, exact: bool) -> int:
         """Assign the rows to these centres, and count those that moved."""
-        before = self.centers if self.points.metric.laws.triangle and not exact else centers[:0]
-        shifts, self.centers = center_shifts(self.forms.kernel, before, centers), centers
-        quantized_centers = quantize_centers(self.forms.quantized, centers)
+        shifts, quantized_centers = _NO_SHIFTS, _NOT_QUANTIZED.rows
+        if self.points.metric.laws.triangle and not exact:
+            shifts = center_shifts(self.forms.kernel, self.centers, centers)
+        if len(self.forms.quantized.rows):
+            quantized_centers = quantize_centers(self.forms.quantized, centers)
+        self.centers = centers
         state = self.forms, centers, quantized_centers, shifts, self.labels, self.upper, self.lower
         if len(self.blocks) == 1:
-            self.context.checkpoint()
-            return _assign(*state, 0, len(self.points))
+            return _assign(*state, *self.blocks[0])
         return sum(self.context.each(lambda block: _assign(*state, *block), self.blocks))
 
 

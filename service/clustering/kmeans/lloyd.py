@@ -175,10 +175,7 @@ class _CenterUpdate:
     def __init__(self, problem: _Problem, run: _Run, context: Context) -> None:
         self.problem, self.context = problem, context
         self.k, self.medoids = len(run.centers), run.medoids
-        self._forget()
-
-    def _forget(self) -> None:
-        points = self.problem.points
+        points = problem.points
         self.counted = np.full(len(points), -1)
         self.sums, self.sizes = np.zeros((self.k, points.rows.width)), np.zeros(self.k)
 
@@ -186,7 +183,7 @@ class _CenterUpdate:
         points, labels = self.problem.points, state.labels
         if self.problem.squared:
             if afresh:
-                self._forget()
+                self.counted[:], self.sums[:], self.sizes[:] = -1, 0, 0
             running = (
                 points.rows.whole(),
                 points.weights,
@@ -196,7 +193,7 @@ class _CenterUpdate:
                 self.sizes,
             )
             means = move_means(*running)
-            if not self.sizes.all():
+            if np.count_nonzero(self.sizes) < self.k:
                 _refill(state, self.k)
                 means = move_means(*running)
             return unit_length(means) if self.problem.directional else means
