@@ -7,7 +7,7 @@ import numpy as np
 from schemas.profiles import ClusterProfile, Profile
 from schemas.scores import Scores
 from service.clustering.auto.sample import SAMPLE_ROWS
-from service.clustering.auto.structure import is_clear
+from service.clustering.auto.structure import do_touch, is_clear
 from service.core.context import Context
 from service.core.cost import Cost
 from service.explain.cautions import (
@@ -17,7 +17,7 @@ from service.explain.cautions import (
 )
 from service.explain.copies import copied_columns
 from service.explain.profiles import Grouping, describe, description_cost
-from service.explain.verdict import verdict
+from service.explain.verdict import Structure, verdict
 from service.scores.internal import BRIEF_SECONDS, internal_scores
 from service.tables.features.encoder import Encoder
 from service.tables.table import Table
@@ -37,7 +37,7 @@ def explain(table: Table, encoder: Encoder, grouping: Grouping, context: Context
     sizes = np.bincount(labels[labels >= 0])
     if not len(sizes):
         context.warn("weak_structure", "No cluster was found: every row is noise.")
-        return Explanation(verdict(sizes, len(table), False, [], []), [], None, scores)
+        return Explanation(verdict(sizes, len(table), "slices", [], []), [], None, scores)
 
     found, profile, summaries = describe(table, encoder, grouping, context.stage(0.4, 0.9))
     deciding = []
@@ -48,15 +48,19 @@ def explain(table: Table, encoder: Encoder, grouping: Grouping, context: Context
         unscaled = encoder.scale == "none" and points.metric.laws.scale_dependent
         warn_of_dominant_columns(deciding, unscaled, context)
         warn_of_tiny_clusters(sizes, grouping.names, context)
-    if not (clear := is_clear(points, grouping.labels, context.stage(0.9, 1))):
+    structure: Structure = "slices"
+    if is_clear(points, grouping.labels, context.stage(0.9, 1)):
+        structure = "touching" if do_touch(points, grouping.labels, context) else "groups"
+    elif len(sizes) == 1:
+        context.warn("weak_structure", "There is only one cluster, so it shows no structure.")
+    else:
         context.warn(
             "weak_structure",
             "There is no clear structure: one group of rows with the same spread can be cut up "
             "about as well. Read these clusters as slices of a continuum.",
         )
-    return Explanation(
-        verdict(sizes, len(table), clear, summaries, deciding), found, profile, scores
-    )
+    summary = verdict(sizes, len(table), structure, summaries, deciding)
+    return Explanation(summary, found, profile, scores)
 
 
 def explanation_cost(table: Table) -> Cost:

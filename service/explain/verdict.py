@@ -1,11 +1,14 @@
 """The whole finding in a sentence or two."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from service.core.arrays import Ints
 from service.core.phrases import counted
 from service.explain.columns import Summary
 from service.explain.wording import joined, percent
+
+Structure = Literal["groups", "touching", "slices"]
 
 # A column is named when this share of its variance lies between clusters, and half the top one's.
 _TELLING, _NAMED = 0.1, 3
@@ -13,15 +16,24 @@ _LOPSIDED = 0.9
 
 
 def verdict(
-    sizes: Ints, rows: int, clear: bool, summaries: Sequence[Summary], deciding: Sequence[str]
+    sizes: Ints,
+    rows: int,
+    structure: Structure,
+    summaries: Sequence[Summary],
+    deciding: Sequence[str],
 ) -> str:
     """`deciding` are the columns that decide the split almost alone, if any do."""
     k, unplaced = len(sizes), rows - int(sizes.sum())
     if k < 2:
         finding = "The rows form one cluster" if k else "No cluster was found"
-    elif clear and deciding:
+    elif structure == "touching":
+        finding = (
+            "The rows have natural groups, though some may have been sliced further: there are "
+            f"{k:,} touching clusters{_grounds(summaries, deciding)}"
+        )
+    elif structure == "groups" and deciding:
         finding = f"The rows fall into {k:,} distinct clusters{_grounds(summaries, deciding)}"
-    elif clear:
+    elif structure == "groups":
         finding = f"The rows fall into {k:,} natural groups{_grounds(summaries, deciding)}"
     else:
         finding = (

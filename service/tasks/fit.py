@@ -45,6 +45,8 @@ _SQUARABLE = 1e140
 _MOST_JUDGED = SAMPLE_ROWS // 8
 # The automatic choice fits its winner on this many distinct rows at most.
 _MOST_FITTED = 30_000
+# A fit has collapsed when its smallest cluster is under this share of what its trial showed.
+_COLLAPSED = 0.1
 # The widths that sigma=tuned tries, as shares of the range of distances.
 _TUNED_SHARES = np.linspace(0.02, 0.5, 15)
 
@@ -133,14 +135,16 @@ def _plan_usual(
     elif isinstance(given, AutoAlgorithm) and sample is None and rows > _MOST_FITTED:
         sample = _MOST_FITTED
 
-    def finish(space: FeatureSpace, algorithm: AlgorithmOptions, context: Context) -> Clustering:
+    def finish(
+        space: FeatureSpace, algorithm: AlgorithmOptions, sample: int | None, context: Context
+    ) -> Clustering:
         clustering = fit_settled(space, algorithm, context, sample)
         return with_min_size(space.points, clustering, options.min_size or 0, context.unmetered())
 
     if not isinstance(given, AutoAlgorithm) and not _lacks_k(given):
         context.warnings.extend(preparing.warnings)
         return fit_cost(given, space, sample), lambda context: Fitted(
-            space, finish(space, given, context), sample
+            space, finish(space, given, sample, context), sample
         )
 
     contest = Contest.of(space, options, _untuned(given), min(rows, sample or rows), context)
@@ -157,12 +161,23 @@ def _plan_usual(
         elif isinstance(algorithm, OnGraph):
             algorithm = algorithm.model_copy(update={"search": given.search})
         # Fitted afresh from its options alone, so that sending `used` back gives the same labels.
-        clustering = finish(chosen, algorithm, context.stage(share, 1))
-        return Fitted(chosen, clustering, sample, choice.candidates, choice.by_k)
+        fitted_on = sample
+        clustering = finish(chosen, algorithm, sample, context.stage(share, 1))
+        may_resample = options.sample is None and len(chosen.points) > SAMPLE_ROWS
+        if may_resample and _has_collapsed(clustering, chosen, choice.candidates[0]):
+            fitted_on = SAMPLE_ROWS
+            clustering = finish(chosen, algorithm, fitted_on, context.unmetered())
+        return Fitted(chosen, clustering, fitted_on, choice.candidates, choice.by_k)
 
     tried = contest.algorithms if isinstance(given, AutoAlgorithm) else [given]
     dearest = max((fit_cost(each, space, sample) for each in tried), key=lambda fit: fit.seconds)
     return contest.cost + dearest, choose_and_fit
+
+
+def _has_collapsed(clustering: Clustering, space: FeatureSpace, trial: Candidate) -> bool:
+    """More rows can bring small islands, which a graph method splits off in place of the groups."""
+    sizes = np.bincount(clustering.labels, space.points.weights)
+    return bool(sizes.min() / sizes.mean() < _COLLAPSED * (trial.balance or 0))
 
 
 def _check_wishes(space: FeatureSpace, k: int | None, options: ClusterOptions) -> None:

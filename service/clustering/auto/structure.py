@@ -24,6 +24,7 @@ _CUT = 0.76, 1.2
 _FEWEST_ROWS, _ROWS_PER_CLUSTER = 30, 4
 # With more clusters, the eigenvectors of a reference take too long.
 _SPECTRAL_CLUSTERS = 50
+_ROOMY_CLUSTER, _TOUCHING_CUT = 25, 0.12
 
 
 def is_clear(points: Points, labels: Ints, context: Context) -> bool:
@@ -40,6 +41,16 @@ def is_clear(points: Points, labels: Ints, context: Context) -> bool:
     # Groups that lie side by side along a common factor, such as size, part only once whitened.
     clouds = [cloud, *cloud.whitened()]
     return any(_is_parted(own, labels, k, context) for own in clouds)
+
+
+def do_touch(points: Points, labels: Ints, context: Context) -> bool:
+    """Whether many near neighbours lie across a border, as when real groups are sliced further."""
+    sample, chosen = sample_of(points, context)
+    labels = labels[chosen]
+    # In smaller clusters, neighbours must cross.
+    if len(sample) < _ROOMY_CLUSTER * (labels.max() + 1) or (labels == NOISE).any():
+        return False
+    return evidence_for(sample, labels, context.quiet().unmetered()).cut > _TOUCHING_CUT
 
 
 def _is_compact(cloud: Cloud, labels: Ints, k: int, context: Context) -> bool:

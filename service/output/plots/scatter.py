@@ -35,6 +35,10 @@ def draw(fitted: Fitted, context: Context) -> Figure:
     space, labels = fitted.space, fitted.labels
     rows, columns = sample_rows(fitted, _MOST_ROWS, context), space.table.features
     own_axes = space.metric.laws.coordinates and len(columns) <= 3 and all(map(_is_axis, columns))
+    if isinstance(space.metric, Haversine) and len(columns) == 2:
+        # A row that lacks a coordinate has no place on a map.
+        placed = rows[~np.isnan(columns[0].values + columns[1].values)[rows]]
+        own_axes, rows = (True, placed) if len(placed) else (False, rows)
     count = len(palette.largest(labels))
     figure = new_figure(
         counted(count, "cluster") if count else "No clusters: every row is noise",
@@ -44,7 +48,7 @@ def draw(fitted: Fitted, context: Context) -> Figure:
     )
     axes: Any = figure.add_subplot(projection="3d" if own_axes and len(columns) == 3 else None)
     if own_axes and isinstance(space.metric, Haversine):
-        points = _map(axes, *(columns[at] for at in space.metric.axes))[rows]
+        points = _map(axes, *(columns[at] for at in space.metric.axes), rows)
     elif own_axes:
         _name_axes(axes, columns)
         points = _own_points(columns, rows, labels, context)
@@ -77,12 +81,12 @@ def _is_axis(column: Column) -> bool:
     return bool(size == 0 or 1 / DRAWABLE < size < DRAWABLE)
 
 
-def _map(axes: Axes, latitude: Column, longitude: Column) -> Floats:
+def _map(axes: Axes, latitude: Column, longitude: Column, rows: Ints) -> Floats:
     """North up, to scale at the middle latitude, and unbroken at the date line."""
     _name_axes(axes, [longitude, latitude])
-    east, north = without_jump(longitude.values), latitude.values
-    if east is not longitude.values:
-        west = 0 if longitude.values.max() > 180 else -180
+    given, north = longitude.values[rows], latitude.values[rows]
+    if (east := without_jump(given)) is not given:
+        west = 0 if given.max() > 180 else -180
         axes.xaxis.set_major_formatter(lambda value, _: f"{(value - west) % 360 + west:g}")
     middle = np.radians(np.clip((north.min() + north.max()) / 2, -80, 80))
     axes.set_aspect(1 / np.cos(middle), adjustable="datalim")

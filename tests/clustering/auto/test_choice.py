@@ -1,5 +1,7 @@
 """The default, as a caller meets it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import datasets
@@ -11,6 +13,7 @@ from service.clustering import registry
 from service.clustering.auto import sample
 from service.clustering.auto.algorithms import contenders
 from service.clustering.auto.search import choose_k
+from service.clustering.sampling import fit_sample
 from service.core.context import Context
 from tests.support import fitted, matrix_of, points_of
 
@@ -273,3 +276,15 @@ def test_a_sample_is_fitted_and_every_row_labelled(post, algorithm):
     assert adjusted_rand_score(classes, result["labels"]) == 1
     again = post("cluster", data=values[::-1].tolist(), **result["used"])
     assert again["labels"][::-1] == result["labels"]
+
+
+def test_a_winner_that_collapses_on_all_the_rows_is_fitted_on_the_sample(post, monkeypatch):
+    def splits_off_strays(points, options, sample, context):
+        clustering = fit_sample(points, options, sample, context)
+        strays = np.minimum(np.arange(len(points))[::-1], 2)
+        return clustering if sample else replace(clustering, labels=2 - strays)
+
+    monkeypatch.setattr("service.tasks.fit.fit_sample", splits_off_strays)
+    values = np.random.default_rng(0).normal(size=(2400, 3)) + 10 * np.eye(3)[np.arange(2400) % 3]
+    result = post("cluster", data=values.tolist(), k=3, explain=False)
+    assert (np.bincount(result["labels"]).tolist(), result["used"]["sample"]) == ([800] * 3, 2000)
