@@ -21,7 +21,7 @@ from service.core.messages import Buffer
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 _SPARE_DIGITS = 16
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGED = "The stored file is damaged or cut short. Restore it from a backup, or delete it."

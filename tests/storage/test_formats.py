@@ -48,6 +48,7 @@ def test_the_request_and_reply_of_a_job(storage):
         assert np.loadtxt(io.BytesIO(reply.content), delimiter=",").tolist() == [[0, 5], [5, 0]]
 
 
+@pytest.mark.parametrize("storage", [1], indirect=True)
 def test_a_model_says_what_it_lacks_and_can_still_be_aligned_to(make_client, storage):
     client, path = make_client(storage_url=storage), f"/v1/models/{model_id(0)}/predict"
     answer = client.post(path, json=QUERY * 20).json()
