@@ -67,8 +67,6 @@ def test_slices_of_natural_groups_are_not_each_called_natural(post):
     values = np.random.default_rng(0).normal(size=(600, 3)) + 10 * np.eye(3)[np.arange(600) % 3]
     kmeans = {"data": values.tolist(), "algorithm": "kmeans"}
     three, twelve = (post("cluster", **kmeans, k=k) for k in (3, 12))
-        post("cluster", data=values.tolist(), algorithm="kmeans", k=k) for k in (3, 12)
-    )
     assert "3 natural groups" in three["summary"]
     assert "12 touching clusters" in twelve["summary"]
     joined = post("cluster", data=values.tolist(), algorithm="kmeans", k=3, min_size=250)
