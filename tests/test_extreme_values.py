@@ -75,7 +75,7 @@ def fault_in(response):
     for field in NUMBERS:
         if answer.get(field) is not None and not np.isfinite(np.array(answer[field], float)).all():
             return f"`{field}` is not finite"
-    return "a neighbour is missing" if np.min(answer.get("indices", 0)) < 0 else None
+    return "a neighbour is missing" if np.min(answer.get("indices") or 0) < 0 else None
 
 
 @pytest.mark.slow
