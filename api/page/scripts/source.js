@@ -10,7 +10,8 @@ const INSPECTION = { algorithm: "kmeans", k: 1, restarts: 1, metric: "gower", ex
 // Some files can't be read until a column is settled, so these must not wait for step 2.
 const COLUMN_FIXES = ["ignore", "types", "levels"];
 // With one of these changed, the file may have other columns.
-const RENAMING = ["delimiter", "header", "skip", "encoding", "sheet"];
+const RENAMING = ["delimiter", "header", "header_rows", "skip", "encoding", "sheet", "as_vector"];
+const NOT_READING = ["seed", "format", "details"];
 
 export class Source {
   file = null;
@@ -20,7 +21,7 @@ export class Source {
     const optionsOf = (name) => catalog.operations.find((entry) => entry.name === name).options;
     const schemas = optionsOf("cluster");
     // A saved model fixes everything but the reading, so those options are what `predict` takes.
-    const names = Object.keys(optionsOf("predict")).filter((name) => name !== "seed" && name !== "format");
+    const names = Object.keys(optionsOf("predict")).filter((name) => name in schemas && !NOT_READING.includes(name));
     this.schemas = Object.fromEntries([...names, ...COLUMN_FIXES].map((name) => [name, schemas[name]]));
     this.columns = new Columns(choices(forms(schemas.types)[0].additionalProperties), () => this.inspect());
     this.onNewFile = onNewFile;
