@@ -32,6 +32,15 @@ _COMMENT = re.compile(r"[#%]+( |$)")
 _NUMBER = re.compile(r"(?:[-+]?[0-9]*+\.?[0-9]*+(?<=[0-9])(?:[eE][-+]?[0-9]+)?)?")
 
 
+def count_byte(content: bytes, character: str, start: int = 0) -> int:
+    """`bytes.count` takes one byte at a time, which was a fifth of reading a large file."""
+    values, step = np.frombuffer(content, np.uint8)[start:], 2**18
+    return sum(
+        int(np.count_nonzero(values[at : at + step] == ord(character)))
+        for at in range(0, len(values), step)
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class CsvBody:
     """It is also a `CellSource`: numbers are read again as text if their spelling is needed."""
@@ -104,7 +113,7 @@ class CsvBody:
         )
         inside = frame.select(texts.str.count_matches(delimiter, literal=True).sum()).to_numpy()
         above = sum(map(len, islice(io.BytesIO(self.content), self.skip)))
-        between = self.content.count(delimiter.encode(), above) - inside.sum()
+        between = count_byte(self.content, delimiter, above) - inside.sum()
         return between == len(frame) * (self.width - 1) and not frame.select(blank.any()).item()
 
     def read_carefully(self) -> list[pl.Series]:

@@ -12,7 +12,7 @@ from service.core.phrases import quoted
 from service.tables.cells.numbers import Mark, marks_shown, match_number
 from service.tables.cells.spellings import fold
 from service.tables.raw_table import RawTable, raw_table_of
-from service.tables.read.csv_body import CsvBody
+from service.tables.read.csv_body import CsvBody, count_byte
 from service.tables.read.decoding import to_utf8
 from service.tables.read.dialect import Dialect, find_dialect
 from service.tables.read.edges import trim_edges
@@ -74,7 +74,7 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawT
 
 
 def _count_lines(content: bytes) -> int:
-    ends = max(content.count(b"\n"), content.count(b"\r"))
+    ends = max(count_byte(content, "\n"), count_byte(content, "\r"))
     return ends + (not content.endswith((b"\n", b"\r")))
 
 

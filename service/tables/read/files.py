@@ -22,7 +22,7 @@ from service.tables.read.sparse import is_svmlight, read_matrix_market, read_npz
 from service.tables.read.workbook import read_workbook
 from service.tables.size_limits import check_unpacked
 
-__all__ = ["is_columnar", "read_file", "read_json"]
+__all__ = ["read_file", "read_json"]
 
 _MAGIC = {
     "npy": (b"\x93NUMPY",),
@@ -103,10 +103,6 @@ def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     # A stored dataset is typed later, with the options that it was uploaded with.
     typing = {"date_order": options.date_order, "missing_values": options.missing_values}
     return replace(raw, reading=raw.reading and raw.reading.model_copy(update=typing))
-
-
-def is_columnar(content: bytes) -> bool:
-    return content.startswith(_MAGIC["parquet"] + _MAGIC["arrow"])
 
 
 def _format_of(upload: Upload, limits: Limits) -> str:
