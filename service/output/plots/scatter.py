@@ -48,7 +48,8 @@ def draw(fitted: Fitted, context: Context) -> Figure:
     )
     axes: Any = figure.add_subplot(projection="3d" if own_axes and len(columns) == 3 else None)
     if own_axes and isinstance(space.metric, Haversine):
-        points = _map(axes, *(columns[at] for at in space.metric.axes), rows)
+        latitude, longitude = (columns[at] for at in space.metric.axes)
+        points = _map(axes, latitude, longitude, rows)
     elif own_axes:
         _name_axes(axes, columns)
         points = _own_points(columns, rows, labels, context)

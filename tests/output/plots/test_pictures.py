@@ -169,3 +169,14 @@ def test_every_plot_under_every_metric_and_algorithm(client, blobs, choice):
             assert "builds no hierarchy" in response.json()["detail"]
         else:
             assert response.status_code == 200, response.text
+
+
+def test_a_row_without_a_longitude_leaves_the_map_a_map(client):
+    places = [{"lat": -20 + at % 7, "long": 170 + at % 11 + 20 * (at % 2)} for at in range(60)]
+    body = {"data": [*places, {"lat": -20, "long": None}], "k": 2, "format": "svg"}
+    picture = client.post("/v1/cluster", json=body).text
+    assert (">lat<" in picture, ">long<" in picture, "of the spread" in picture) == (
+        True,
+        True,
+        False,
+    )
