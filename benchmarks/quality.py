@@ -61,7 +61,7 @@ def _measure(client, path):
         weak = any(warning["code"] == "weak_structure" for warning in result["warnings"])
         scores.append((ari, weak))
         used = result["used"]
-        line += f"{ari:6.3f} {used['algorithm']:13} k={used['k']:<4}{'weak' * weak:5}"
+        line += f"{ari:6.3f} {used['algorithm']:13} k={len(result['clusters']):<4}{'weak' * weak:5}"
     print(line.rstrip(), flush=True)
     return scores
 
