@@ -102,7 +102,7 @@ class Dispatcher:
     async def fingerprint(self, submission: Submission) -> str:
         """In a queue of its own: it may unpack a large body, but must not wait for a worker."""
         order = self._order_of(submission)
-        run = Run(self._limits.time_limit_seconds, self._limits.max_memory_bytes)
+        run = Run.within(order.limits)
         with self._small.hold(order.owner), self._heavy_bytes.hold(order.owner, order.size):
             async with self._fingerprints.slot(order.owner), self._spooled_if_large(order) as sent:
                 return str(await self._processes.run(Fingerprint(sent), run))

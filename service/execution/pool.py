@@ -38,7 +38,7 @@ class Pool:
 
     async def run(self, order: Order) -> Reply | None:
         """None means that the reply is in the spool."""
-        run = Run(order.limits.time_limit_seconds, order.limits.max_memory_bytes)
+        run = Run.within(order.limits)
         self._runs[order.ticket] = order.owner, run
         try:
             reply: Reply | None = await self._processes.run(Compute(order), run)

@@ -66,6 +66,10 @@ class Run:
     share_out: ShareOut | None = None
     """Needed with several `workers`. Its second argument does one part in this process."""
 
+    @classmethod
+    def within(cls, limits: Limits) -> Self:
+        return cls(limits.time_limit_seconds, limits.max_memory_bytes)
+
 
 class _KilledError(Exception):
     """Someone else killed the process, which may be no fault of its task."""
@@ -195,7 +199,7 @@ class Processes:
     """Runs each task in an idle process, or in a new one. The caller bounds how many at once."""
 
     def __init__(self, *, background: bool) -> None:
-        """`background` ones are for heavy work: and yield the CPU to others."""
+        """`background` ones are for heavy work, and yield the CPU to others."""
         self._background = background
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._warming = asyncio.Lock()

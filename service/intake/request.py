@@ -17,6 +17,7 @@ from service.intake.negotiation import choose_format
 from service.intake.sources import assign, read_all, unpack
 from service.intake.validation import validate
 from service.storage import model_file
+from service.storage.accounts import digest
 from service.storage.library import Library
 from service.tables.raw_table import RawTable
 from service.tasks.model import Model
@@ -80,4 +81,4 @@ def fingerprint(submission: Submission, limits: Limits) -> str:
         if each
     ]
     asked = submission.operation, submission.model_id, submission.params, submission.accept
-    return sha256(ascii((*asked, uploads)).encode()).hexdigest()[:32]
+    return digest(ascii((*asked, uploads)))

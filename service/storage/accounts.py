@@ -16,7 +16,7 @@ _ACCOUNT = "account:"
 
 
 def digest(text: str) -> str:
-    """A name for a folder that gives nothing away."""
+    """A short name that gives nothing away. Stored folders and jobs depend on this very form."""
     return sha256(text.encode()).hexdigest()[:32]
 
 

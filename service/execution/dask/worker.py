@@ -92,7 +92,7 @@ class _Supervisor(WorkerPlugin):
 
     async def _compute(self, task: Compute | Part) -> object:
         order = task.order
-        run = Run(order.limits.time_limit_seconds, order.limits.max_memory_bytes)
+        run = Run.within(order.limits)
         run.share_out = partial(self._share_out, replace(order, submission=None))
 
         def publish(progress: float | None) -> None:
