@@ -7,15 +7,6 @@ from schemas.limits import Limits
 from schemas.metrics import Laws
 from schemas.options import Format
 
-MEDIA_TYPES: dict[Format, str] = {
-    "json": "application/json",
-    "csv": "text/csv",
-    "npy": "application/x-npy",
-    "svg": "image/svg+xml",
-    "png": "image/png",
-    "html": "text/html",
-}
-
 FILE_TYPES = {
     "csv": "text/csv",
     "tsv": "text/tab-separated-values",
@@ -32,6 +23,17 @@ FILE_TYPES = {
     "npz": "application/x-npz",
     "mtx": "text/x-matrix-market",
     "svm": "text/x-svmlight",
+}
+
+MEDIA_TYPES: dict[Format, str] = {
+    "json": "application/json",
+    "csv": FILE_TYPES["csv"],
+    "parquet": FILE_TYPES["parquet"],
+    "xlsx": FILE_TYPES["xlsx"],
+    "npy": FILE_TYPES["npy"],
+    "svg": "image/svg+xml",
+    "png": "image/png",
+    "html": "text/html",
 }
 
 

@@ -16,7 +16,10 @@ from schemas.base import Schema
 from schemas.metrics import AutoMetric, MetricOptions
 from schemas.tables import ColumnOptions, EncodeOptions, ReadOptions
 
-Format = Literal["json", "csv", "npy", "svg", "png", "html"]
+Format = Literal["json", "csv", "parquet", "xlsx", "npy", "svg", "png", "html"]
+TABLE_FORMATS: tuple[Format, ...] = ("csv", "parquet", "xlsx")
+
+_PRESENTATION = {"format", "plot", "width", "title"}
 
 # What other tools call our options.
 _FOREIGN_NAMES = {
@@ -104,7 +107,7 @@ class Options(ReadOptions):
 
     def flat(self) -> dict[str, Any]:
         """The options as a caller would send them, without those that only shape the response."""
-        options = self.model_dump(exclude_none=True, exclude={"format", "plot"})
+        options = self.model_dump(exclude_none=True, exclude=_PRESENTATION)
         for field in choices_of(type(self)):
             options |= options.pop(field)
         return options
@@ -142,6 +145,21 @@ def _unknown_choice(field: str, name: object, known: list[str]) -> str:
     shown = str(name)[:60]
     hint = f" Did you mean `{likely}`?" if (likely := _mistyped(shown, known)) else ""
     return f"unknown {field} `{shown}`.{hint} Choose from {', '.join(known)}"
+
+
+class PictureOptions(Schema):
+    """Options of an operation that draws pictures."""
+
+    width: Annotated[int, Field(ge=200, le=10_000)] | None = None
+    """How many CSS pixels wide a picture will be shown. A narrow one is laid out so that its text
+    stays readable."""
+
+
+class ReportOptions(PictureOptions):
+    """Options of an operation that writes a report."""
+
+    title: Annotated[str, Field(max_length=500)] | None = None
+    """What the report calls the table; by default the name of the uploaded file."""
 
 
 class TableOptions(Options, ColumnOptions, EncodeOptions):

@@ -11,7 +11,7 @@ from schemas.operations.evaluate import EvaluateOptions, EvaluateResult
 from schemas.operations.neighbors import NeighborsOptions, NeighborsResult
 from schemas.operations.predict import PredictOptions, PredictResult
 from schemas.operations.significance import SignificanceOptions, SignificanceResult
-from schemas.options import Format, Options
+from schemas.options import TABLE_FORMATS, Format, Options
 from schemas.results import Result
 
 
@@ -28,48 +28,54 @@ OPERATIONS = {
         "The distance between every two rows",
         DistancesOptions,
         DistancesResult,
-        ("json", "csv", "npy", "svg", "png"),
+        ("json", *TABLE_FORMATS, "npy", "svg", "png"),
     ),
     "neighbors": Operation(
-        "Each row's nearest rows", NeighborsOptions, NeighborsResult, ("json", "csv", "npy")
+        "Each row's nearest rows",
+        NeighborsOptions,
+        NeighborsResult,
+        ("json", *TABLE_FORMATS, "npy"),
     ),
     "cluster": Operation(
         "Group the rows, and explain the groups",
         ClusterOptions,
         ClusterResult,
-        ("json", "csv", "npy", "svg", "png", "html"),
+        ("json", *TABLE_FORMATS, "npy", "svg", "png", "html"),
     ),
     "classify": Operation(
         "Classify rows by their nearest neighbours",
         ClassifyOptions,
         ClassifyResult,
-        ("json", "csv", "npy", "svg", "png"),
+        ("json", *TABLE_FORMATS, "npy", "svg", "png"),
     ),
     "evaluate": Operation(
         "Score clusters or predictions",
         EvaluateOptions,
         EvaluateResult,
-        ("json", "csv", "svg", "png"),
+        ("json", *TABLE_FORMATS, "svg", "png"),
     ),
     "compare": Operation(
         "Find the metric and algorithm that fit best",
         CompareOptions,
         CompareResult,
-        ("json", "csv", "svg", "png", "html"),
+        ("json", *TABLE_FORMATS, "svg", "png", "html"),
     ),
     "significance": Operation(
         "Test whether methods differ across datasets",
         SignificanceOptions,
         SignificanceResult,
-        ("json", "csv", "svg", "png"),
+        ("json", *TABLE_FORMATS, "svg", "png"),
     ),
     "diagnose": Operation(
         "Show how metrics behave on a table",
         DiagnoseOptions,
         DiagnoseResult,
-        ("json", "csv", "svg", "png"),
+        ("json", *TABLE_FORMATS, "svg", "png"),
     ),
     "predict": Operation(
-        "Label new rows with a saved model", PredictOptions, PredictResult, ("json", "csv", "npy")
+        "Label new rows with a saved model",
+        PredictOptions,
+        PredictResult,
+        ("json", *TABLE_FORMATS, "npy"),
     ),
 }

@@ -48,7 +48,7 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
     del submission  # Which frees its body, unless a table is a view of it.
     context = Context(seed=options.seed, limits=limits, host=host)
     task = plan_task(inputs, options, context)
-    cost = task.cost + formats.cost(inputs.format)
+    cost = task.cost + formats.cost(inputs.format, task.extent)
     cost.check(limits)
 
     def run() -> Reply:

@@ -74,7 +74,7 @@ def any_result() -> JsonSchema:
 
 
 def _answer(formats: Iterable[Format], result: JsonSchema) -> dict[str, Any]:
-    schemas = {"json": result, "npy": requests.BINARY, "png": requests.BINARY}
+    schemas = {"json": result, **dict.fromkeys(("parquet", "xlsx", "npy", "png"), requests.BINARY)}
     return {
         "description": "The answer, in the format asked for by `format` or `Accept`.",
         "headers": {

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from schemas.base import CellArray, Count, FloatMatrix, Search
-from schemas.options import MeasureOptions
+from schemas.options import MeasureOptions, PictureOptions
 from schemas.results import ModelLink, Result
 from schemas.scores import ClassScores, Confusion, Scores
 
@@ -13,7 +13,7 @@ Folds = Annotated[int, Field(ge=2, le=1000)] | Literal["loo"]
 Vote = Literal["uniform", "distance"]
 
 
-class ClassifyOptions(MeasureOptions):
+class ClassifyOptions(PictureOptions, MeasureOptions):
     tables = ("data", "query")
 
     k: Count | Literal["auto"] = 5
@@ -29,7 +29,7 @@ class ClassifyOptions(MeasureOptions):
     search: Search = "exact"
     """`approximate` is much quicker on large, wide tables, and reports its `recall`."""
     details: bool = False
-    """Add each class's probability to the CSV."""
+    """Add each class's probability to the labelled table."""
     save: bool = False
     """Keep the classifier as a model."""
 

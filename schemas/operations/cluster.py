@@ -10,13 +10,13 @@ from schemas.candidates import Candidate, CountScore
 from schemas.details import Details
 from schemas.drift import Migration
 from schemas.metrics import AutoMetric
-from schemas.options import MeasureOptions
+from schemas.options import MeasureOptions, ReportOptions
 from schemas.profiles import ClusterProfile, Profile
 from schemas.results import ModelLink, Result
 from schemas.scores import Scores
 
 
-class ClusterOptions(MeasureOptions):
+class ClusterOptions(ReportOptions, MeasureOptions):
     algorithm: AlgorithmOptions | AutoAlgorithm = Field(AutoAlgorithm(), discriminator="algorithm")
     """How to form the clusters. `GET /v1/catalog` describes each algorithm."""
     k_min: Count | None = None

@@ -8,6 +8,7 @@ from schemas.algorithms import ALGORITHMS, AlgorithmOptions
 from schemas.base import Count, IntArray, Schema
 from schemas.operations.classify import Vote
 from schemas.operations.significance import Alpha, Friedman, Pair
+from schemas.options import ReportOptions
 from schemas.results import Result
 from schemas.scores import CLUSTERING_SCORES, ClassificationScore, ClusteringScore
 from schemas.several import AlgorithmName, Distinct, OfAlgorithms, SeveralMetrics
@@ -16,7 +17,7 @@ from schemas.tables import ColumnReport
 RankingScore = Literal[ClusteringScore, ClassificationScore, "evidence"]
 
 
-class CompareOptions(OfAlgorithms, SeveralMetrics):
+class CompareOptions(ReportOptions, OfAlgorithms, SeveralMetrics):
     tables = ("data", "datasets")
 
     algorithms: Annotated[list[AlgorithmName], Field(min_length=1), Distinct] = Field(

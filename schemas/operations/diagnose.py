@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from schemas.base import FloatArray, FloatMatrix, Schema
+from schemas.options import PictureOptions
 from schemas.results import Result
 from schemas.several import SeveralMetrics
 
 
-class DiagnoseOptions(SeveralMetrics):
+class DiagnoseOptions(PictureOptions, SeveralMetrics):
     axes: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
     """The two numeric columns of a contour map; a picture takes the first two by default."""
 

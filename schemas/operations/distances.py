@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from schemas.base import Positive, documented_as
-from schemas.options import MeasureOptions
+from schemas.options import MeasureOptions, PictureOptions
 from schemas.results import Result
 
 
-class DistancesOptions(MeasureOptions):
+class DistancesOptions(PictureOptions, MeasureOptions):
     tables = ("data", "query")
 
     form: Literal["square", "condensed"] = "square"

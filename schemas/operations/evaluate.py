@@ -5,13 +5,13 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from schemas.base import Cell
-from schemas.options import MeasureOptions
+from schemas.options import MeasureOptions, PictureOptions
 from schemas.profiles import ClusterProfile, Profile
 from schemas.results import Result
 from schemas.scores import ClassScores, Confusion, Scores
 
 
-class EvaluateOptions(MeasureOptions):
+class EvaluateOptions(PictureOptions, MeasureOptions):
     labels: str | list[Cell]
     """The column of clusters or predictions to score (in JSON also a list, one per row).
     Among clusters, -1 and a missing cell are noise."""

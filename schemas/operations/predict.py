@@ -15,7 +15,7 @@ class PredictOptions(Options):
 
     details: bool = False
     """From a clustering: add how sure and how unusual each row is. From a classifier: add each
-    class's probability to the CSV."""
+    class's probability to the labelled table."""
     k: Count | None = None
     """From an index: how many neighbours to find, in place of the saved `k` and `radius`."""
     radius: Radius | None = None

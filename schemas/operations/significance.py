@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from schemas.base import Schema
-from schemas.options import Options
+from schemas.options import Options, PictureOptions
 from schemas.results import Result
 
 Alpha = Annotated[float, Field(ge=0.0001, le=0.5)]
 
 
-class SignificanceOptions(Options):
+class SignificanceOptions(PictureOptions, Options):
     id: str | None = None
     """The column that names the datasets. Columns of text are never taken for methods."""
     ignore: list[str] | None = None

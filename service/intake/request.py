@@ -4,7 +4,7 @@ from dataclasses import replace
 from hashlib import sha256
 
 from schemas.limits import Limits
-from schemas.options import Options
+from schemas.options import Options, ReportOptions
 from schemas.registry import OPERATIONS
 from schemas.tables import ReadOptions
 from service.core.context import Context
@@ -14,7 +14,7 @@ from service.core.messages import Submission
 from service.intake.bodies import gunzip
 from service.intake.multipart import split_form
 from service.intake.negotiation import choose_format
-from service.intake.sources import assign, read_all, unpack
+from service.intake.sources import assign, file_name, read_all, unpack
 from service.intake.validation import validate
 from service.storage import model_file
 from service.storage.accounts import digest
@@ -30,6 +30,8 @@ def parse(submission: Submission, library: Library, limits: Limits) -> tuple[Opt
     kind, owner = operation.options, submission.owner
     given, sources = unpack(split_form(submission, limits), kind, kind.tables, limits)
     options = validate(kind, given)
+    if isinstance(options, ReportOptions) and options.title is None:
+        options = options.model_copy(update={"title": file_name(sources)})
     model_id = submission.model_id or getattr(options, "align_to", None)
     inputs = Inputs(
         raw_tables={},

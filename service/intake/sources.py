@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -108,6 +108,14 @@ def assign(
             raise UnusableError(f"The table {shown(name)} is given twice. {fix}.")
         named[name] = source.content
     return ({}, named) if several else (named, {})
+
+
+def file_name(sources: list[UnreadTable]) -> str | None:
+    """Of the only table, if it came as a named file. Some clients send its folder too."""
+    match sources:
+        case [UnreadTable(content=Upload(filename=name))]:
+            return PureWindowsPath(name).name or None
+    return None
 
 
 def read_all(

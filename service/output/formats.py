@@ -10,20 +10,23 @@ import orjson
 from numpy.typing import NDArray
 
 from schemas.catalog import MEDIA_TYPES
-from schemas.options import Format, Options
+from schemas.options import TABLE_FORMATS, Format, Options
 from schemas.results import Result
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.core.messages import MODEL_HEADER, WARNINGS_HEADER, Buffer, Reply
+from service.output import tables, xlsx
 from service.output.array_json import PIECE_CELLS, array_text, matrix_pieces
-from service.tasks.plan import Outcome
+from service.tasks.plan import Extent, Outcome
 
 _DRAWN = ("svg", "png", "html")
 
 
-def cost(format: Format) -> Cost:
-    """What rendering adds to a task."""
+def cost(format: Format, extent: Extent) -> Cost:
+    """What rendering adds to a task. Refuses an answer that the format can't hold."""
+    if format == "xlsx":
+        return xlsx.sheet_cost(extent)
     return Cost(seconds=0.3) if format in _DRAWN else Cost()
 
 
@@ -31,8 +34,8 @@ def render(outcome: Outcome, options: Options, format: Format, context: Context)
     rest = None
     if format == "json":
         content, rest = _json(outcome.result, context)
-    elif format == "csv" and outcome.csv is not None:
-        content = outcome.csv()
+    elif format in TABLE_FORMATS:
+        content = tables.write(outcome, format, context)
     elif format == "npy" and outcome.array is not None:
         content = _npy(outcome.array)
     elif format in _DRAWN:

@@ -26,7 +26,7 @@ from service.tables.typing.roles import merge_classes
 from service.tasks.model import Model
 from service.tasks.neighbors import neighbor_count
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
-from service.tasks.predictions import names_cost, voted
+from service.tasks.predictions import names_cost, voted, voted_extent
 from service.tasks.space import FeatureSpace, metric_for_learning, read_table
 
 _FEW_CLASSES = 10
@@ -107,7 +107,8 @@ def plan(inputs: Inputs, options: ClassifyOptions, context: Context) -> Plan:
         choices = 1 + (0 if query is not None else refits or _LOO_GROUPS)
         cost += replace(tuning, seconds=choices * tuning.seconds)
     shares = np.bincount(target.codes[target.codes >= 0], minlength=len(target.names)) / labelled
-    return Plan(cost + names_cost(target.names, shares * len(answered), inputs.format), run)
+    cost += names_cost(target.names, shares * len(answered), inputs.format)
+    return Plan(cost, run, voted_extent(answered, target.names, options.details))
 
 
 def _checked_fold_k(options: ClassifyOptions, folds: Folds, available: int) -> list[int] | None:

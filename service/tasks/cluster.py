@@ -24,7 +24,7 @@ from service.geometry.points import Points
 from service.scores.external import clustering_scores
 from service.tasks.align import plan_alignment
 from service.tasks.fit import Fitted, plan_fit
-from service.tasks.labelling import blanked, labelled
+from service.tasks.labelling import blanked, labelled, labelled_extent
 from service.tasks.model import Model
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import read_table
@@ -85,7 +85,8 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
         outcome = labelled(result, common_fields(table, used, context), fitted.labels, found, table)
         return replace(outcome, subject=fitted, model=model)
 
-    return Plan(cost + (explanation_cost(table) if explains else Cost()), run)
+    cost += explanation_cost(table) if explains else Cost()
+    return Plan(cost, run, labelled_extent(table, options.details))
 
 
 def _describe(fitted: Fitted, explains: bool, context: Context) -> Explanation:

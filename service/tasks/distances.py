@@ -9,13 +9,12 @@ from service.core.errors import UnusableError
 from service.geometry.matrix import condensed_matrix, largest_distance, to_similarities
 from service.geometry.products import returned_matrix
 from service.metrics.laflin import SIGMA_SAMPLE, SIGMA_SHARE
-from service.tables.write import csv_of_matrix
-from service.tasks.plan import Inputs, Outcome, Plan, common_fields
+from service.tasks.plan import Extent, Inputs, Outcome, Plan, common_fields
 from service.tasks.space import FeatureSpace, measuring_space
 
 _WRITE_SECONDS = 3e-8
 # A number as text takes up to 25 bytes, and at most two copies of it exist at once.
-_BYTES_PER_CELL = {"json": 58, "csv": 58}
+_BYTES_PER_CELL = {"json": 58, "csv": 58, "parquet": 32}
 
 
 def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
@@ -39,13 +38,12 @@ def plan(inputs: Inputs, options: DistancesOptions, context: Context) -> Plan:
             sigma = sigma or _default_sigma(space, context.stage(1, 1))
             to_similarities(matrix, sigma, matrix, context)
         fields = common_fields(space.table, space.resolved(options, sigma=sigma), context, query)
-        return Outcome(
-            DistancesResult(matrix=matrix, **fields), matrix, lambda: csv_of_matrix(matrix), space
-        )
+        return Outcome(DistancesResult(matrix=matrix, **fields), matrix, subject=space)
 
     seconds = cells * (space.metric.pair_seconds + _WRITE_SECONDS)
     memory = cells * _BYTES_PER_CELL.get(inputs.format, 16)
-    return Plan(Cost(seconds, memory, "Use format=npy, or send blocks of rows as `query`"), run)
+    cost = Cost(seconds, memory, "Use format=npy, or send blocks of rows as `query`")
+    return Plan(cost, run, Extent(cells, 1) if condensed else Extent(cells // count, count))
 
 
 def _default_sigma(space: FeatureSpace, context: Context) -> float:

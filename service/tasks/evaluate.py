@@ -21,7 +21,6 @@ from service.scores.internal import internal_scores
 from service.tables.raw_table import RawTable, raw_table_of
 from service.tables.table import Classes
 from service.tables.typing.roles import classes_of, merge_classes
-from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import FeatureSpace, metric_for_learning, read_table
 
@@ -69,7 +68,7 @@ def plan(inputs: Inputs, options: EvaluateOptions, context: Context) -> Plan:
             fields["columns"] = []
         result = EvaluateResult(scores=scores, **tables, **fields)
         columns: dict[str, list[Cell]] = {"score": [*scores], "value": [*scores.values()]}
-        return Outcome(result, csv=lambda: csv_of(columns), subject=labelled)
+        return Outcome(result, answer=columns, subject=labelled)
 
     rows = len(table)
     cost = Cost(1e-3 + 1e-6 * rows + 5e-9 * len(labels.names) ** 2, 150 * rows)

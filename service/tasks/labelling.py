@@ -17,9 +17,8 @@ from service.geometry.search.nearest import search_cost
 from service.metrics.base import Metric
 from service.tables.features.empty_rows import find_empty_rows
 from service.tables.table import Table
-from service.tables.write import table_with_answer
 from service.tasks.model import Model
-from service.tasks.plan import Outcome
+from service.tasks.plan import Extent, Outcome
 from service.tasks.space import place
 
 # A model's index is built on its first use, and lives as long as the library keeps the model.
@@ -53,6 +52,10 @@ def label_rows(
     return np.where(empty, NOISE, labels), found
 
 
+def labelled_extent(table: Table, details: bool) -> Extent:
+    return Extent(len(table), 1 + details * len(Membership._fields), table.raw)
+
+
 def labelled(
     result: Callable[..., Any],
     fields: dict[str, Any],
@@ -64,7 +67,8 @@ def labelled(
     return Outcome(
         result(labels=labels, details=Details(**details) if details else None, **fields),
         labels,
-        lambda: table_with_answer(table.raw, "cluster", labels, details),
+        {"cluster": labels, **details},
+        table.raw,
     )
 
 

@@ -19,9 +19,9 @@ from service.geometry.search.nearest import search_cost
 from service.geometry.search.radius import FIRST_LENGTH, Pairs, pairs_of, pairs_within
 from service.geometry.search.repeats import TableIndex
 from service.metrics.base import Metric
-from service.tables.write import csv_of
+from service.tables.write import Values
 from service.tasks.model import Model
-from service.tasks.plan import Inputs, Outcome, Plan, common_fields
+from service.tasks.plan import Extent, Inputs, Outcome, Plan, common_fields
 from service.tasks.space import measuring_space, place
 
 _DEFAULT_K = 5
@@ -54,9 +54,8 @@ def plan(inputs: Inputs, options: NeighborsOptions, context: Context) -> Plan:
         spec = model.spec.model_copy(update={"kind": "index", "ids": wanted.ids})
         return replace(outcome, model=Model(spec, model.arrays))
 
-    return Plan(
-        wanted.cost(space.metric, len(space.rows), options.search, inputs.format, context), run
-    )
+    cost = wanted.cost(space.metric, len(space.rows), options.search, inputs.format, context)
+    return Plan(cost, run, wanted.extent)
 
 
 def plan_saved(model: Model, inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
@@ -79,7 +78,8 @@ def plan_saved(model: Model, inputs: Inputs, options: PredictOptions, context: C
         ]
         return wanted.answer(PredictResult, fields, index, queries, context)
 
-    return Plan(wanted.cost(metric, spec.rows, "exact", inputs.format, context, bool(built)), run)
+    cost = wanted.cost(metric, spec.rows, "exact", inputs.format, context, bool(built))
+    return Plan(cost, run, wanted.extent)
 
 
 def neighbor_count(k: int, options: Options, available: int, context: Context) -> int:
@@ -112,6 +112,12 @@ class _Wanted:
     radius: float | None
     ids: list[Cell] | None
     """Of the rows that are searched."""
+
+    @property
+    def extent(self) -> Extent:
+        """How many rows lie within a radius isn't known yet."""
+        pairs = self.queries * self.k if self.k and self.radius is None else 0
+        return Extent(pairs, 4 + (self.ids is not None))
 
     def cost(
         self,
@@ -152,12 +158,13 @@ class _Wanted:
         def lists(flat: list[Any]) -> list[list[Any]]:
             return [flat[start:stop] for start, stop in pairwise(starts.tolist())]
 
-        def as_csv() -> bytes:
-            ranks = np.arange(len(pairs.queries)) - starts[pairs.queries] + 1
-            columns = {"row": pairs.queries, "rank": ranks, "neighbor": pairs.indices}
-            named = {} if ids is None else {"neighbor_id": ids}
-            return csv_of({**columns, "distance": pairs.distances, **named})
-
+        answer: dict[str, Values] = {
+            "row": pairs.queries,
+            "rank": np.arange(1, len(pairs.queries) + 1) - starts[pairs.queries],
+            "neighbor": pairs.indices,
+            "distance": pairs.distances,
+            **({} if ids is None else {"neighbor_id": ids}),
+        }
         indices, distances = matrix or (
             lists(pairs.indices.tolist()),
             lists(pairs.distances.tolist()),
@@ -170,7 +177,7 @@ class _Wanted:
             neighbor_ids=None if ids is None else lists(ids),
             **fields,
         )
-        return Outcome(result, matrix.indices if matrix else None, as_csv)
+        return Outcome(result, matrix.indices if matrix else None, answer)
 
     def _ids(self, pairs: Pairs, context: Context) -> list[Cell] | None:
         """The id of each pair's neighbour."""

@@ -14,6 +14,7 @@ from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.tables.raw_table import RawTable
 from service.tables.table import Table
+from service.tables.write import Values
 from service.tasks.model import Model
 
 
@@ -38,8 +39,10 @@ class Outcome:
     result: Result
     array: NDArray[Any] | None = None
     """The answer for format=npy."""
-    csv: Callable[[], bytes] | None = None
-    """Writes the answer for format=csv."""
+    answer: Mapping[str, Values] = field(default_factory=dict)
+    """The answer's own columns, for CSV, Parquet and xlsx. Without any, they hold `array`."""
+    beside: RawTable | None = None
+    """The user's table, when `answer` has a value for each of its rows and is added to it."""
     subject: object = None
     """What pictures need beyond the result."""
     model: Model | None = None
@@ -47,9 +50,21 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Extent:
+    """How large the answer will be as a table, known before it is computed."""
+
+    rows: int = 0
+    columns: int = 0
+    """Of `Outcome.answer`."""
+    beside: RawTable | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     cost: Cost
     run: Callable[[], Outcome]
+    extent: Extent = field(default_factory=Extent)
+    """Left out where the answer is a few lines."""
 
 
 def common_fields(

@@ -16,10 +16,10 @@ from service.geometry.search.nearest import search_cost
 from service.knn.vote import Classifier, Voters
 from service.tables.table import Table
 from service.tasks import neighbors
-from service.tasks.labelling import label_rows, labelled, labelling_cost
+from service.tasks.labelling import label_rows, labelled, labelled_extent, labelling_cost
 from service.tasks.model import Model
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
-from service.tasks.predictions import names_cost, voted
+from service.tasks.predictions import names_cost, voted, voted_extent
 from service.tasks.space import place
 
 # A model's index is built on its first use, and lives as long as the library keeps the model.
@@ -48,7 +48,8 @@ def _plan_labels(model: Model, table: Table, options: PredictOptions, context: C
         fields = _fields(model, table, labels, options, context)
         return labelled(PredictResult, fields, labels, found, table)
 
-    return Plan(labelling_cost(model, metric, len(table), options.details), run)
+    cost = labelling_cost(model, metric, len(table), options.details)
+    return Plan(cost, run, labelled_extent(table, options.details))
 
 
 def _plan_votes(
@@ -72,7 +73,8 @@ def _plan_votes(
     state = model.part("labeller")
     sizes = np.bincount(state["classes"], state["counts"], len(names))
     cost = search_cost(metric, len(table), len(state["classes"]), used["k"], indexed=True)
-    return Plan(cost + names_cost(names, sizes / sizes.sum() * len(table), format), run)
+    cost += names_cost(names, sizes / sizes.sum() * len(table), format)
+    return Plan(cost, run, voted_extent(table, names, options.details))
 
 
 def _fields(

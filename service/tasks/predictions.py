@@ -15,9 +15,8 @@ from service.core.cost import Cost
 from service.knn.vote import Votes
 from service.scores.classes import class_text
 from service.tables.table import Table
-from service.tables.write import table_with_answer
 from service.tasks.model import Model
-from service.tasks.plan import Outcome
+from service.tasks.plan import Extent, Outcome
 
 # While a reply is written, its text is held about this many times.
 _COPIES = 3
@@ -32,6 +31,10 @@ def names_cost(names: list[Cell], counts: Floats | Ints, format: Format) -> Cost
     elif format not in ("svg", "png"):
         size = float(counts @ [len(orjson.dumps(name)) for name in names])
     return Cost(2e-9 * size, _COPIES * size, "Use shorter class names, or send fewer rows")
+
+
+def voted_extent(answered: Table, names: list[Cell], details: bool) -> Extent:
+    return Extent(len(answered), 1 + details * len(names), answered.raw)
 
 
 def voted(
@@ -56,7 +59,8 @@ def voted(
     return Outcome(
         result(predictions=predictions, classes=names, probabilities=votes.shares, **fields),
         _plain_array(names)[votes.winners] if format == "npy" else None,
-        lambda: table_with_answer(answered.raw, "prediction", predictions, shares),
+        {"prediction": predictions, **shares},
+        answered.raw,
         model=model,
     )
 

@@ -15,7 +15,6 @@ from service.scores.significance import analyse
 from service.tables.cells.numbers import match_number
 from service.tables.table import Table
 from service.tables.typing.roles import build_table
-from service.tables.write import csv_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 
 # The result lists every pair.
@@ -37,7 +36,7 @@ def plan(inputs: Inputs, options: SignificanceOptions, context: Context) -> Plan
         ]
         fields = vars(analysis) | {"ranking": ranking} | common_fields(table, options, context)
         columns = {name: [getattr(r, name) for r in ranking] for name in vars(ranking[0])}
-        return Outcome(SignificanceResult(**fields), csv=lambda: csv_of(columns))
+        return Outcome(SignificanceResult(**fields), answer=columns)
 
     cells = len(table) * len(names)
     return Plan(Cost(0.01 + 3e-7 * cells + 3e-4 * len(names) ** 2, 100 * cells), run)

@@ -16,7 +16,7 @@ from service.core.errors import NearkinError
 from service.tables.features.encoder import Encoder
 from service.tables.raw_table import RawTable
 from service.tables.read import delimited
-from service.tables.write import table_with_answer
+from service.tables.write import csv_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=80)
@@ -60,7 +60,7 @@ def use(table, encoding="numeric", scale="standard"):
     """Everything that a request does with a table; a stored copy must encode the same."""
     options, context = TableOptions(scale=scale), Context()
     orjson.dumps([table.ids(), [[c.display(v) for v in c.values] for c in table.columns]])
-    written = table_with_answer(table.raw, "cluster", np.arange(len(table)))
+    written = csv_of({"cluster": np.arange(len(table))}, table.raw)
     assert len(list(csv.reader(io.StringIO(written.decode(), newline="")))) == len(table) + 1
     encoder = Encoder.fit(table, options, encoding, context)
     values = encoder.encode(table, context)

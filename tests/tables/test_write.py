@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pytest
 
-from service.tables.write import csv_of, csv_of_matrix, table_with_answer
+from service.tables.write import csv_of, csv_of_matrix
 
 
 def rows_of(content):
@@ -14,13 +14,13 @@ def rows_of(content):
 @pytest.mark.usefixtures("either_size")
 def test_cells_come_back_as_typed(load):
     text = 'id,x,,cluster\n007,1.50,"a,b",NA\n7,-1e3, b ,\n'
-    answer = table_with_answer(load(text).raw, "cluster", np.array([0, -1]))
+    answer = csv_of({"cluster": np.array([0, -1])}, load(text).raw)
     assert answer == b'id,x,,cluster,cluster_2\n007,1.50,"a,b",NA,0\n7,-1e3, b ,,-1\n'
 
 
 def test_json_cells_come_back_as_typed(load):
     raw = load([[1, True], [2.5, None]]).raw
-    assert table_with_answer(raw, "p", ["a", 3]) == b"0,1,p\n1,true,a\n2.5,,3\n"
+    assert csv_of({"p": ["a", 3]}, raw) == b"0,1,p\n1,true,a\n2.5,,3\n"
 
 
 @pytest.mark.parametrize(
@@ -38,4 +38,4 @@ def test_signed_numbers_are_no_formulas(text):
 def test_a_matrix_keeps_every_digit():
     matrix = np.random.default_rng(0).normal(size=(3, 3)) * [1, 1e-200, 1e200]
     assert np.loadtxt(io.BytesIO(csv_of_matrix(matrix)), delimiter=",").tolist() == matrix.tolist()
-    assert csv_of_matrix(np.array([1, 2])) == b"1\n2\n"
+    assert csv_of_matrix(np.array([[1], [2]])) == b"1\n2\n"

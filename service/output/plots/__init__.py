@@ -18,5 +18,5 @@ def render(outcome: Outcome, options: Options, format: Format, context: Context)
     # The task has reported its progress, and a picture's warnings aren't about the answer.
     context = context.quiet().unmetered()
     if format == "html":
-        return report.write(outcome, context)
+        return report.write(outcome, getattr(options, "title", None), context)
     return to_bytes(draw(outcome, getattr(options, "plot", None), context), format)

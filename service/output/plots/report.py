@@ -25,7 +25,7 @@ _PLOTS = {
 }
 
 
-def write(outcome: Outcome, context: Context) -> bytes:
+def write(outcome: Outcome, title: str | None, context: Context) -> bytes:
     kind = "cluster" if isinstance(outcome.result, ClusterResult) else "compare"
     pictures, fitted = {}, outcome.subject
     for plot in _PLOTS[kind]:
@@ -37,7 +37,9 @@ def write(outcome: Outcome, context: Context) -> bytes:
             svg = to_bytes(draw(outcome, plot, context), "svg")
             pictures[plot] = f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
     template = _TEMPLATES.get_template(f"{kind}.html")
-    return template.render(result=outcome.result, pictures=pictures).encode(errors="replace")
+    return template.render(result=outcome.result, title=title, pictures=pictures).encode(
+        errors="replace"
+    )
 
 
 def _cell(value: Cell) -> str:

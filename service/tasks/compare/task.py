@@ -18,7 +18,7 @@ from service.geometry.search.nearest import search_cost
 from service.tables.raw_table import RawTable
 from service.tables.table import Table
 from service.tables.typing.roles import build_table
-from service.tables.write import csv_of
+from service.tables.write import Values
 from service.tasks.compare.boundary import NEIGHBORS, examine
 from service.tasks.compare.cells import Cell, best_of, cells_of, imbalance
 from service.tasks.compare.study import Study
@@ -59,7 +59,7 @@ def plan(inputs: Inputs, options: CompareOptions, context: Context) -> Plan:
 
     def run() -> Outcome:
         result = _compare(tables, studies, options, context)
-        return Outcome(result, csv=lambda: _as_csv(result.results))
+        return Outcome(result, answer=_as_columns(result.results))
 
     cost = Cost(0.05 + 3e-4 * (len(metrics) * len(options.algorithms)) ** 2 * (len(raw_tables) > 1))
     for study in studies.values():
@@ -190,7 +190,7 @@ def _common_fields(
     return common_fields(table, used, context)
 
 
-def _as_csv(results: list[CellResult]) -> bytes:
+def _as_columns(results: list[CellResult]) -> dict[str, Values]:
     lines = [result.model_dump(exclude={"scores"}) | result.scores for result in results]
     names = dict.fromkeys(name for line in lines for name in line)
-    return csv_of({name: [line.get(name) for line in lines] for name in names})
+    return {name: [line.get(name) for line in lines] for name in names}

@@ -10,7 +10,7 @@ from service.geometry.points import distinct
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
 from service.tables.typing.roles import build_table
-from service.tables.write import csv_of
+from service.tables.write import Values
 from service.tasks.diagnose.contour import ContourGrid, grid_cost
 from service.tasks.diagnose.gains import gains, gains_cost
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
@@ -51,7 +51,7 @@ def plan(inputs: Inputs, options: DiagnoseOptions, context: Context) -> Plan:
             found.append(diagnosis)
         used = options.model_copy(update={"metrics": names, "scale": options.scale or "none"})
         result = DiagnoseResult(metrics=found, **common_fields(table, used, context))
-        return Outcome(result, csv=lambda: _as_csv(found))
+        return Outcome(result, answer=_as_columns(found))
 
     count, width = min(len(table), _MOST_ROWS), sum(c.stored_width for c in table.features)
     each = Cost(
@@ -69,11 +69,11 @@ def _eigenvalues(metric: Metric, rows: Rows, context: Context) -> Floats:
     return np.asarray(np.linalg.eigvalsh(points.matrix(context) * roots * roots[:, None]), float)
 
 
-def _as_csv(found: list[Diagnosis]) -> bytes:
+def _as_columns(found: list[Diagnosis]) -> dict[str, Values]:
     """A line per metric and column."""
     lines = [
         own.model_dump(exclude={"gains", "contour"}) | gain
         for own in found
         for gain in [*map(vars, own.gains or ())] or [dict.fromkeys(("column", "alpha", "beta"))]
     ]
-    return csv_of({name: [line[name] for line in lines] for name in lines[0]})
+    return {name: [line[name] for line in lines] for name in lines[0]}

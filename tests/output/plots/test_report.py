@@ -5,6 +5,8 @@ from base64 import b64decode
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import pytest
+
 from service.output.plots.palette import COLORS
 
 MARKUP = '<script>alert("x")</script><img src=x onerror=alert(1)>{{ 7 * 7 }}'
@@ -83,3 +85,13 @@ def test_the_page_is_served_under_a_strict_policy_with_all_its_files(client):
 def test_the_page_colours_clusters_as_the_pictures_do(client):
     styles = client.get("/page/styles/results.css").text
     assert tuple(re.findall(r"--cluster: (#\w+)", styles)) == COLORS
+
+
+@pytest.mark.parametrize(
+    ("query", "name"), [("", "March &lt;b&gt;.csv"), ("&title=Our customers", "Our customers")]
+)
+def test_the_report_names_its_file(client, query, name):
+    files = {"data": ("exports/March <b>.csv", "x\n1\n2\n8\n9")}
+    report = client.post(f"/v1/cluster?algorithm=kmeans&k=2&format=html{query}", files=files).text
+    assert name in report
+    assert "exports" not in report

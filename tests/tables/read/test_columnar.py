@@ -8,7 +8,7 @@ import pytest
 
 from service.core.errors import UnusableError
 from service.tables.raw_table import RawTable
-from service.tables.write import table_with_answer
+from service.tables.write import csv_of
 
 ID = UUID("f47ac10b-58cc-4372-a567-0e02b2c3d479")
 
@@ -67,7 +67,7 @@ def test_an_unused_column_of_lists_passes_unharmed(load, left_out, writer, cells
     assert not left_out(content, ignore=["c"])
     stored = RawTable.from_parquet(table.raw.to_parquet())
     assert pl.Series(stored.cells[1]).to_list() == cells
-    assert table_with_answer(stored, "k", [0, 1]).decode() == f"x,c,k\n1.5,{text},0\n2.5,,1\n"
+    assert csv_of({"k": [0, 1]}, stored).decode() == f"x,c,k\n1.5,{text},0\n2.5,,1\n"
     for option in ({"columns": ["c"]}, {"target": "c"}):
         with pytest.raises(UnusableError, match="Row 1, column `c` holds a list"):
             load(content, **option)
