@@ -15,7 +15,7 @@ from service.clustering.membership import Prototypes
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
 from service.core.phrases import quoted
-from service.explain.wording import figures, percent
+from service.explain.wording import digits_apart, percent, printed
 from service.tables.features.encoder import Encoder
 from service.tables.table import CATEGORIES, Column, Table
 from service.tables.typing.categories import match_levels, recode
@@ -74,7 +74,7 @@ class Baseline:
 def _change(
     column: Column, values: Floats, cuts: Floats, cut: int, shares: tuple[float, float]
 ) -> str:
-    """What happened at this cut, where the share of the rows is the first and was the second."""
+    """In words, what happened at this cut. `shares` are those of the rows now and at the fit."""
     told = f"in {percent(shares[0])} of the rows, against {percent(shares[1])}"
     if cut == CUTS:
         return f"is missing {told}"
@@ -82,10 +82,11 @@ def _change(
         return f"has a new category {told}"
     if column.type in CATEGORIES:
         return f"is {quoted(column.display(cuts[cut]))} {told}"
-    medians = [column.display(own[CUTS // 2]) for own in (_cuts(values, False), cuts)]
-    if medians[0] != medians[1]:
-        return "has the median {}, against {}".format(*figures(*medians))
-    return f"is at most {figures(column.display(cuts[cut]))[0]} {told}"
+    now, before = (column.display(own[CUTS // 2]) for own in (_cuts(values, False), cuts))
+    if now != before:
+        digits = digits_apart(now, before)
+        return f"has the median {printed(now, digits)}, against {printed(before, digits)}"
+    return f"is at most {printed(column.display(cuts[cut]))} {told}"
 
 
 def measure_drift(
@@ -96,7 +97,7 @@ def measure_drift(
     labels: Ints | None,
     context: Context,
 ) -> Drift:
-    """Also warns of it."""
+    """What has moved since the fit. Adds the `drift` warning if anything has."""
     if baseline is None:
         return Drift(
             note="Not measured: this model is from release 0.1, which kept no record of the "

@@ -1,7 +1,7 @@
 """Each cluster's profile and the table that compares them, from the summaries of the columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
@@ -17,9 +17,9 @@ from service.core.cost import Cost
 from service.explain.columns import SMALLEST_EFFECT, Summary
 from service.explain.keywords import keywords, text_column
 from service.explain.typical import central_points
-from service.explain.wording import sentence, shortened
+from service.explain.wording import line_digits, sentence, shortened
 from service.geometry.points import Points
-from service.metrics.haversine import Haversine, without_jump
+from service.metrics.haversine import Haversine, without_jump, wrapped
 from service.scores.groups import Groups
 from service.tables.features.encoder import Encoder
 from service.tables.table import Column, Table
@@ -62,6 +62,23 @@ class Grouping:
         return "median" if self.center_rule in ("median", "median_mode") else "mean"
 
 
+@dataclass(frozen=True, eq=False)
+class _Longitudes(Column):
+    """Numbered without a jump, or the mean of 179° and -179° would be 0°, but shown as typed."""
+
+    highest_typed: float = 0.0
+
+    @staticmethod
+    def of(column: Column) -> Column:
+        if (values := without_jump(column.values)) is column.values:
+            return column
+        highest = float(np.nanmax(column.values))
+        return _Longitudes(column.name, column.type, values, highest_typed=highest)
+
+    def display(self, value: float) -> Cell:
+        return super().display(wrapped(value, self.highest_typed))
+
+
 def describe(
     table: Table, encoder: Encoder, grouping: Grouping, context: Context, skipped: str | None = None
 ) -> tuple[list[ClusterProfile], Profile | None, list[Summary]]:
@@ -99,9 +116,9 @@ def _described(table: Table, grouping: Grouping) -> list[Column]:
     metric, columns = grouping.points.metric, [own for own in table.columns if own.describes]
     if not metric.laws.coordinates:  # The columns of a distance matrix are rows.
         return [column for column in columns if column.role != "feature"]
-    if isinstance(metric, Haversine):  # Or the mean of 179° and -179° would be 0°.
+    if isinstance(metric, Haversine):
         east = table.features[metric.axes[1]]
-        return [replace(c, values=without_jump(c.values)) if c is east else c for c in columns]
+        return [_Longitudes.of(column) if column is east else column for column in columns]
     return columns
 
 
@@ -119,6 +136,7 @@ def _profiles(
     shown = np.concatenate(central)
     ids = dict(zip(shown.tolist(), table.take(shown).ids() or [None] * len(shown), strict=True))
     words = None if text is None else keywords(text, grouping.by_row, len(all_traits))
+    digits = _digits(summaries, all_traits)
     columns, found = [table.column(name) for name in features], []
     for label, traits in enumerate(all_traits):
         context.checkpoint()
@@ -136,7 +154,7 @@ def _profiles(
             label=grouping.names[label],
             size=size,
             share=size / len(table),
-            summary=sentence(size, size / len(table), traits, topic),
+            summary=sentence(size, size / len(table), traits, digits, topic),
             center=center,
             center_kind=kind,
             typical_row=TypicalRow(index=rows[0], id=ids[rows[0]], values=values),
@@ -146,6 +164,16 @@ def _profiles(
         )
         found.append(profile)
     return found
+
+
+def _digits(summaries: list[Summary], traits: list[list[Trait]]) -> dict[str, int]:
+    """For each column that is a trait, the digits with which every sentence prints it."""
+    named, clusters = {trait.column for own in traits for trait in own}, np.arange(len(traits))
+    return {
+        own.column.name: line_digits(own.told.lines(clusters)[0])
+        for own in summaries
+        if own.column.name in named
+    }
 
 
 def _excerpt(text: Column | None, row: int) -> dict[str, Cell]:

@@ -1,21 +1,30 @@
 """A cluster's traits as one plain sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from schemas.base import Cell
-from schemas.profiles import Trait
+from schemas.profiles import ProfileLine, Trait
+from service.explain.columns import SMALLEST_EFFECT
 
 _FEATURES_TOLD, _OTHERS_TOLD, _KEYWORDS_TOLD = 3, 1, 4
 _LONGEST_TEXT = 60
+_FEWEST_DIGITS, _MOST_DIGITS = 3, 17
 
 
 def sentence(
-    size: int, share: float, traits: Sequence[Trait], keywords: Sequence[str] | None = None
+    size: int,
+    share: float,
+    traits: Sequence[Trait],
+    digits: Mapping[str, int],
+    keywords: Sequence[str] | None = None,
 ) -> str:
-    """`keywords` are given, even if there are none, when the rows were measured as vectors."""
+    """`digits` are by column; see `line_digits`.
+
+    `keywords` are given, even if there are none, when the rows were measured as vectors.
+    """
     features = [trait for trait in traits if trait.feature][:_FEATURES_TOLD]
     others = [trait for trait in traits if not trait.feature][:_OTHERS_TOLD]
-    clauses = [_clause(trait) for trait in (*features, *others)]
+    clauses = [_clause(trait, digits[trait.column]) for trait in (*features, *others)]
     if others:
         clauses[len(features)] = f"not used in clustering, {clauses[len(features)]}"
     if clauses:
@@ -43,14 +52,17 @@ def _name(column: str) -> str:
     return f"column {column}" if column.isdigit() else _text(column)
 
 
-def _clause(trait: Trait) -> str:
+def _clause(trait: Trait, digits: int) -> str:
     name, value, overall = _name(trait.column), trait.value, trait.overall
     if trait.statistic == "share" and isinstance(value, float) and isinstance(overall, float):
         return f"{name} is {_text(trait.category)} in {percent(value)} against {percent(overall)}"
-    if isinstance(value, str) or isinstance(overall, str) or value is None or overall is None:
-        return f"{trait.statistic} {name} {_text(value)} against {_text(overall)}"
-    level, (own, usual) = "high" if value > overall else "low", figures(value, overall)
-    return f"{level} {name}, {trait.statistic} {own} against {usual}"
+    told = f"{printed(value, digits)} against {printed(overall, digits)}"
+    if isinstance(value, int | float) and isinstance(overall, int | float):
+        level = "high" if value > overall else "low"
+        # Across the date line, the place farther east has the lower longitude, and is neither.
+        if (value > overall) == (trait.effect > 0):
+            return f"{level} {name}, {trait.statistic} {told}"
+    return f"{trait.statistic} {name} {told}"
 
 
 def _number(value: float, digits: int) -> str:
@@ -69,17 +81,20 @@ def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def figures(*cells: Cell) -> list[str]:
-    """The numbers among them get as few digits as tell the least from the greatest."""
-    numbers = [cell for cell in cells if isinstance(cell, int | float)] or [0]
-    low, high, digits = min(numbers), max(numbers), 3
-    while low < high and digits < 17 and _number(low, digits) == _number(high, digits):
-        digits += 1
-    return [
-        _number(cell, digits)
-        if isinstance(cell, int | float)
-        else "–"
-        if cell is None
-        else _text(cell)
-        for cell in cells
-    ]
+def printed(cell: Cell, digits: int = _FEWEST_DIGITS) -> str:
+    if isinstance(cell, int | float):
+        return _number(cell, digits)
+    return "–" if cell is None else _text(cell)
+
+
+def digits_apart(one: Cell, other: Cell) -> int:
+    """The fewest significant digits with which the two read differently, if they differ."""
+    every = range(_FEWEST_DIGITS, _MOST_DIGITS + 1)
+    return next((n for n in every if printed(one, n) != printed(other, n)), _FEWEST_DIGITS)
+
+
+def line_digits(line: ProfileLine) -> int:
+    """One rounding for a column throughout a result, which shows every cluster that stands out."""
+    pairs = zip(line.values, line.effects, strict=True)
+    standing_out = (value for value, effect in pairs if abs(effect) >= SMALLEST_EFFECT)
+    return max((digits_apart(own, line.overall) for own in standing_out), default=_FEWEST_DIGITS)

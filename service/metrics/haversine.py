@@ -82,6 +82,12 @@ def without_jump(longitudes: Floats) -> Floats:
     return np.asarray(shifted - 360 * np.floor((np.nanmin(shifted) + 180) / 360))
 
 
+def wrapped(longitude: float, highest_typed: float) -> float:
+    """From -180 to 180, or from 0 to 360 in a table that goes past 180."""
+    west = 0 if highest_typed > 180 else -180
+    return round(float((longitude - west) % 360 + west), 10)
+
+
 class Haversine(BaseMetric[metrics.Haversine]):
     def learn(self, values: Floats, context: Context) -> Statistics:
         names = self.layout.names

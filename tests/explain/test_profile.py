@@ -1,5 +1,7 @@
 """Profiles that can be compared with each other."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -74,6 +76,29 @@ def test_a_centre_on_the_date_line_stays_there(post):
     data = [{"lat": 0, "lon": lon} for lon in (179, -179.5, 178, -179)]
     (cluster,) = post("cluster", data=data, k=1)["clusters"]
     assert cluster["center"]["lon"] == pytest.approx(179.625)
+
+
+@pytest.mark.parametrize(
+    ("longitudes", "means"),
+    [([170, 172, -178, -176], [171, -177, 177]), ([350, 352, 14, 16], [351, 15, 3])],
+)
+def test_longitudes_are_shown_in_the_range_they_came_in(post, longitudes, means):
+    data = [{"lat": 0, "lon": lon} for lon in longitudes]
+    result = post("evaluate", data=data, labels=[0, 0, 1, 1])
+    line = result["profile"]["columns"][0]
+    assert [own["center"]["lon"] for own in result["clusters"]] == means[:2]
+    assert [*line["values"], line["overall"]] == means
+    for own, mean in zip(result["clusters"], means, strict=False):
+        assert f"{mean} against {means[2]}" in own["summary"]
+        assert ("high" if mean < means[2] else "low") not in own["summary"]
+
+
+def test_a_figure_is_rounded_in_one_way_throughout_a_result(post):
+    data = (np.repeat([-121.6, -121.2, -119], [10, 20, 10]) + np.arange(40) / 1000).tolist()
+    result = post("evaluate", data=data, labels=[0] * 10 + [1] * 20 + [2] * 10)
+    told = " ".join(own["summary"] for own in result["clusters"])
+    assert len(references := re.findall(r"against (\S+)", told)) > 1
+    assert len(set(references)) == 1
 
 
 @pytest.mark.parametrize(("path", "options"), [("evaluate", {"labels": "tier"}), ("cluster", {})])

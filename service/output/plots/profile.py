@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from schemas.profiles import Profile, ProfileLine
 from service.core.errors import UnusableError
-from service.explain.wording import figures, percent
+from service.explain.wording import line_digits, percent, printed
 from service.output.plots.canvas import INK, RULE, label, new_figure
 
 _MOST_CLUSTERS = 12
@@ -57,7 +57,8 @@ def cells(line: ProfileLine, clusters: list[int]) -> list[str]:
     values = [*(line.values[at] for at in clusters), line.overall]
     if line.statistic == "share":
         return [percent(value) if isinstance(value, float) else "–" for value in values]
-    return figures(*values)
+    digits = line_digits(line)
+    return [printed(value, digits) for value in values]
 
 
 def _name(line: ProfileLine) -> str:

@@ -14,7 +14,7 @@ from service.core.context import Context
 from service.core.phrases import counted
 from service.geometry.rows import Rows
 from service.metrics.base import Metric
-from service.metrics.haversine import Haversine, without_jump
+from service.metrics.haversine import Haversine, without_jump, wrapped
 from service.output.plots import palette
 from service.output.plots.canvas import DRAWABLE, label, new_figure
 from service.output.plots.graph_layout import lay_out
@@ -87,8 +87,7 @@ def _map(axes: Axes, latitude: Column, longitude: Column, rows: Ints) -> Floats:
     _name_axes(axes, [longitude, latitude])
     given, north = longitude.values[rows], latitude.values[rows]
     if (east := without_jump(given)) is not given:
-        west = 0 if given.max() > 180 else -180
-        axes.xaxis.set_major_formatter(lambda value, _: f"{(value - west) % 360 + west:g}")
+        axes.xaxis.set_major_formatter(lambda value, _: f"{wrapped(value, given.max()):g}")
     middle = np.radians(np.clip((north.min() + north.max()) / 2, -80, 80))
     axes.set_aspect(1 / np.cos(middle), adjustable="datalim")
     return np.column_stack([east, north])
