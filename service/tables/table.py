@@ -79,6 +79,8 @@ class Table:
     """Where the id column is in the raw table."""
     missing_values: frozenset[str] = frozenset()
     """The further spellings of a gap that it was read with."""
+    skips_empty_rows: bool = False
+    """Whether rows without a value in any feature get no answer, so their gaps go unreported."""
 
     def __len__(self) -> int:
         return len(self.values)

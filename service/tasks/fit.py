@@ -32,7 +32,7 @@ from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.core.phrases import counted
 from service.scores.external import f_measure
-from service.tables.features.empty_rows import find_empty_rows
+from service.tables.features.empty_rows import skip_empty_rows
 from service.tables.table import Table
 from service.tasks.choice import Contest
 from service.tasks.space import FeatureSpace, densely, metric_for_learning
@@ -83,13 +83,13 @@ def plan_fit(
     table: Table, options: ClusterOptions, context: Context
 ) -> tuple[Cost, Callable[[Context], Fitted]]:
     given = options.algorithm
+    table, empty = skip_empty_rows(table, context)
     # Warnings about the usual preparation are passed on only if no other is chosen.
     preparing = context.quiet()
     space = clustering_space(
         table, options, metric_for_learning(options, table), [given], preparing
     )
-    if (empty := find_empty_rows(table, context)).any():
-        space = replace(space, left_out=empty)
+    space = replace(space, left_out=empty)
     _check_wishes(space, given.k if isinstance(given, Counted) else None, options)
     if (
         isinstance(given, AutoAlgorithm)

@@ -15,7 +15,7 @@ from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.geometry.search.nearest import search_cost
 from service.metrics.base import Metric
-from service.tables.features.empty_rows import find_empty_rows
+from service.tables.features.empty_rows import skip_empty_rows
 from service.tables.table import Table
 from service.tasks.model import Model
 from service.tasks.plan import Extent, Outcome
@@ -42,14 +42,14 @@ def label_rows(
 ) -> tuple[Ints, Membership | None]:
     if model not in _RULES:
         _RULES[model] = model.labeller().bind(metric)
+    table, empty = skip_empty_rows(table, context) if model.spec.skips_empty_rows else (table, None)
     rows = place(model.spec.encoder, metric, table, context)
     labels = _RULES[model](rows, context.stage(0, 0.5 if details else 1))
-    empty = find_empty_rows(table, context) if model.spec.skips_empty_rows else False
     found = None
     if details and (prototypes := model.prototypes()) is not None:
         found = prototypes.measure(metric, model.labeller(), rows, labels, context.stage(0.5, 1))
         found = blanked(found, empty)
-    return np.where(empty, NOISE, labels), found
+    return labels if empty is None else np.where(empty, NOISE, labels), found
 
 
 def labelled_extent(table: Table, details: bool) -> Extent:
@@ -72,8 +72,8 @@ def labelled(
     )
 
 
-def blanked(found: Membership, empty: Flags | bool) -> Membership:
+def blanked(found: Membership, empty: Flags | None) -> Membership:
     """The details of a row without any value would describe its fills."""
-    for field in found if np.any(empty) else ():
+    for field in () if empty is None else found:
         field[empty] = NOISE if field is found.runner_up else np.nan
     return found

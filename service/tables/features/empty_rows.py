@@ -1,5 +1,7 @@
 """Rows without a value in any feature, which belong to no cluster."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from service.core.arrays import Flags
@@ -10,13 +12,13 @@ from service.tables.table import Table
 _NAMED_ROWS = 10
 
 
-def find_empty_rows(table: Table, context: Context) -> Flags:
-    """Also warns of them."""
+def skip_empty_rows(table: Table, context: Context) -> tuple[Table, Flags | None]:
+    """The table, marked as skipping such rows, and which they are if any. Also warns of them."""
     empty = np.ones(len(table), np.bool_)
     for column in table.features:
         empty &= np.isnan(column.values)
         if not empty.any():
-            return empty
+            return table, None
     rows = np.flatnonzero(empty)
     named = ", ".join(str(row + 1) for row in rows[:_NAMED_ROWS])
     more = f" and {len(rows) - _NAMED_ROWS:,} more" if len(rows) > _NAMED_ROWS else ""
@@ -25,4 +27,4 @@ def find_empty_rows(table: Table, context: Context) -> Flags:
         f"{counted(len(rows), 'row')} without a value in any feature got the label -1: "
         f"row{'s' * (len(rows) > 1)} {named}{more}.",
     )
-    return empty
+    return replace(table, skips_empty_rows=True), empty

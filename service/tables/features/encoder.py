@@ -189,7 +189,7 @@ class Encoder(Schema):
         if wild := self._shape(values):
             _warn_of_wild_cells(table, wild, context)
         if (gaps := np.isnan(values)).any():
-            self._fill(values, gaps, context)
+            self._fill(values, gaps, table.skips_empty_rows, context)
         if self.encoding == "flags" and (odd := (values != 0) & (values != 1)).any():
             row, at = np.argwhere(odd)[0].tolist()
             raise _not_flags(table.column(template.features[at]), row)
@@ -230,7 +230,7 @@ class Encoder(Schema):
             name = self.template.features[widths.index(widest)]
             check_one_hot(rows, sum(widths), quoted(name), widest, context.limits)
 
-    def _fill(self, values: Floats, gaps: Flags, context: Context) -> None:
+    def _fill(self, values: Floats, gaps: Flags, skips_empty_rows: bool, context: Context) -> None:
         names = self.template.features
         if self.missing == "error" or self.encoding == "distances":
             row, at = divmod(int(gaps.argmax()), len(names))
@@ -246,6 +246,8 @@ class Encoder(Schema):
                 coded = np.array([kind in CATEGORIES for kind in self.template.types])
                 fill_from_donors(values, np.array(self.donors, float), factors, coded, context)
             np.copyto(values, np.array(self.fills), where=np.isnan(values) if self.donors else gaps)
+            if skips_empty_rows and not (gaps := gaps[~gaps.all(axis=1)]).any():
+                return
             where = [names[at] for at in np.flatnonzero(gaps.any(axis=0))]
             count = int(gaps.sum())
             context.warn(

@@ -152,6 +152,10 @@ def test_empty_rows_join_no_cluster(client, post, rng):
     assert "row 1." in messages(result)["empty_rows"]
     again = client.post(f"/v1/models/{result['model']['id']}/predict", json={"data": data})
     assert again.json()["labels"] == result["labels"]
+    assert "imputed" not in messages(result) | messages(again.json())
+    data[1][1] = None
+    assert messages(post("cluster", data=data))["imputed"].startswith("1 missing cell was")
+    assert messages(post("neighbors", data=data))["imputed"].startswith("3 missing cells were")
 
 
 def test_used_a_model_other_units_and_another_row_order_give_the_same_labels(client, post, rng):
