@@ -20,6 +20,10 @@ class Limits(BaseModel, use_attribute_docstrings=True):
     """The most columns in a table, or components in a dense vector."""
     max_sparse_columns: PositiveInt = 2**22
     """The most columns in a sparse matrix."""
+    max_partition_cells: PositiveInt = 2**22
+    """About the most cells in one partition of a stored dataset."""
+    max_partitions: PositiveInt = 20_000
+    """The most partitions in a dataset. Each part takes at least one."""
     max_json_depth: PositiveInt = 16
     """The deepest nesting in a JSON body."""
     max_result_cells: PositiveInt = 50_000_000

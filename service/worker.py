@@ -23,7 +23,8 @@ from schemas.results import ModelLink
 from service.core.context import Context, Host
 from service.core.cost import Cost
 from service.core.messages import IMPORT_MODEL, STORE_DATASET, Reply, Submission
-from service.intake.request import parse, parse_dataset, parse_model
+from service.intake.request import parse, parse_model
+from service.intake.storing import plan_storing
 from service.output import formats
 from service.storage.library import Library
 from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
@@ -40,7 +41,8 @@ class Work:
 
 def plan(submission: Submission, library: Library, limits: Limits, host: Host) -> Work:
     if submission.operation == STORE_DATASET:
-        return _plan_storing(submission, library, limits)
+        cost, store = plan_storing(submission, library, Context(limits=limits, host=host))
+        return Work(cost, lambda: _created(store(), "datasets"))
     if submission.operation == IMPORT_MODEL:
         return _plan_import(submission, library, Context(limits=limits, host=host))
     options, inputs = parse(submission, library, limits)
@@ -60,11 +62,6 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
         return formats.render(outcome, options, inputs.format, context)
 
     return Work(cost, run)
-
-
-def _plan_storing(submission: Submission, library: Library, limits: Limits) -> Work:
-    table, owner = parse_dataset(submission, limits), submission.owner
-    return Work(Cost(), lambda: _created(library.save_dataset(owner, table), "datasets"))
 
 
 def _plan_import(submission: Submission, library: Library, context: Context) -> Work:

@@ -1,7 +1,10 @@
 """Shortcuts for tests that work below the HTTP layer."""
 
+from tempfile import TemporaryDirectory
+
 import numpy as np
 
+from schemas.limits import Limits
 from schemas.metrics import METRICS
 from schemas.registry import OPERATIONS
 from service.core.context import Context, Host
@@ -10,6 +13,8 @@ from service.geometry.matrix import square_matrix
 from service.geometry.points import distinct
 from service.geometry.rows import Rows
 from service.metrics.registry import fit_metric
+from service.storage.library import Library
+from service.tables.partitions import joined, split
 from service.tables.read.files import read_json
 from service.tasks.plan import Inputs
 from service.worker import plan_task
@@ -68,3 +73,15 @@ def task_result(operation, data, options, context):
     inputs = Inputs({"data": read_json(data, context.limits)})
     chosen = OPERATIONS[operation].options.model_validate(options)
     return plan_task(inputs, chosen, context).run().result
+
+
+def through_storage(
+    raw,
+):
+    """The raw table as it comes back from a dataset."""
+    with TemporaryDirectory() as folder:
+        library = Library(folder).for_request("d" * 32, Limits())
+        writer = library.new_dataset("local")
+        halves = split(raw, raw.numbers.size // 2 + 1)
+        writer.commit([writer.write(*each) for each in enumerate(halves)])
+        return joined([library.load_dataset("local", "d" * 32)])

@@ -6,7 +6,6 @@ from hashlib import sha256
 from schemas.limits import Limits
 from schemas.options import Options, ReportOptions
 from schemas.registry import OPERATIONS
-from schemas.tables import ReadOptions
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
@@ -19,7 +18,6 @@ from service.intake.validation import validate
 from service.storage import model_file
 from service.storage.accounts import digest
 from service.storage.library import Library
-from service.tables.raw_table import RawTable
 from service.tasks.model import Model
 from service.tasks.model_import import read_model
 from service.tasks.plan import Inputs
@@ -43,18 +41,6 @@ def parse(submission: Submission, library: Library, limits: Limits) -> tuple[Opt
         for group in assign(sources, kind.tables)
     )
     return options, replace(inputs, raw_tables=raw_tables, datasets=datasets)
-
-
-def parse_dataset(submission: Submission, limits: Limits) -> RawTable:
-    """The one table of a request to store it."""
-
-    def refuse_stored(_: str) -> RawTable:
-        raise UnusableError("That dataset is stored already. Send a table, not a dataset's id.")
-
-    given, sources = unpack(split_form(submission, limits), ReadOptions, ("data",), limits)
-    options = validate(ReadOptions, given)
-    named, _ = assign(sources, ("data",))
-    return Inputs(read_all(named, options, limits, refuse_stored)).data
 
 
 def parse_model(submission: Submission, context: Context) -> Model:

@@ -10,8 +10,12 @@ import numpy as np
 
 from schemas.limits import Limits
 from schemas.resources import DatasetInfo, ModelInfo
-from service.storage.resources import Resources
+from service.storage.datasets import PartWriter, open_partitions
+from service.storage.parts import list_parts
+from service.storage.resources import Resources, folder_of
+from service.tables.partitions import Partitions
 from service.tables.raw_table import RawTable
+from service.tables.size_limits import check_cells
 from service.tasks.model import Model, ModelSpec
 
 _CACHED_MODELS = 64
@@ -41,27 +45,20 @@ class Library(Resources):
         view._new_id, view._limits, view._max_cells = new_id, limits, max_cells
         return view
 
-    def save_dataset(self, owner: str, raw: RawTable) -> DatasetInfo:
-        parquet = raw.to_parquet()
-        info = DatasetInfo(
-            id=self._new_id,
-            created=datetime.now(UTC),
-            rows=len(raw),
-            columns=list(raw.names),
-            size=len(parquet),
-        )
-        self._save(owner, info, [parquet], self._limits)
-        return info
+    def new_dataset(self, owner: str) -> PartWriter:
+        head = f"{folder_of(DatasetInfo, owner)}/{self._new_id}"
+        return PartWriter(self.store.url, owner, head, self._new_id, self._limits)
+
+    def open_dataset(self, owner: str, id: str) -> Partitions:
+        with self._located(DatasetInfo, owner, id) as head:
+            return open_partitions(self.store, head, list_parts(self.store, head))
 
     def load_dataset(self, owner: str, id: str) -> RawTable:
-        with self._located(DatasetInfo, owner, id) as key:
-            info = DatasetInfo.model_validate(self.store.info(key))
-            # A vector column has many numbers in a cell, which only the size shows.
-            cells = max(info.rows * len(info.columns), (info.size or 0) // 8)
-            if self._max_cells and cells > self._max_cells:
-                raise LargeDatasetError
-            _, (parquet,) = self.store.read(key)
-        return RawTable.from_parquet(parquet)
+        partitions = self.open_dataset(owner, id)
+        if self._max_cells and partitions.cells > self._max_cells:
+            raise LargeDatasetError
+        check_cells(partitions.cells, self._limits, "The dataset")
+        return partitions.whole()
 
     def save_model(self, owner: str, model: Model) -> ModelInfo:
         spec, arrays = model.spec, io.BytesIO()
@@ -74,7 +71,10 @@ class Library(Resources):
             columns=list(dict.fromkeys(spec.encoder.layout.names)),
             used=spec.used,
         )
-        self._save(owner, info, [spec.model_dump_json().encode(), arrays.getvalue()], self._limits)
+        parts = [spec.model_dump_json().encode(), arrays.getvalue()]
+        self.check_quota(owner, sum(map(len, parts)), self._limits, replacing=info.id)
+        key = f"{folder_of(ModelInfo, owner)}/{info.id}"
+        self.store.write(key, info.model_dump(mode="json"), parts)
         return info
 
     def load_model(self, owner: str, id: str) -> Model:

@@ -10,6 +10,7 @@ from schemas.resources import DatasetInfo, ModelInfo, Page, Paging
 from service.core.errors import ConflictError, NotFoundError, StorageFullError
 from service.storage import model_file
 from service.storage.accounts import digest, visible_owners
+from service.storage.parts import Part, drop_parts, list_parts
 from service.storage.store import Entry, Store
 
 Info = TypeVar("Info", DatasetInfo, ModelInfo)
@@ -25,7 +26,7 @@ class Resources:
 
     def describe(self, kind: type[Info], owner: str, id: str) -> Info:
         with self._located(kind, owner, id) as key:
-            return kind.model_validate(self.store.info(key))
+            return self._describe(kind, key)
 
     def page(self, kind: type[Info], owner: str, paging: Paging) -> Page[Info]:
         entries, end = self._entries([kind], owner), paging.offset + paging.limit
@@ -33,12 +34,14 @@ class Resources:
         for entry in entries[paging.offset : end]:
             # Deleted since the listing, or unreadable, which must not hide the others.
             with suppress(FileNotFoundError, ConflictError):
-                items.append(kind.model_validate(self.store.info(entry.key)))
+                items.append(self._describe(kind, entry.key))
         return Page(items=items, next_offset=end if end < len(entries) else None)
 
     def delete(self, kind: type[Info], owner: str, id: str) -> None:
         with self._located(kind, owner, id) as key:
             self.store.delete(key)
+        if kind is DatasetInfo:
+            drop_parts(self.store, key)
 
     def export_model(self, owner: str, id: str) -> bytes:
         with self._located(ModelInfo, owner, id) as key:
@@ -51,28 +54,34 @@ class Resources:
             return
         entries = self._entries(list(_KINDS), owner)
         needed = more + sum(entry.size for entry in entries if entry.name != replacing)
+        needed += sum(part.size for part in self._parts(owner) if part.ticket != replacing)
         if needed > quota:
             raise StorageFullError(
                 f"This key would hold {needed:,} bytes, and its quota is {quota:,} "
                 "(NEARKIN_MAX_STORAGE_BYTES). Delete datasets, models or finished jobs."
             )
 
-    def _save(
-        self, owner: str, info: DatasetInfo | ModelInfo, parts: list[bytes], limits: Limits
-    ) -> None:
-        self.check_quota(owner, sum(map(len, parts)), limits, replacing=info.id)
-        key = f"{_folder(type(info), owner)}/{info.id}"
-        self.store.write(key, info.model_dump(mode="json"), parts)
+    def _describe(self, kind: type[Info], key: str) -> Info:
+        info = self.store.info(key)
+        if kind is DatasetInfo and (parts := list_parts(self.store, key)):
+            info["rows"] += sum(part.rows for part in parts)
+            if info.get("size") is not None:
+                info["size"] += sum(part.size for part in parts)
+        return kind.model_validate(info)
+
+    def _parts(self, owner: str) -> list[Part]:
+        folders = (folder_of(DatasetInfo, each) for each in visible_owners(self.store, owner))
+        return [part for folder in folders for part in list_parts(self.store, folder)]
 
     def _entries(self, kinds: Sequence[type], owner: str) -> list[Entry]:
         owners = visible_owners(self.store, owner)
-        return self.store.entries(*(_folder(kind, each) for kind in kinds for each in owners))
+        return self.store.entries(*(folder_of(kind, each) for kind in kinds for each in owners))
 
     @contextmanager
     def _located(self, kind: type, owner: str, id: str) -> Iterator[str]:
         """Give an object's key, and turn its absence into a 404."""
         owners = visible_owners(self.store, owner) if is_id(id) else []
-        keys = (f"{_folder(kind, each)}/{id}" for each in owners)
+        keys = (f"{folder_of(kind, each)}/{id}" for each in owners)
         try:
             if (key := next(filter(self.store.exists, keys), None)) is None:
                 raise FileNotFoundError
@@ -89,5 +98,5 @@ def not_found(kind: str, id: str) -> NotFoundError:
     return NotFoundError(f"There is no {kind} {id[:64]!r}. GET /v1/{kind}s lists yours.")
 
 
-def _folder(kind: type, owner: str) -> str:
+def folder_of(kind: type, owner: str) -> str:
     return f"{_KINDS[kind]}s/{digest(owner)}"

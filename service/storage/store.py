@@ -4,8 +4,10 @@ import errno
 import logging
 import mmap
 import os
+import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
@@ -21,10 +23,10 @@ from service.core.messages import Buffer
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 2
+FORMAT = 3
 _SPARE_DIGITS = 16
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_DAMAGED = "The stored file is damaged or cut short. Restore it from a backup, or delete it."
+DAMAGED = "The stored file is damaged or cut short. Restore it from a backup, or delete it."
 _S3_OPTIONS = {
     # Another replica may write or delete at any time.
     "use_listings_cache": False,
@@ -71,6 +73,42 @@ class Store:
                 _pack(packed := BytesIO(), info, parts, rest or ())
                 self._fs.pipe_file(self._path(key), packed.getvalue())
 
+    def put(self, key: str, content: bytes | bytearray) -> None:
+        """Write a plain file. What a killed writer leaves of it lies in the same folder."""
+        with self._explained():
+            if isinstance(self._fs, LocalFileSystem):
+                with _new_file(Path(self._root), key, True, beside=True) as file:
+                    file.write(content)
+            else:
+                self._fs.pipe_file(self._path(key), bytes(content))
+
+    def copy(self, key: str, to: str) -> None:
+        """The bytes stay where they are: a hard link in a folder, or a copy made by S3 itself."""
+        with self._explained(key):
+            if not isinstance(self._fs, LocalFileSystem):
+                self._fs.cp_file(self._path(key), self._path(to))
+                return
+            try:
+                with suppress(FileExistsError):
+                    os.link(self._path(key), self._path(to))
+            except OSError:  # Some shared folders have no links.
+                self.put(to, Path(self._path(key)).read_bytes())
+            _sync_folder(Path(self._path(to)).parent)
+
+    @contextmanager
+    def open(self, key: str) -> Iterator[IO[bytes]]:
+        """The whole file. One in S3 is fetched as it is read."""
+        with self._explained(key):
+            is_local = isinstance(self._fs, LocalFileSystem)
+            path = self._path(key)
+            file = Path(path).open("rb") if is_local else self._fs.open(path)  # noqa: SIM115
+        with file:
+            yield file
+
+    def infos(self, keys: Sequence[str]) -> list[dict[str, Any]]:
+        with ThreadPoolExecutor(8) as threads:
+            return list((threads.map if len(keys) > 8 else map)(self.info, keys))
+
     def info(self, key: str) -> dict[str, Any]:
         with self._explained(key), self._fs.open(self._path(key)) as file:
             return dict(_header(file.readline())["info"])
@@ -80,7 +118,7 @@ class Store:
             header = _header(file.readline())
             parts = [file.read(size) for size in header["sizes"]]
         if [len(part) for part in parts] != header["sizes"]:
-            raise ConflictError(_DAMAGED)
+            raise ConflictError(DAMAGED)
         return header["info"], parts
 
     def view(self, key: str) -> tuple[dict[str, Any], Buffer]:
@@ -92,7 +130,7 @@ class Store:
             header, flags = _header(file.readline()), mmap.MAP_SHARED | mmap.MAP_POPULATE
             mapped = memoryview(mmap.mmap(file.fileno(), 0, flags, mmap.PROT_READ))[file.tell() :]
         if [len(mapped)] != header["sizes"]:
-            raise ConflictError(_DAMAGED)
+            raise ConflictError(DAMAGED)
         return header["info"], mapped
 
     def exists(self, key: str) -> bool:
@@ -103,6 +141,22 @@ class Store:
     def delete(self, key: str) -> None:
         with suppress(FileNotFoundError), self._explained(key):
             self._fs.rm_file(self._path(key))
+
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError), self._explained(f"{folder}/"):
+            if isinstance(self._fs, LocalFileSystem):
+                shutil.rmtree(self._path(folder), ignore_errors=True)
+            elif entries := self.find(folder):
+                self._fs.rm([self._path(entry.key) for entry in entries])
+
+    def find(self, folder: str) -> list[Entry]:
+        """What a folder holds, at any depth."""
+        with suppress(FileNotFoundError), self._explained(f"{folder}/"):
+            return [
+                Entry(_modified(file), file["name"].removeprefix(self._path("")), file["size"])
+                for file in self._walk(self._path(folder))
+            ]
+        return []
 
     def entries(self, *folders: str) -> list[Entry]:
         """What the folders hold, newest first."""
@@ -141,6 +195,15 @@ class Store:
 
     def _path(self, key: str) -> str:
         return f"{self._root}/{key}"
+
+    def _walk(self, path: str) -> Iterator[dict[str, Any]]:
+        if not isinstance(self._fs, LocalFileSystem):
+            yield from self._fs.find(path, detail=True).values()
+            return
+        # Not fsspec's own walk, which takes a folder that it can't read for an empty one.
+        with suppress(FileNotFoundError):
+            for file in self._fs.ls(path, detail=True):
+                yield from [file] if file["type"] == "file" else self._walk(file["name"])
 
     def _is_listed(self, key: str) -> bool:
         """The one question to S3 that a policy limited to our prefix allows and answers plainly."""
@@ -192,8 +255,9 @@ def _pack(
 
 
 @contextmanager
-def _new_file(root: Path, key: str, durable: bool) -> Iterator[IO[bytes]]:
-    partial, final = root / "partial" / f"{Path(key).name}-{uuid4().hex}", root / key
+def _new_file(root: Path, key: str, durable: bool, beside: bool = False) -> Iterator[IO[bytes]]:
+    final = root / key
+    partial = (final.parent if beside else root / "partial") / f"{final.name}-{uuid4().hex}"
     for folder in (root, partial.parent, final.parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     try:
@@ -206,9 +270,14 @@ def _new_file(root: Path, key: str, durable: bool) -> Iterator[IO[bytes]]:
         partial.replace(final)
     finally:
         partial.unlink(missing_ok=True)
-    if durable and os.name == "posix":
-        # The new name survives a power cut only once its folder is on disk too.
-        descriptor = os.open(final.parent, os.O_RDONLY)
+    if durable:
+        _sync_folder(final.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on disk too."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
@@ -219,7 +288,7 @@ def _header(line: bytes) -> dict[str, Any]:
     try:
         header: dict[str, Any] = orjson.loads(line)
     except orjson.JSONDecodeError:
-        raise ConflictError(_DAMAGED) from None
+        raise ConflictError(DAMAGED) from None
     if header["format"] > FORMAT:
         raise ConflictError(
             f"This was stored in format {header['format']} by a newer Nearkin, and this one reads "

@@ -1,6 +1,8 @@
 """Loading a Parquet or Arrow table, whether it was sent or stored."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +17,7 @@ from service.tables.cells.vectors import (
     vector_length,
 )
 
-_SLICE_CELLS, _MOST_SLICES = 1 << 22, 24
+SLICE_CELLS, _MOST_SLICES = 1 << 22, 24
 
 
 def vector_lengths(file: pl.LazyFrame) -> dict[str, int]:
@@ -33,10 +35,11 @@ def collect(file: pl.LazyFrame, rows: int, lengths: dict[str, int]) -> pl.DataFr
     """
     blocks = []
     for name, length in lengths.items():
-        if rows * length > _SLICE_CELLS:
+        if rows * length > SLICE_CELLS:
             with suppress(UnusableError):  # If the column is used, typing will name the row.
                 column = file.select(pl.selectors.by_name(name))
-                blocks.append(cells_of(_read_slices(column, rows, length)).alias(name))
+                pieces = (column[place].collect().to_series() for place in _slices(rows, length))
+                blocks.append(cells_of(stacked_vectors(pieces, rows, length)).alias(name))
     blanks = [pl.lit(None).alias(block.name) for block in blocks]
     return file.with_columns(blanks).collect().with_columns(blocks)
 
@@ -51,16 +54,19 @@ def float32_matrix(file: pl.LazyFrame, rows: int) -> Dense:
 
 def _slices(rows: int, width: int) -> list[slice]:
     """Few, since each may have to decode a large row group from its start."""
-    step = max(_SLICE_CELLS // width, rows // _MOST_SLICES) + 1
+    step = max(SLICE_CELLS // width, rows // _MOST_SLICES) + 1
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _read_slices(column: pl.LazyFrame, rows: int, length: int) -> Dense:
-    matrix = np.empty(0)
-    for place in _slices(rows, length):
-        part = read_vectors(column[place].collect().to_series(), "")
+def stacked_vectors(pieces: Iterable[pl.Series | list[Any]], rows: int, length: int) -> Dense:
+    """Raises unless every piece of the column holds dense vectors of this length."""
+    matrix, start = np.empty(0), 0
+    for piece in pieces:
+        part = read_vectors(piece, "")
         if not isinstance(part, np.ndarray) or part.shape[1] != length:
             raise UnusableError("The vectors' length changes.")
-        matrix = matrix if place.start else np.empty((rows, length), part.dtype)
-        matrix[place] = part
+        matrix = matrix if start else np.empty((rows, length), part.dtype)
+        matrix = matrix.astype(np.result_type(matrix, part), copy=False)
+        matrix[start : start + len(part)] = part
+        start += len(part)
     return matrix

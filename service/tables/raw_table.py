@@ -1,6 +1,5 @@
 """A table as it was read: named columns of cells, not yet typed."""
 
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -20,7 +19,6 @@ from service.core.phrases import listed, quoted
 from service.tables.cells.numbers import Mark, plain_numbers
 from service.tables.cells.spellings import NUMERIC_GAPS, fold
 from service.tables.cells.vectors import as_text, cells_of
-from service.tables.frames import collect, float32_matrix, vector_lengths
 
 Cells = pl.Series | list[Cell]
 """One column: text, numbers, booleans or lists from a file, or any mix of them from JSON."""
@@ -30,8 +28,7 @@ VECTOR = "vector"
 
 _BATCH_CELLS = 1 << 20
 # A smaller float32 table is widened: rounding its scaled values could break ties, to save little.
-_WIDENED_CELLS = 1 << 22
-_ROW_GROUP_BYTES = 1 << 25
+WIDENED_CELLS = 1 << 22
 
 
 class CellSource(Protocol):
@@ -68,10 +65,7 @@ class RawTable:
 
     @cached_property
     def names(self) -> list[str]:
-        """Distinct names: a column without one is called by its position."""
-        if self.headers is None:
-            return list(map(str, range(len(self.plain))))
-        return distinct_names(header.strip() or str(at) for at, header in enumerate(self.headers))
+        return names_of(self.headers, len(self.plain))
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -133,39 +127,6 @@ class RawTable:
             )
         return raw_table_of([VECTOR], [cells_of(self.numbers)], self.reading)
 
-    def to_parquet(self) -> bytes:
-        columns = [self.cells[position] for position in range(len(self.plain))]
-        # A JSON column can mix types, which a Parquet column can't.
-        as_json = [at for at, cells in enumerate(columns) if isinstance(cells, list)]
-        for at in as_json:
-            columns[at] = pl.Series([orjson.dumps(cell) for cell in columns[at]], dtype=pl.Binary)
-        reading = self.reading and self.reading.model_dump(exclude_none=True)
-        about: dict[str, object] = {"version": 1, "headers": self.headers, "reading": reading}
-        about |= {"unreadable": list(self.unreadable.items()), "categorical": self.categorical}
-        file = io.BytesIO()
-        frame = pl.DataFrame({str(at): cells for at, cells in enumerate(columns)})
-        # The writer holds a row group several times over, and a row with a vector is large.
-        group = max(1000, int(_ROW_GROUP_BYTES * len(self) // (frame.estimated_size() + 1)))
-        metadata = {"nearkin": _json_text(about)}
-        frame.write_parquet(file, statistics=False, row_group_size=group, metadata=metadata)
-        return file.getvalue()
-
-    @staticmethod
-    def from_parquet(content: bytes) -> "RawTable":
-        about = orjson.loads(pl.read_parquet_metadata(content)["nearkin"])
-        file, reading = pl.scan_parquet(content), about["reading"] and Reading(**about["reading"])
-        if is_large_float32(file, rows := file.select(pl.len()).collect().item()):
-            return array_table(about["headers"], float32_matrix(file, rows), reading)
-        columns = [
-            orjson.loads(b"[%b]" % b",".join(cells)) if cells.dtype == pl.Binary else cells
-            for cells in collect(file, rows, vector_lengths(file))
-        ]
-        return replace(
-            raw_table_of(about["headers"], columns, reading),
-            unreadable=dict(about.get("unreadable", ())),
-            categorical=about.get("categorical", ()),
-        )
-
 
 def _json_text(value: object) -> str:
     return orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS).decode()
@@ -221,7 +182,7 @@ def array_table(
     """A raw table of a matrix of numbers or booleans. A large float32 one is not copied."""
     is_float32 = array.dtype == np.float32
     with np.errstate(all="ignore"):
-        numbers = array if is_float32 and array.size > _WIDENED_CELLS else array.astype(np.float64)
+        numbers = array if is_float32 and array.size > WIDENED_CELLS else array.astype(np.float64)
     is_widened = array.dtype.kind in "bf" and not is_float32
     typed = numbers if is_widened else array.astype(array.dtype.newbyteorder("="), copy=False)
     return RawTable(headers, _Columns(typed), numbers, np.ones(array.shape[1], bool), reading)
@@ -229,12 +190,19 @@ def array_table(
 
 def is_large_float32(file: pl.LazyFrame, rows: int) -> bool:
     types = file.collect_schema().dtypes()
-    return set(types) == {pl.Float32} and rows * len(types) > _WIDENED_CELLS
+    return set(types) == {pl.Float32} and rows * len(types) > WIDENED_CELLS
 
 
 def mark_of(reading: Reading | None) -> Mark:
     """The decimal mark under which a raw table's plain numbers are parsed."""
     return (reading and reading.decimal) or "."
+
+
+def names_of(headers: Sequence[str] | None, width: int) -> list[str]:
+    """Distinct names: a column without one is called by its position."""
+    if headers is None:
+        return list(map(str, range(width)))
+    return distinct_names(header.strip() or str(at) for at, header in enumerate(headers))
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

@@ -186,7 +186,7 @@ def test_a_database_error_quotes_no_value(client):
 def test_a_damaged_dataset_is_named_and_harms_no_other(make_client, tmp_path, kept):
     client = make_client()
     bad, good = (client.post("/v1/datasets", json=ROWS).json()["id"] for _ in range(2))
-    [path] = tmp_path.rglob(bad)
+    [path] = tmp_path.rglob(f"datasets/*/{bad}")
     path.write_bytes(path.read_bytes()[:kept])
     refusal = client.post(f"/v1/distances?dataset={bad}")
     assert (refusal.status_code, "damaged" in refusal.json()["detail"]) == (409, True)

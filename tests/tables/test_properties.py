@@ -14,9 +14,9 @@ from schemas.options import TableOptions
 from service.core.context import Context
 from service.core.errors import NearkinError
 from service.tables.features.encoder import Encoder
-from service.tables.raw_table import RawTable
 from service.tables.read import delimited
 from service.tables.write import csv_of
+from tests.support import through_storage
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=80)
@@ -66,7 +66,7 @@ def use(table, encoding="numeric", scale="standard"):
     values = encoder.encode(table, context)
     assert not np.isinf(values).any()
     encoder = Encoder.model_validate_json(encoder.model_dump_json())
-    query = encoder.read(RawTable.from_parquet(table.raw.to_parquet()), options, context)
+    query = encoder.read(through_storage(table.raw), options, context)
     np.testing.assert_array_equal(encoder.encode(query, context), values)
 
 

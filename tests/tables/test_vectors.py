@@ -17,7 +17,7 @@ from service.core.context import Context
 from service.core.errors import TooLargeError, UnreadableError, UnusableError
 from service.tables import frames, raw_table
 from service.tables.features.encoder import Encoder
-from service.tables.raw_table import RawTable
+from tests.support import through_storage
 
 TOPICS = np.arange(45) % 3
 _RNG = np.random.default_rng(0)
@@ -246,13 +246,13 @@ def test_as_vector_takes_the_rows_of_an_array(send):
 
 @pytest.mark.parametrize("frame", [FRAME, LISTS], ids=["arrays", "lists"])
 def test_float32_stays_float32_when_read_in_slices_and_stored(load, monkeypatch, frame):
-    monkeypatch.setattr(frames, "_SLICE_CELLS", 100)
+    monkeypatch.setattr(frames, "SLICE_CELLS", 100)
     table = load(written(lambda file: frame.write_parquet(file, row_group_size=7)))
     vectors = table.column("embedding").vectors
     assert vectors.dtype == np.float32
     assert np.array_equal(vectors, VECTORS)
     assert np.shares_memory(vectors, table.raw.cells[2].to_numpy())
-    assert RawTable.from_parquet(table.raw.to_parquet()).cells[2].dtype == FRAME["embedding"].dtype
+    assert through_storage(table.raw).cells[2].dtype == FRAME["embedding"].dtype
 
 
 def test_the_limits_count_stored_values(load):
@@ -276,7 +276,7 @@ def test_an_index_outside_the_matrix_is_refused(load):
 def test_a_large_float32_array_is_not_widened_and_keeps_its_answers(load, send, monkeypatch):
     content = written(lambda file: np.save(file, np.exp(2 * VECTORS)))
     expected = send("cluster?k=3&algorithm=kmeans", content)
-    monkeypatch.setattr(raw_table, "_WIDENED_CELLS", 0)
+    monkeypatch.setattr(raw_table, "WIDENED_CELLS", 0)
     table = load(content)
     assert np.shares_memory(table.values, np.frombuffer(content, np.uint8))
     encoder = Encoder.fit(table, EncodeOptions(scale="auto"), "numeric", Context())

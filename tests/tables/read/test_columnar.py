@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from service.core.errors import UnusableError
-from service.tables.raw_table import RawTable
 from service.tables.write import csv_of
+from tests.support import through_storage
 
 ID = UUID("f47ac10b-58cc-4372-a567-0e02b2c3d479")
 
@@ -51,7 +51,7 @@ def test_a_column_that_the_library_cannot_read_is_named(load, left_out):
     precision = (37).to_bytes(4, "little")
     content = content.replace(precision, (50).to_bytes(4, "little"))
     assert "`c` (its type, 256-bit decimal" in left_out(content)
-    stored = RawTable.from_parquet(load(content).raw.to_parquet())
+    stored = through_storage(load(content).raw)
     assert (list(stored.unreadable), stored.values(0)) == ([1], [1.5, 2.5])
 
 
@@ -65,7 +65,7 @@ def test_an_unused_column_of_lists_passes_unharmed(load, left_out, writer, cells
     assert [(c.role, c.missing) for c in table.report()] == [("feature", 0), ("ignored", 1)]
     assert "`c` (it holds lists" in left_out(content)
     assert not left_out(content, ignore=["c"])
-    stored = RawTable.from_parquet(table.raw.to_parquet())
+    stored = through_storage(table.raw)
     assert pl.Series(stored.cells[1]).to_list() == cells
     assert csv_of({"k": [0, 1]}, stored).decode() == f"x,c,k\n1.5,{text},0\n2.5,,1\n"
     for option in ({"columns": ["c"]}, {"target": "c"}):

@@ -7,7 +7,7 @@ import pytest
 
 from service.core.errors import UnreadableError, UnsupportedError, UnusableError
 from service.core.messages import Upload
-from service.tables.raw_table import RawTable
+from tests.support import through_storage
 
 FRAME = pl.DataFrame(
     {
@@ -36,7 +36,7 @@ def test_every_format_gives_the_same_table_and_survives_storage(load, shown, wri
     table = load(saved(getattr(FRAME, f"write_{writer}")))
     assert {name: cells for name, cells in shown(table).items() if name != "ok"} == CELLS
     assert table.column("ok").values.tolist() == [1, 0, 1]
-    raw, stored = table.raw, RawTable.from_parquet(table.raw.to_parquet())
+    raw, stored = table.raw, through_storage(table.raw)
     assert (stored.names, stored.reading) == (raw.names, raw.reading)
     assert [stored.values(at) for at in range(4)] == [raw.values(at) for at in range(4)]
 
@@ -59,7 +59,7 @@ def test_npy_of_any_numeric_type(load, dtype, order):
     array = np.array([[0, 1, 5], [2, 0, 1]]).astype(dtype, order=order)
     table = load(saved(np.save, array))
     assert table.values.tolist() == array.tolist()
-    assert RawTable.from_parquet(table.raw.to_parquet()).numbers.tolist() == array.tolist()
+    assert through_storage(table.raw).numbers.tolist() == array.tolist()
 
 
 def test_nan_is_a_gap_and_infinity_is_refused(load):
