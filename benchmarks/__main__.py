@@ -1,5 +1,6 @@
-"""`python -m benchmarks [GROUP] [PATTERN]`: a Markdown table per group, ours beside the peers'."""
+"""Prints a Markdown table for each group of cases, with our times beside the peers'."""
 
+import argparse
 import platform
 import re
 import sys
@@ -48,6 +49,9 @@ def _compare(case: Case) -> tuple[list[str], float | None, bool]:
             None,
             True,
         )
+    if case.warm_up:
+        case.warm_up()
+        _WARM.update((case.work, name) for name in case.peers)
     peers = {name: measure(run, (case.work, name) in _WARM) for name, run in case.peers.items()}
     _WARM.update((case.work, name) for name in peers)
     fair = {name: peer for name, peer in peers.items() if case.qualifies(ours.answer, peer.answer)}
@@ -85,4 +89,8 @@ def _line(cells) -> str:
 
 
 if __name__ == "__main__":
-    sys.exit(min(main(" ".join(sys.argv[1:])), 1))
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("group", nargs="?", default="", help=f"one of {', '.join(GROUPS)}")
+    parser.add_argument("pattern", nargs="*", help="a regular expression for the cases to run")
+    arguments = parser.parse_args()
+    sys.exit(min(main(" ".join([arguments.group, *arguments.pattern])), 1))

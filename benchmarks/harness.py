@@ -33,6 +33,8 @@ class Case:
     """For work with no peer, the seconds that it may take."""
     note: Callable[[Any], str] | None = None
     """What to show of our answer beside the target, such as its quality."""
+    warm_up: Run | None = None
+    """Loads and compiles slow peers on a small input, in place of an untimed run of each."""
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ from benchmarks.processes import Api, npy, wait_for
 
 ROWS, SLOW = int(os.environ.get("BENCH_ROWS", 100_000)), bool(os.environ.get("BENCH_SLOW"))
 COLUMNS, TOPICS, NEIGHBORS, RECALL = 384, 120, 15, 0.95
+# The peers compile or load their code on this many rows, and then run once on all.
+WARM_UP_ROWS = 5000
 JSON = {"content-type": "application/json"}
 
 
@@ -56,6 +58,14 @@ def topics(rows):
         own = rng.standard_normal((np.count_nonzero(truth == topic), 16), np.float32)
         vectors[truth == topic] += 2 * axes[0] + 0.4 * own @ axes[1:]
     return npy(normalize(vectors, copy=False)), truth
+
+
+def _on(file, peers):
+    """A case's `peers` and `warm_up`, from functions of a file."""
+    return {
+        "peers": {name: partial(run, file) for name, run in peers.items()},
+        "warm_up": lambda: [run(topics(WARM_UP_ROWS)[0]) for run in peers.values()],
+    }
 
 
 def _vectors(file):
@@ -109,7 +119,7 @@ def _umap(vectors):
 
 
 def _default(request):
-    def evoc():
+    def evoc(file):
         from evoc import EVoC
 
         return EVoC(random_state=0).fit_predict(_vectors(file))
@@ -118,15 +128,15 @@ def _default(request):
         return adjusted_rand_score(topics(rows)[1], _field(answer, "labels"))
 
     file, path = topics(ROWS)[0], "cluster?as_vector=true"
-    slowest = {"UMAP, HDBSCAN": lambda: HDBSCAN(25).fit_predict(_umap(_vectors(file)))}
+    slowest = {"UMAP, HDBSCAN": lambda file: HDBSCAN(25).fit_predict(_umap(_vectors(file)))}
     for peers, target in [({"EVoC": evoc}, 2), *[(slowest, 10)] * SLOW]:
         yield Case(
             "default",
             f"topics {ROWS:,}x{COLUMNS}",
             request(path, file),
-            peers,
-            lambda ours, theirs: index(ours) >= index(theirs) - 0.001,
-            target,
+            **_on(file, peers),
+            agrees=lambda ours, theirs: index(ours) >= index(theirs) - 0.001,
+            target=target,
             note=lambda ours: f"ARI {index(ours):.3f}",
         )
     if SLOW:
@@ -151,12 +161,12 @@ def _neighbors(request):
         found = _field(answer, "indices")[:500]
         return (true_neighbors()[:, :, None] == found[:, None]).any(axis=2).mean()
 
-    def descent():
+    def descent(file):
         from pynndescent import NNDescent
 
         return NNDescent(_vectors(file), "cosine", n_neighbors=NEIGHBORS + 1).neighbor_graph[0]
 
-    def faiss_search(recipe, setting):
+    def faiss_search(recipe, setting, file):
         import faiss
 
         vectors = _vectors(file)
@@ -166,49 +176,62 @@ def _neighbors(request):
         index.add(vectors)
         return index.search(vectors, NEIGHBORS + 1)[1]
 
+    peers = {
+        "pynndescent": descent,
+        "faiss IVF": partial(faiss_search, f"IVF{int(ROWS**0.5)},Flat", "nprobe=4"),
+        "faiss HNSW": partial(faiss_search, "HNSW16", "efSearch=32"),
+    }
     yield Case(
         "approximate neighbours",
         f"topics {ROWS:,}x{COLUMNS}",
         request(f"neighbors?as_vector=true&search=approximate&k={NEIGHBORS}", file),
-        {
-            "pynndescent": descent,
-            "faiss IVF": partial(faiss_search, f"IVF{int(ROWS**0.5)},Flat", "nprobe=4"),
-            "faiss HNSW": partial(faiss_search, "HNSW16", "efSearch=32"),
-        },
-        lambda ours, _: recall(ours) >= RECALL,
-        2,
-        lambda _, theirs: recall(theirs) >= RECALL,
+        **_on(file, peers),
+        agrees=lambda ours, _: recall(ours) >= RECALL,
+        target=2,
+        qualifies=lambda _, theirs: recall(theirs) >= RECALL,
         note=lambda ours: f"recall {recall(ours):.3f}",
     )
 
 
 def _kmeans(request):
-    file = topics(ROWS)[0]
+    """At k=100 faiss's quick settings end about 10% above our objective.
 
-    def faiss_kmeans(k, **options):
-        import faiss
+    So the target is held against a thorough setting, and a row without one shows its defaults.
+    """
+    import faiss
 
+    file, reached = topics(ROWS)[0], {}
+
+    def faiss_kmeans(name, k, options, file):
         vectors, model = _vectors(file), faiss.Kmeans(COLUMNS, k, **options)
         model.train(vectors)
-        return float(model.assign(vectors)[0].sum(dtype=float))
+        reached[name] = float(model.assign(vectors)[0].sum(dtype=float))
+        return reached[name]
 
     def as_low(one, other):
         return _field(one, "objective") <= 1.005 * _field(other, "objective")
 
-    for k in (100, 1000):
+    def objectives(names, ours):
+        own = _field(ours, "objective")
+        return ", ".join(f"{name}: objective {reached[name] / own - 1:+.1%}" for name in names)
+
+    thorough = {"niter": 10, "nredo": 5, "init_method": faiss.ClusteringInitMethod_KMEANS_PLUS_PLUS}
+    for work, k, settings, target in (
+        ("k-means, k=100", 100, {"faiss, 5 starts of k-means++": thorough}, 2),
+        ("k-means, k=100, at any objective", 100, {"faiss": {}}, None),
+        ("k-means, k=1000", 1000, {"faiss": {}, "faiss, 10 steps": {"niter": 10}}, 2),
+    ):
         options = f"algorithm=kmeans&metric=euclidean&explain=false&k={k}"
+        peers = {name: partial(faiss_kmeans, name, k, own) for name, own in settings.items()}
         yield Case(
-            f"k-means, k={k}",
+            work,
             f"topics {ROWS:,}x{COLUMNS}",
             request(f"cluster?as_vector=true&{options}", file),
-            {
-                "faiss": partial(faiss_kmeans, k),
-                "faiss, 10 steps": partial(faiss_kmeans, k, niter=10),
-                **({"faiss, 10 starts": partial(faiss_kmeans, k, nredo=10)} if k == 100 else {}),
-            },
-            as_low,
-            2,
-            lambda ours, theirs: as_low(theirs, ours),
+            **_on(file, peers),
+            agrees=as_low,
+            target=target,
+            qualifies=lambda ours, theirs: as_low(theirs, ours),
+            note=partial(objectives, settings),
         )
 
 
@@ -226,16 +249,21 @@ def _sparse(request):
             .kneighbors()[0]
         )
 
+    def npz(rows):
+        sparse.save_npz(buffer := io.BytesIO(), matrix[:rows], compressed=False)
+        return buffer.getvalue()
+
     # scikit-learn takes minutes on all the rows.
     for rows in [ROWS // 4, *[ROWS] * SLOW]:
-        sparse.save_npz(buffer := io.BytesIO(), matrix[:rows], compressed=False)
+        file = npz(rows)
         yield Case(
             "cosine neighbours",
             f"TF-IDF {rows:,}x50,000",
-            request("neighbors?k=10", buffer.getvalue()),
-            {"scikit-learn": partial(scikit_learn, buffer.getvalue())},
+            request("neighbors?k=10", file),
+            {"scikit-learn": partial(scikit_learn, file)},
             lambda ours, theirs: np.allclose(_field(ours, "distances"), theirs),
             2,
+            warm_up=lambda: scikit_learn(npz(100)),
         )
 
 
@@ -244,7 +272,9 @@ def _saved_index(request):
 
     @cache
     def query():
-        saved = request("neighbors?as_vector=true&save=true&k=10", npy(vectors[: ROWS // 2]))()
+        saved = request(
+            "neighbors?as_vector=true&save=true&k=10&search=approximate", npy(vectors[: ROWS // 2])
+        )()
         body = orjson.dumps({"data": [vectors[-1].tolist()]})
         return request(f"models/{orjson.loads(saved)['model']['id']}/predict", body, JSON)
 
