@@ -7,6 +7,7 @@ That form cancels for near pairs, so those are measured again directly.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from service.core.arrays import Floats, Ints
@@ -18,6 +19,7 @@ from service.geometry.search.top_k import finish, push
 from service.metrics.base import Metric
 from service.numerics.sparse import entry_rows
 from service.simd.jit import compiled, inlined
+from service.simd.lanes import WIDTH, bits, load, lowest_bit
 
 # Below this share of the squared lengths, a squared distance has lost too many digits.
 _NEAR = 1e-3
@@ -28,7 +30,8 @@ class _Lines(NamedTuple):
     """A CSR matrix for compiled code."""
 
     starts: Ints
-    places: Ints
+    places: NDArray[np.uint32]
+    """Narrow, as reading them is most of a search."""
     values: Floats
     squares: Floats
     """Each line's squared length."""
@@ -68,7 +71,7 @@ class Postings:
         squares = np.ones(matrix.shape[0])
         if self.metric.laws.center != "direction":
             squares[:] = np.bincount(entry_rows(matrix), matrix.data**2, matrix.shape[0])
-        starts, places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        starts, places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
         return _Lines(starts, places, matrix.data, squares)
 
 
@@ -98,16 +101,21 @@ def _search(
     start: int,
     stop: int,
 ) -> None:
-    line, longest = np.empty(len(rows.squares)), rows.squares.max()
+    count, longest = len(rows.squares), rows.squares.max()
+    line = np.full(count + -count % WIDTH, np.nan)
     for query in range(start, stop):
-        _estimate(queries, query, rows, columns, line)
+        _estimate(queries, query, rows, columns, line[:count])
         nearest, lengths, limit = found[query], squares[query], np.inf
         rounding = 1e-12 * (queries.squares[query] + longest)
-        for row in range(len(line)):
-            if line[row] <= limit and not (own and row == query):
-                push(nearest, lengths, row, _corrected(queries, query, rows, row, line[row]))
-                # The worst is last in a sorted list, and first in a heap.
-                limit = max(lengths[0], lengths[-1]) + rounding
+        for run in range(len(line) // WIDTH):
+            near = bits(load(line, run) <= limit)
+            while near:
+                row = run * WIDTH + lowest_bit(near)
+                near &= near - 1
+                if line[row] <= limit and not (own and row == query):
+                    push(nearest, lengths, row, _corrected(queries, query, rows, row, line[row]))
+                    # The worst is last in a sorted list, and first in a heap.
+                    limit = max(lengths[0], lengths[-1]) + rounding
         finish(nearest, lengths)
 
 
