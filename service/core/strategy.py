@@ -28,11 +28,13 @@ from typing import Literal
 
 from schemas.metrics import Laws
 
-# Compiled code reads these three, so a test reaches both sides of each by its choice of k.
+# Compiled code reads these four, so a test reaches both sides of each by its sizes.
 SORTED_LIST_UP_TO = 64
 """A longer list of nearest rows is kept as a heap."""
 SORTED_KEYS_UP_TO = 48
 """The same for the quantised search, whose insertion passes over the whole list."""
+FEWEST_QUERIES_IN_PANELS = 5
+"""Fewer queries would leave most lanes idle, so they are measured one pair at a time."""
 GATHERING_IN_CENTERS = 16
 """Gathering a quantised row takes as long as measuring it against this many centres."""
 

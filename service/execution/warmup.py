@@ -77,5 +77,7 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     vectors = rng.random((64, 8)).repeat(FEWEST_ROWS // 64, 0) + rng.random((FEWEST_ROWS, 8)) / 9
     for table in (vectors, vectors.astype(np.float32)):
         yield "neighbors", table, {"search": "approximate"}
+    large = {"algorithm": "kmeans", "k": 800, "max_iter": 2, "explain": False}
+    yield "cluster", rng.random((20_000, 32), np.float32), large
     for operation in ("distances", "neighbors"):
         yield operation, csr_array(wide.astype(np.float32)), {}

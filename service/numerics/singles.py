@@ -7,10 +7,14 @@ import numpy as np
 from service.core.arrays import Floats, Ints, Singles
 from service.numerics.ordering import distinct_rows
 from service.simd.jit import compiled, inlined
+from service.simd.lanes import prefetch
 from service.simd.norms import squared_distance
+from service.simd.singles import squared_distance_to_singles
 
 # How many numbers `distinct` reads at once to tell tied rows apart.
 _TIE_CELLS = 1 << 22
+# Rows are read in no order, so each is fetched this many turns before its own.
+_AHEAD = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +91,8 @@ def _inverse_lengths(values: Singles) -> Floats:
 @compiled
 def _widen(values: Singles, scales: Floats, chosen: Ints, left: int, out: Floats) -> None:
     for place, row in enumerate(chosen):
+        ahead = values[chosen[min(place + _AHEAD, len(chosen) - 1)], left:]
+        prefetch(ahead, min(len(ahead), out.shape[1]) * values.itemsize)
         _widen_row(values[row, left:], scales[row], out[place])
 
 
@@ -94,14 +100,17 @@ def _widen(values: Singles, scales: Floats, chosen: Ints, left: int, out: Floats
 def _squares(
     values: Singles, scales: Floats, chosen: Ints, queries: Floats, listed: Ints
 ) -> Floats:
-    squares, wide = np.full(listed.shape, np.inf), np.empty(queries.shape[1])
-    for query in range(len(listed)):
-        for place in range(listed.shape[1]):
-            if listed[query, place] >= 0:
-                row = chosen[listed[query, place]]
-                _widen_row(values[row], scales[row], wide)
-                squares[query, place] = squared_distance(queries[query], wide)
-    return squares
+    squares, flat, length = np.full(listed.size, np.inf), listed.ravel(), listed.shape[1]
+    for line in range(len(listed)):
+        query = queries[line]
+        for place in range(line * length, (line + 1) * length):
+            prefetch(values[chosen[flat[min(place + _AHEAD, len(flat) - 1)]]], values.strides[0])
+            if flat[place] >= 0:
+                row = chosen[flat[place]]
+                squares[place] = squared_distance_to_singles(query, values[row], scales[row])
+                if len(query) > values.shape[1]:
+                    squares[place] += (query[-1] - (scales[row] == 0)) ** 2
+    return squares.reshape(listed.shape)
 
 
 @inlined

@@ -27,6 +27,7 @@ Pointer = Any
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_DOUBLE, WIDTH)
 _FUSE = ("contract",)
+_CACHE_LINE = 64
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -142,6 +143,14 @@ def _loader(kind: Any) -> Any:
     return primitive(kind, lambda ir_, m, at: ir_.load(run_at(ir_, m, at, kind.vector), align=8))
 
 
+def _prefetch(builder: Any, memory: Any, size: Any) -> Any:
+    start = builder.bitcast(memory, cgutils.voidptr_t)
+    with cgutils.for_range_slice(builder, _INT64(0), size, _INT64(_CACHE_LINE)) as (at, _):
+        for_reading = _INT32(0), _INT32(3), _INT32(1)
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), builder.gep(start, [at]), *for_reading)
+    return cgutils.voidptr_t(None)
+
+
 def _store(builder: Any, memory: Any, block: Any, value: Any) -> Any:
     value = _spread(builder, value)
     builder.store(value, run_at(builder, memory, block, value.type), align=8)
@@ -199,6 +208,8 @@ load = _loader(LANES)
 """load(memory, block): that run of 32 floats, from a pointer or a C-ordered float64 array."""
 load_octet = _loader(_OCTET)
 """load_octet(memory, block): that run of 8 floats."""
+prefetch = primitive(types.none, _prefetch)
+"""prefetch(memory, bytes): starts to load what is read next, where the processor can't guess it."""
 store = primitive(types.none, _store)
 """store(memory, block, lanes): the reverse of `load`."""
 transpose = primitive(types.none, _transpose)

@@ -253,7 +253,8 @@ def clustering_space(
         table, densely(table, options), metric, context, standardize=not own_units
     )
     laws = space.metric.laws
-    if laws.scale_dependent or not laws.coordinates:
+    # Every float32 is squarable.
+    if (laws.scale_dependent or not laws.coordinates) and space.rows.storage.kind != "float32":
         size = space.rows.magnitudes()[0 if laws.coordinates else 1 :].max()
         if size > _SQUARABLE or 0 < size < 1 / _SQUARABLE:
             raise UnusableError(

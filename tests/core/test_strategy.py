@@ -117,7 +117,7 @@ CHOICES = [
     (
         "scans_in_place",
         lambda: neighbors("cosine"),
-        {True: called("geometry.search.codes._scan"), False: None},
+        {True: called("geometry.search.code_scans._scan"), False: None},
     ),
     ("search", lambda: neighbors("cosine"), {"quantized": QUANTIZED, "tree": None}),
     ("search", lambda: neighbors("view"), {"bounds": BOUNDS, "tree": None}),

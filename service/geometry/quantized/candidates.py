@@ -4,9 +4,10 @@ import numpy as np
 
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
+from service.geometry.quantized.keys import NO_ROW, ROW_BITS
 from service.geometry.quantized.leaves import quantize_leaves
 from service.geometry.quantized.quantizer import fit_quantizer
-from service.geometry.quantized.scan import NO_ROW, scan
+from service.geometry.quantized.scan import scan
 from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.rerank import Shortlist
@@ -45,11 +46,13 @@ def to_rows(keys: Ints, k: int, error: float) -> Floats:
     """
     unlisted = np.empty(len(keys))
     for slot, line in enumerate(keys):
-        far, size = (np.sqrt(2.0 * (line[k - 1] >> 32) + 2) + 2 * error) ** 2 / 2, 0
-        while size < len(line) and line[size] & NO_ROW != NO_ROW and line[size] >> 32 <= far:
+        far, size = (np.sqrt(2.0 * (line[k - 1] >> ROW_BITS) + 2) + 2 * error) ** 2 / 2, 0
+        while size < len(line) and line[size] & NO_ROW != NO_ROW and line[size] >> ROW_BITS <= far:
             size += 1
         bound = line[min(size, len(line) - 1)]
-        unlisted[slot] = np.inf if bound & NO_ROW == NO_ROW else np.sqrt(2.0 * max(bound >> 32, 0))
+        unlisted[slot] = (
+            np.inf if bound & NO_ROW == NO_ROW else np.sqrt(2.0 * max(bound >> ROW_BITS, 0))
+        )
         for place in range(len(line)):
             line[place] = line[place] & NO_ROW if place < size else -1
     return unlisted

@@ -1,8 +1,8 @@
 """Each query's nearest quantised rows, from every pair of leaves whose balls are near enough.
 
-A list is a max-heap of keys: d²/2 in the upper 32 bits, and the row in the lower. When rows are
-their own queries, a distance goes into the lists of both its rows. Blocks of rows are then paired
-in rounds, each block at most once in a round, so that no two threads write to one list.
+When rows are their own queries, a distance goes into the lists of both its rows. Blocks of rows
+are then paired in rounds, each block at most once in a round, so that no two threads write to one
+list.
 """
 
 from typing import NamedTuple
@@ -12,17 +12,13 @@ import numpy as np
 from service.core import strategy
 from service.core.arrays import Floats, Ints, Words
 from service.core.context import Context
-from service.core.strategy import SORTED_KEYS_UP_TO
 from service.geometry.blocks import blocks
+from service.geometry.quantized.keys import ALWAYS, NEVER, NO_ROW, ROW_BITS, offer
 from service.geometry.quantized.leaves import Leaves
 from service.geometry.quantized.tiles import TILE_LANES, TILE_ROWS, half_squares, within
-from service.geometry.search.top_k import sift_down
 from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH, lowest_bit
 
-NO_ROW = 2**32 - 1
-
-_NEVER, _ALWAYS = -(2**31), 2**31 - 1
 _FIRST_LANES = sum(1 << row * TILE_LANES for row in range(TILE_ROWS))
 _QUADS = WIDTH // TILE_ROWS
 # The leaves whose centres share a panel are a *group*.
@@ -44,7 +40,6 @@ class _Job(NamedTuple):
 class _Lists(NamedTuple):
     keys: Ints
     ceilings: Words
-    """The d²/2 of each list's worst entry."""
     own: bool
     """The rows are the queries: each pair of leaves is measured once, for the lists of both."""
 
@@ -54,8 +49,8 @@ def scan(queries: Leaves, rows: Leaves, k: int, radius: float, context: Context)
 
     When `queries` is `rows`, none is its own neighbour.
     """
-    ceiling, count = int(min(min(radius, _ALWAYS) ** 2 / 2, _ALWAYS)), len(rows.ids)
-    job = _Job(queries, rows, k, ceiling << 32 | NO_ROW)
+    ceiling, count = int(min(min(radius, ALWAYS) ** 2 / 2, ALWAYS)), len(rows.ids)
+    job = _Job(queries, rows, k, ceiling << ROW_BITS | NO_ROW)
     pair_seconds = 1e-10 + 1e-11 * rows.rows.shape[1]
     if queries is not rows:
         spans = blocks(len(queries.ids), count * pair_seconds)
@@ -73,7 +68,7 @@ def scan(queries: Leaves, rows: Leaves, k: int, radius: float, context: Context)
 
 def _run(job: _Job, rounds: Rounds, context: Context) -> Ints:
     queries, rows = job.queries, job.rows
-    ceilings = np.where(queries.ids < 0, _NEVER, job.empty >> 32).astype(np.int32)
+    ceilings = np.where(queries.ids < 0, NEVER, job.empty >> ROW_BITS).astype(np.int32)
     lists = _Lists(np.full((len(ceilings), job.k), job.empty), ceilings, queries is rows)
 
     def scan_pair(pair: tuple[Span, Span]) -> None:
@@ -127,7 +122,7 @@ def _scan_pair(
     scratch = _Scratch(
         np.empty((TILE_ROWS, TILE_LANES), np.int32),
         np.empty(TILE_LANES, np.int32),
-        np.full(TILE_LANES, _NEVER, np.int32),
+        np.full(TILE_LANES, NEVER, np.int32),
         np.empty(_QUADS, np.int64),
         np.empty((groups, TILE_LANES), np.int32),
         np.zeros((groups, TILE_LANES)),
@@ -178,7 +173,7 @@ def _visit(
     first_leaf = (base + group) * TILE_LANES
     for lane in range(TILE_LANES):
         far = rows.radii[np.uint64(first_leaf + lane)] + max(reach, reaches[group, lane])
-        limits[lane] = min(far * far / 2 + 1, _ALWAYS)
+        limits[lane] = min(far * far / 2 + 1, ALWAYS)
         near |= gaps[group, lane] <= (far + queries.radii[query_leaf]) ** 2 / 2 + 1
     if not near:
         return
@@ -222,30 +217,8 @@ def _keep(
         pairs &= pairs - 1
         down, across = np.uint64(pair // TILE_LANES), np.uint64(pair % TILE_LANES)
         one, other = np.uint64(top) + down, np.uint64(left) + across
-        query, row, half = query_ids[one], row_ids[other], np.int64(tile[down, across]) << 32
+        query, row, half = query_ids[one], row_ids[other], np.int64(tile[down, across]) << ROW_BITS
         if min(query, row) >= 0 and not (lists.own and query == row):
-            _offer(lists, one, half | row)
+            lists.ceilings[one] = offer(lists.keys[one], half | row)
             if both:
-                _offer(lists, other, half | query)
-
-
-@inlined
-def _offer(lists: _Lists, place: np.uint64, key: int) -> None:
-    heap = lists.keys[place]
-    if key >= heap[0]:
-        return
-    if len(heap) <= SORTED_KEYS_UP_TO:
-        _insert(heap, key)
-    else:
-        # A key holds its row, so one array serves as both halves of the list.
-        sift_down(heap, heap, len(heap), key, key)
-    lists.ceilings[place] = heap[0] >> 32
-
-
-@inlined
-def _insert(falling: Ints, key: int) -> None:
-    """A sorted list is a heap too, and a short one is quicker to pass over without a branch."""
-    last = len(falling) - 1
-    for at in range(last):
-        falling[at] = max(falling[at + 1], min(falling[at], key))
-    falling[last] = min(falling[last], key)
+                lists.ceilings[other] = offer(lists.keys[other], half | query)

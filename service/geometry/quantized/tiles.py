@@ -6,10 +6,13 @@ holds 16 rows, word by word. Each load then serves several rows, and the 64 sums
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from service.core.arrays import Words
+from service.simd.jit import inlined
 from service.simd.lanes import broadcast, call_llvm, primitive, run_at, shuffle
 
 TILE_ROWS, TILE_LANES = 4, 16
@@ -57,6 +60,15 @@ def _half_squares(builder: Any, rows: Any, panel: Any, words: Any, out: Any) -> 
     for row, halves in enumerate(_tile(builder, rows, panel, words)):
         builder.store(halves, _line(builder, out, _INT64(row)), 4)
     return cgutils.voidptr_t(None)
+
+
+def _run_products(builder: Any, one: Any, other: Any, runs: Any) -> Any:
+    dots = cgutils.alloca_once_value(builder, _WORDS(None))
+    with cgutils.for_range(builder, runs) as loop:
+        pair = (builder.load(_line(builder, row, loop.index), align=4) for row in (one, other))
+        builder.store(builder.add(builder.load(dots), _pair_products(builder, *pair)), dots)
+    total = call_llvm(builder, f"vector.reduce.add.v{TILE_LANES}i32", _INT32, builder.load(dots))
+    return builder.sext(total, _INT64)
 
 
 def _two_nearest(builder: Any, rows: Any, count: Any, panel: Any, words: Any, out: Any) -> Any:
@@ -108,3 +120,15 @@ within = primitive(types.int64, _within)
 """within(tile, row_limits, lane_limits): a bit for each pair within its row's or lane's limit."""
 word_pointer = primitive(types.CPointer(types.int32), lambda ir_, memory, at: ir_.gep(memory, [at]))
 """word_pointer(memory, offset): as `lanes.pointer`, for words."""
+_dot_of_runs = primitive(types.int64, _run_products)
+
+
+@inlined
+def half_square(one: Words, other: Words) -> int:
+    """What `half_squares` gives, for a single pair of rows."""
+    runs = (len(one) - 1) // TILE_LANES
+    dot = _dot_of_runs(word_pointer(one, 1), word_pointer(other, 1), runs)
+    for word in range(1 + runs * TILE_LANES, len(one)):
+        a, b = one[np.uint64(word)], other[np.uint64(word)]
+        dot += np.int16(a) * np.int16(b) + (a >> 16) * (b >> 16)
+    return int(one[0] + other[0] - dot)

@@ -1,9 +1,13 @@
 """Approximate neighbours under any metric, from an inverted file (IVF) with spilling.
 
-The rows are cut into about √n cells, each around a centre. A row is listed in its own cell and in
-the next nearest ones, and a query is measured exactly against the rows listed in its own cell.
+The rows are cut into about √n cells, each around a centre. A row is listed in its *home*, the
+nearest cell, and in the next nearest ones. A query is measured against the rows listed in its home.
 The true neighbours of one sample of queries show how widely rows must be listed; those of a
 second sample measure the recall.
+
+Where rows with codes are their own queries, they are *paired*: a pair is measured once, for both
+its rows, in the home of the one that is nearer to its centre. That takes far fewer listings too,
+since an outlying row is about as near to a central row's cell as to its own.
 """
 
 from math import isqrt
@@ -14,9 +18,11 @@ import numpy as np
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.matrix import cross_matrix
+from service.geometry.quantized.keys import EMPTY, NO_ROW
 from service.geometry.rows import Rows
+from service.geometry.search.code_scans import paired_keys
 from service.geometry.search.exact import Neighbors
-from service.geometry.search.index import Index
+from service.geometry.search.index import Index, spatial_order
 from service.geometry.search.subsets import SubsetSearch
 from service.metrics.base import Metric
 from service.numerics.sparse import group_sums
@@ -64,12 +70,14 @@ def search(
     table = SubsetSearch.of(index, queries, plain)
     listing = table if own else SubsetSearch.of(index, rows, plain)
     centers = _centers(listing, min(isqrt(len(rows)), len(rows) // (8 * k)), plain)
+    # Cells that are near each other list the same rows, and in turn they find those in the cache.
+    centers = centers.take(spatial_order(index.metric, centers))
     sample = context.rng(1).permutation(len(queries))[: 2 * _SAMPLE_QUERIES]
     truth = table.find(sample, None, k, context.stage(0.05, 0.15), own=own)
     planning, judging = slice(0, None, 2), slice(1, None, 2)
-    to_centers = table.among(centers, plain)
-    homes = to_centers.find(sample[planning], None, 1, plain, roughly=True).indices[:, 0]
-    ranks, ratios = _needs(index, centers, truth.indices[planning], homes, plain)
+    paired = own and table.codes is not None
+    asked = queries.take(sample[planning])
+    ranks, ratios = _needs(index, centers, asked, truth.indices[planning], paired, plain)
     most = max(_ALWAYS_ALLOWED, int(_BUDGET_PAIRS * len(centers) / len(queries) / len(rows)))
     for attempt, loss in enumerate(_LOSSES):
         stage = plain if attempt else context.stage(0.15, 1)
@@ -77,11 +85,21 @@ def search(
         spill = _Spill(min(int(rank) + 1, most), ratio * 1.001)
         homes, listed = _list_rows(listing.among(centers, plain), spill, stage.stage(0, 0.2))
         if not own:
-            homes = to_centers.find(np.arange(len(queries)), None, 1, plain, roughly=True)[0][:, 0]
-        pairs = np.bincount(homes, minlength=len(centers)) @ [len(cell) for cell in listed]
-        if pairs > _LARGEST_SHARE * len(queries) * len(rows):
+            to_centers, asking = table.among(centers, plain), np.arange(len(queries))
+            homes = to_centers.find(asking, None, 1, plain, roughly=True).indices[:, 0]
+        if paired:
+            places = [np.flatnonzero(homes[cell] == number) for number, cell in enumerate(listed)]
+            cells = list(zip(listed, places, strict=True))
+            pairs = sum((len(cell) - members).sum() for cell, members in cells)
+        else:
+            pairs = np.bincount(homes, minlength=len(centers)) @ [len(cell) for cell in listed]
+        if pairs > _LARGEST_SHARE * len(queries) * len(rows) / (2 if paired else 1):
             return None
-        found = _search_cells(table, homes, listed, k, own, stage.stage(0.2, 1))
+        found = Neighbors(np.empty((len(homes), k), np.int64), np.empty((len(homes), k)))
+        asking, scanning = np.arange(len(homes)), stage.stage(0.2, 1)
+        if paired:
+            asking, scanning = _pair_rows(table, cells, found, scanning), plain
+        _search_cells(table, asking, homes, listed, own, found, scanning)
         # A row as near as the last true neighbour is as good as one.
         hits = found.distances[sample[judging]] <= truth.distances[judging, -1:] * SLACK
         if hits.mean() >= _RECALL or spill.cells == most:
@@ -109,13 +127,19 @@ def _centers(table: SubsetSearch, count: int, context: Context) -> Rows:
 
 
 def _needs(
-    index: Index, centers: Rows, neighbors: Ints, homes: Ints, context: Context
+    index: Index, centers: Rows, queries: Rows, neighbors: Ints, paired: bool, context: Context
 ) -> tuple[Floats, Floats]:
-    """For some true neighbours, the least `_Spill` that lists each in its query's cell."""
+    """For some of the queries' true neighbours, the least `_Spill` that finds each."""
     spaced = neighbors[:, :: -max(1, neighbors.shape[1] // _PLANNING_NEIGHBORS)]
-    rows = Rows(index.rows.read(spaced.ravel()))
-    distances = cross_matrix(index.metric, rows, centers, context)
-    needed = distances[np.arange(len(rows)), np.repeat(homes, spaced.shape[1])]
+    hosts, distances = (
+        cross_matrix(index.metric, Rows(rows.read(slice(None))), centers, context)
+        for rows in (queries, index.rows.take(spaced.ravel()))
+    )
+    hosts = np.repeat(hosts, spaced.shape[1], axis=0)
+    if paired:
+        swap = hosts.min(axis=1) > distances.min(axis=1)
+        hosts[swap], distances[swap] = distances[swap], hosts[swap]
+    needed = distances[np.arange(len(distances)), hosts.argmin(axis=1)]
     nearest = distances.min(axis=1)
     with np.errstate(all="ignore"):
         ratios = np.where(needed > nearest, needed / nearest, 1)
@@ -125,31 +149,62 @@ def _needs(
 def _list_rows(
     to_centers: SubsetSearch, spill: _Spill, context: Context
 ) -> tuple[Ints, list[Ints]]:
-    """Each row's own cell, and the rows listed in each cell."""
+    """Each row's home, and the rows listed in each cell, from the most central to the least."""
     count, inner = len(to_centers.queries), context.single()
-    homes = np.empty(count, np.int64)
+    homes, from_home = np.empty(count, np.int64), np.empty(count)
 
     def list_block(start: int) -> Ints:
         rows = np.arange(start, min(start + _BLOCK_ROWS, count))
         cells, distances = to_centers.find(rows, None, spill.cells, inner, roughly=True)
-        homes[rows] = cells[:, 0]
-        # Sorted, these put a cell's own rows first, which soonest rule out most of the others.
-        keys: Ints = (2 * cells + (cells != cells[:, :1])) * count + rows[:, None]
+        homes[rows], from_home[rows] = cells[:, 0], distances[:, 0]
+        keys: Ints = cells * count + rows[:, None]
         return keys[distances / spill.ratio <= distances[:, :1]]
 
-    keys = np.concatenate(context.each(list_block, range(0, count, _BLOCK_ROWS)))
+    parts = context.each(list_block, range(0, count, _BLOCK_ROWS))
+    by_rank, shifts = np.argsort(from_home, stable=True), np.empty(count, np.int64)
+    shifts[by_rank] = np.arange(count) - by_rank
+    for part in parts:
+        part += shifts[part % count]  # A key now holds its row's rank.
+    keys = np.concatenate(parts)
+    parts.clear()
     keys.sort()
-    starts = np.searchsorted(keys, 2 * count * np.arange(1, len(to_centers.rows)))
-    keys %= count
-    return homes, np.split(keys, starts)
+    starts = np.searchsorted(keys, count * np.arange(1, len(to_centers.rows)))
+    return homes, [by_rank[cell % count] for cell in np.split(keys, starts)]
+
+
+def _pair_rows(
+    table: SubsetSearch, cells: list[tuple[Ints, Ints]], found: Neighbors, context: Context
+) -> Ints:
+    """Fills `found`, except for the rows that it returns: those with a short or blurred list."""
+    assert table.codes is not None
+    codes = table.codes[0]
+    keys = paired_keys(codes, cells, found.indices.shape[1], context.stage(0, 0.8))
+    settled = (keys[:, -1] != EMPTY) & (codes.squares(keys[:, -1]) >= codes.blur)
+    # The rows of a cell share their neighbours, which then stay in the cache.
+    order = np.concatenate([rows[places] for rows, places in cells])
+    order = order[settled[order]]
+
+    def measure(block: slice, _: Context) -> None:
+        rows = order[block]
+        found.indices[rows], found.distances[rows] = table.measure(rows, keys[rows] & NO_ROW)
+
+    table.in_blocks(measure, len(order), context.stage(0.8, 1))
+    return np.flatnonzero(~settled)
 
 
 def _search_cells(
-    table: SubsetSearch, homes: Ints, listed: list[Ints], k: int, own: bool, context: Context
-) -> Neighbors:
-    order, inner = np.argsort(homes, kind="stable"), context.single()
+    table: SubsetSearch,
+    queries: Ints,
+    homes: Ints,
+    listed: list[Ints],
+    own: bool,
+    found: Neighbors,
+    context: Context,
+) -> None:
+    """Fills `found` for these queries, by an exact search of the rows listed in their homes."""
+    order, inner = queries[np.argsort(homes[queries], stable=True)], context.single()
     asking = np.split(order, np.searchsorted(homes[order], np.arange(1, len(listed))))
-    found = Neighbors(np.empty((len(homes), k), np.int64), np.empty((len(homes), k)))
+    k = found.indices.shape[1]
 
     def search_cell(part: tuple[Ints, Ints | None]) -> None:
         found.indices[part[0]], found.distances[part[0]] = table.find(*part, k, inner, own=own)
@@ -159,4 +214,3 @@ def _search_cells(
     short = [one for one, rows in zip(asking, listed, strict=True) if len(rows) <= k]
     parts = [(np.concatenate([order[:0], *short]), None), *full]
     context.each(search_cell, [part for part in parts if len(part[0])])
-    return found

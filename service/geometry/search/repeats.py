@@ -10,7 +10,6 @@ from service.core.arrays import Ints
 from service.core.context import Context
 from service.geometry.blocks import blocks
 from service.geometry.rows import Rows
-from service.geometry.search.exact import without_self
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import Neighbors, nearest
 from service.geometry.search.top_k import finish, push
@@ -51,16 +50,13 @@ class TableIndex:
         found = nearest(index, asking, depth, context, radius=radius, own=own)
         if groups is None:
             return found
-        # A row finds itself among its copies, so it needs one more.
-        shape = len(asking), k + own
-        out = Neighbors(np.full(shape, -1), np.full(shape, np.inf))
+        lists = groups if own else np.arange(len(asking))
+        out = Neighbors(np.empty((len(lists), k), np.int64), np.empty((len(lists), k)))
         context.unmetered().each(
-            lambda block: _expand(found, own, self._copies, self._starts, out, *block),
-            blocks(len(asking), 2e-8 * k),
+            lambda block: _expand(found, lists, own, self._copies, self._starts, out, *block),
+            blocks(len(lists), 2e-8 * k),
         )
-        if own:
-            out = Neighbors(out.indices[groups], out.distances[groups])
-        return without_self(out, np.arange(len(groups))) if own else out
+        return out
 
 
 def nearest_rows(
@@ -71,17 +67,30 @@ def nearest_rows(
 
 @compiled
 def _expand(
-    found: Neighbors, own: bool, copies: Ints, starts: Ints, out: Neighbors, start: int, stop: int
+    found: Neighbors,
+    lists: Ints,
+    own: bool,
+    copies: Ints,
+    starts: Ints,
+    out: Neighbors,
+    start: int,
+    stop: int,
 ) -> None:
-    """Distinct row i occurs as the rows copies[starts[i]:starts[i + 1]], which are rising."""
+    """Fills each query's line of `out` from the line of `found` that `lists` gives it.
+
+    Distinct row i occurs as the rows copies[starts[i]:starts[i + 1]], which are rising.
+    """
     for query in range(start, stop):
-        rows, distances = out.indices[query], out.distances[query]
+        line, rows, distances = lists[query], out.indices[query], out.distances[query]
+        rows[:], distances[:] = -1, np.inf
+        # A row's own copies come first.
         for place in range(-1 if own else 0, found.indices.shape[1]):
-            group = query if place < 0 else found.indices[query, place]
-            distance = 0.0 if place < 0 else found.distances[query, place]
+            group = line if place < 0 else found.indices[line, place]
+            distance = 0.0 if place < 0 else found.distances[line, place]
             if group < 0:
                 break
-            for row in copies[starts[group] : starts[group + 1]]:
-                if not push(rows, distances, row, distance):
+            for at in range(starts[group], starts[group + 1]):
+                is_self = own and copies[at] == query
+                if not is_self and not push(rows, distances, copies[at], distance):
                     break
         finish(rows, distances)

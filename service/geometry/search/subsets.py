@@ -4,18 +4,22 @@ In a Euclidean space the rows' 16-bit codes give a shortlist, which is measured 
 metrics, and queries that a shortlist leaves in doubt, read a block of rows at a time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from service.core.arrays import Ints
-from service.core.context import Context
+from service.core.context import Answer, Context
 from service.geometry.quantized.candidates import shortlist_length, to_rows
+from service.geometry.quantized.keys import NO_ROW
 from service.geometry.rows import Rows
 from service.geometry.search import exact
-from service.geometry.search.codes import ROW_BITS, Codes, nearest_keys
+from service.geometry.search.code_scans import nearest_keys
+from service.geometry.search.codes import Codes
 from service.geometry.search.exact import Neighbors, best_of, stacked, without_self
 from service.geometry.search.index import Index
+from service.geometry.search.top_k import sort_lists
 from service.metrics.base import Metric
 from service.simd.norms import SLACK
 
@@ -62,16 +66,22 @@ class SubsetSearch:
         word, at about four correct digits.
         """
         among = np.arange(len(self.rows)) if among is None else among
+
+        def run(block: slice, inner: Context) -> Neighbors:
+            found = self._find(asking[block], among, k + own, roughly, inner)
+            return without_self(found, asking[block]) if own else found
+
+        return stacked(self.in_blocks(run, len(asking), context))
+
+    def in_blocks(
+        self, run: Callable[[slice, Context], Answer], queries: int, context: Context
+    ) -> list[Answer]:
+        """Threads share the blocks of queries or, if those are few, the work of each."""
         size = _BLOCK_QUERIES if self.codes else max(1, _BLOCK_CELLS // self.queries.width)
-        parts = [asking[start : start + size] for start in range(0, len(asking), size)]
+        parts = [slice(start, start + size) for start in range(0, queries, size)]
         shared = len(parts) >= 2 * context.threads
         inner = context.single() if shared else context.unmetered()
-
-        def run(part: Ints) -> Neighbors:
-            found = self._find(part, among, k + own, roughly, inner)
-            return without_self(found, part) if own else found
-
-        return stacked((context if shared else context.single()).each(run, parts))
+        return (context if shared else context.single()).each(lambda part: run(part, inner), parts)
 
     def _find(
         self, asking: Ints, among: Ints, k: int, roughly: bool, context: Context
@@ -79,20 +89,29 @@ class SubsetSearch:
         if self.codes is None:
             return self._read_and_find(asking, among, k, context)
         rows, queries = self.codes
-        _, step, error = rows.quantizer
+        length = k if roughly else shortlist_length(k, rows.quantizer.error)
+        keys = nearest_keys(queries, asking, rows, among, length, context)
         if roughly:
-            keys = nearest_keys(queries, asking, rows, among, k, context)
-            squares = np.maximum(keys >> ROW_BITS, 0) * (2 * step * step)
-            return Neighbors(keys & (1 << ROW_BITS) - 1, self.metric.from_squares(squares))
-        listed = nearest_keys(queries, asking, rows, among, shortlist_length(k, error), context)
-        unlisted = (np.maximum(to_rows(listed, k, error) - error, 0) * step) ** 2
-        squares = self.rows.squares_to(self.queries.read(asking), listed)
-        indices, squares = best_of(Neighbors(listed, squares), k)
-        found = Neighbors(indices, self.metric.from_squares(squares))
-        if (doubtful := unlisted <= squares[:, -1] * SLACK).any():
+            return Neighbors(keys & NO_ROW, self.metric.from_squares(rows.squares(keys)))
+        return self.rerank(asking, among, keys, k, context)
+
+    def rerank(self, asking: Ints, among: Ints, keys: Ints, k: int, context: Context) -> Neighbors:
+        """The exact k nearest, given the lowest keys `among` the rows. Overwrites the keys."""
+        assert self.codes is not None
+        _, step, error = self.codes[0].quantizer
+        unlisted = (np.maximum(to_rows(keys, k, error) - error, 0) * step) ** 2
+        listed, distances = self.measure(asking, keys)
+        found = Neighbors(listed[:, :k].copy(), distances[:, :k].copy())
+        if (doubtful := self.metric.from_squares(unlisted) <= distances[:, k - 1] * SLACK).any():
             redone = self._read_and_find(asking[doubtful], among, k, context)
             found.indices[doubtful], found.distances[doubtful] = redone
         return found
+
+    def measure(self, asking: Ints, listed: Ints) -> Neighbors:
+        """In a Euclidean space, the exact distances of the listed rows. Sorts those in place."""
+        squares = self.rows.squares_to(self.queries.read(asking), listed)
+        sort_lists(listed, squares)
+        return Neighbors(listed, self.metric.from_squares(squares))
 
     def _read_and_find(self, asking: Ints, among: Ints, k: int, context: Context) -> Neighbors:
         queries, size = Rows(self.queries.read(asking)), max(k, _BLOCK_CELLS // self.rows.width)

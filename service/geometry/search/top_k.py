@@ -7,7 +7,7 @@ import numpy as np
 
 from service.core.arrays import Floats, Ints, Unsigned
 from service.core.strategy import SORTED_LIST_UP_TO
-from service.simd.jit import inlined
+from service.simd.jit import compiled, inlined
 from service.simd.lanes import WIDTH, bits, fill, least_of, load, lowest_bit, store, where
 
 
@@ -56,6 +56,17 @@ def finish(rows: Ints, keys: Floats) -> None:
         distance, row = keys[size], rows[size]
         keys[size], rows[size] = keys[0], rows[0]
         sift_down(rows, keys, size, distance, row)
+
+
+@compiled
+def sort_lists(rows: Ints, keys: Floats) -> None:
+    """Sorts each line by insertion, which is quick for lists that are nearly in order."""
+    for line in range(len(rows)):
+        own_rows, own_keys = rows[line], keys[line]
+        for place in range(1, len(own_rows)):
+            _insert(
+                own_rows, own_keys, np.uint64(0), np.uint64(place), own_keys[place], own_rows[place]
+            )
 
 
 @inlined

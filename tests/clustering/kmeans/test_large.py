@@ -35,6 +35,21 @@ def test_every_group_is_found_and_each_row_is_at_its_nearest_centre(metric, term
     assert clustering.converged
 
 
+def test_on_rows_without_groups_a_plain_step_gains_next_to_nothing():
+    values = np.random.default_rng(1).normal(size=(6000, 32))
+    clustering, labels = fit(values, KMeans(k=60))
+    means = [values[labels == label].mean(axis=0) for label in range(60)]
+    assert cdist(values, means, "sqeuclidean").min(axis=1).sum() > 0.999 * clustering.objective
+
+
+@pytest.mark.parametrize("k", [1, 3, 40])
+def test_rows_are_at_their_nearest_centres_when_the_steps_run_out(k):
+    clustering, _ = fit(VALUES, KMeans(k=k, max_iter=1))
+    distances = cdist(VALUES, clustering.labeller.rows.whole(), "sqeuclidean")
+    assert clustering.objective == pytest.approx(distances.min(axis=1).sum())
+    assert not clustering.converged
+
+
 def test_used_options_give_the_same_labels_on_any_threads():
     first, labels = fit(VALUES, KMeans(k=70))
     assert len(set(labels)) == 70

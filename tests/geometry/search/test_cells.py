@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from schemas.metrics import METRICS
 from service.core.context import Context
@@ -95,6 +96,17 @@ def test_an_outlier_does_not_blur_the_other_rows(far):
     matrix = cross_matrix(metric, rows, rows, Context())
     np.fill_diagonal(matrix, np.inf)
     assert true_recall(found, matrix) >= 0.95
+
+
+def test_near_copies_that_the_codes_cannot_tell_apart_are_still_ranked():
+    values = clumps("euclidean")[0]
+    values[:100] = values[0] + 1e-7 * np.random.default_rng(1).normal(size=(100, 10))
+    metric, rows = fitted("euclidean", values)
+    table = TableIndex(metric, rows, approximate=True)
+    found, matrix = table.nearest(None, K, Context()), cdist(values, values)
+    np.fill_diagonal(matrix, np.inf)
+    np.testing.assert_array_equal(found.indices[:100], matrix[:100].argsort()[:, :K])
+    assert table.index.recall < 1
 
 
 def test_the_approximate_tree_spans_the_rows_and_is_nearly_the_shortest():
