@@ -29,15 +29,10 @@ def create_app(settings: Settings) -> FastAPI:
         title="Nearkin",
         version=VERSION,
         lifespan=lifespan,
+        # `page` serves /docs, from the copy of Swagger UI that this mounts.
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
-        swagger_ui_parameters={
-            "defaultModelsExpandDepth": 0,
-            # Colouring a large matrix freezes the tab.
-            "syntaxHighlight": False,
-            # The validator's badge would send the document's address to another host.
-            "validatorUrl": None,
-        },
     )
     app.state.settings = settings
     app.state.registry = CollectorRegistry()

@@ -1,9 +1,10 @@
-"""The page at `/`: static files that use the public API like any other client."""
+"""The page at `/`, whose static files use the public API like any other client, and `/docs`."""
 
 from functools import cache
 from pathlib import Path
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 
 router = APIRouter(include_in_schema=False)
 
@@ -42,3 +43,22 @@ def page_file(name: str) -> Response:
     if (path := _files().get(name)) is None:
         raise HTTPException(404)
     return Response(path.read_bytes(), headers=_HEADERS, media_type=_MEDIA_TYPES[path.suffix])
+
+
+@router.get("/docs")
+def docs(request: Request) -> Response:
+    root = request.scope.get("root_path", "")
+    return get_swagger_ui_html(
+        title="Nearkin API",
+        openapi_url=f"{root}/openapi.json",
+        swagger_js_url=f"{root}/static-offline-docs/swagger-ui-bundle.js",
+        swagger_css_url=f"{root}/page/styles/docs.css",
+        swagger_favicon_url=f"{root}/page/icon.svg",
+        swagger_ui_parameters={
+            "defaultModelsExpandDepth": 0,
+            # Colouring a large matrix freezes the tab.
+            "syntaxHighlight": False,
+            # The validator's badge would send the document's address to another host.
+            "validatorUrl": None,
+        },
+    )

@@ -4,7 +4,7 @@ export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.flat().filter((child) => child || child === 0));
+  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return node;
 }
 
@@ -13,16 +13,24 @@ export const button = (text, onclick, className = "") =>
 
 export const card = (...children) => element("div", { className: "card" }, ...children);
 
+export const disclosure = (title, ...content) => element("details", {}, element("summary", {}, title), content);
+
+export const hint = (...text) => element("p", { className: "hint" }, text);
+
+export const row = (...children) => element("div", { className: "row" }, children);
+
 export function select(values, value, properties = {}) {
   const options = values.map((each) => new Option(each, each, false, each === value));
   return element("select", properties, options);
 }
 
+/** A cell is its content, or a ready-made `td` or `th`. */
 export function table(headings, rows) {
-  const line = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
+  const wrap = (tag, cell) => (cell instanceof HTMLTableCellElement ? cell : element(tag, {}, cell));
+  const line = (tag, cells) => element("tr", {}, cells.map((cell) => wrap(tag, cell)));
   const head = element("thead", {}, line("th", headings));
   const body = element("tbody", {}, rows.map((cells) => line("td", cells)));
-  return element("div", { className: "scroll tall", tabIndex: 0 }, element("table", {}, head, body));
+  return element("div", { className: "scroll", tabIndex: 0 }, element("table", {}, head, body));
 }
 
 /** Show the server's words in `node`, or hide it when there are none. */
@@ -35,8 +43,20 @@ export function tell(node, message) {
 export const prose = (text) =>
   text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
 
-export const counted = (number, noun) =>
-  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+/** A column's name, which may wrap after an underscore. */
+export const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
 
-export const decimal = (number) =>
-  number == null ? "–" : number.toLocaleString("en", { maximumFractionDigits: Math.abs(number) < 100 ? 3 : 0 });
+/** Hand a Blob to the browser as a download. */
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Radio buttons that look like tabs, from [value, text] pairs. */
+export function tabs(name, pairs, chosen, onChoose) {
+  const tab = ([value, text]) =>
+    element("label", {}, element("input", { type: "radio", name, value, checked: value === chosen, className: "unseen" }), text);
+  const onchange = ({ target }) => onChoose(target.value);
+  return element("div", { className: "switch", role: "radiogroup", ariaLabel: name, onchange }, pairs.map(tab));
+}

@@ -1,15 +1,29 @@
-// A request is {operation, file, options}. Here it becomes an address, a form and a curl line.
+// A request is {operation, file, options}, and for predict a `model`. Here it becomes an address,
+// a form and a curl line.
+
+const MOST_FIELDS = 50;
 
 const isContainer = (value) => typeof value === "object";
 
+export const withOptions = (request, options) => ({ ...request, options: { ...request.options, ...options } });
+
+export function isSame(one, other) {
+  const text = (request) => {
+    const { url, fields } = spell(request);
+    return JSON.stringify([url.pathname, [...url.searchParams].sort(), fields.sort()]);
+  };
+  return one.file === other.file && text(one) === text(other);
+}
+
 /** Single values go in the query. Lists and maps go in the form, as they may be long. */
-function spell({ operation, options }) {
-  const url = new URL(`v1/${operation}`, document.baseURI);
+function spell({ operation, model, options }) {
+  const url = new URL(model ? `v1/models/${model.id}/${operation}` : `v1/${operation}`, document.baseURI);
   const fields = [];
   for (const [name, value] of Object.entries(options)) {
     if (value == null) continue;
-    if (isContainer(value)) fields.push(...texts(value).map((text) => [name, text]));
-    else url.searchParams.set(name, value);
+    if (!isContainer(value)) url.searchParams.set(name, value);
+    else if (Object.keys(value).length > MOST_FIELDS) fields.push([name, JSON.stringify(value)]);
+    else fields.push(...texts(value).map((text) => [name, text]));
   }
   return { url, fields };
 }
@@ -35,12 +49,16 @@ const shellWord = (text) => (/^[\w@=:.,/-]+$/.test(text) ? text : `'${text.repla
 /** curl has a quoting of its own for file names, inside the shell's. */
 const curlName = (name) => (/^\w[\w.-]*$/.test(name) ? name : `"./${name.replace(/["\\]/g, "\\$&")}"`);
 
+/** An example is not on the user's disk, so its line fetches it from `file.url`. */
 export function curlLine(request, needsKey) {
   const { url, fields } = spell(request);
-  return [
+  const { file } = request;
+  const data = file.url ? `data=@-;filename=${file.name}` : `data=@${curlName(file.name)}`;
+  const line = [
     `curl ${shellWord(url.href)}`,
     ...(needsKey ? ['-H "Authorization: Bearer $NEARKIN_KEY"'] : []),
-    `-F ${shellWord(`data=@${curlName(request.file.name)}`)}`,
+    `-F ${shellWord(data)}`,
     ...fields.map(([name, text]) => `--form-string ${shellWord(`${name}=${text}`)}`),
   ].join(" \\\n  ");
+  return file.url ? `curl -s ${shellWord(file.url)} |\n${line}` : line;
 }

@@ -1,37 +1,40 @@
-// The one job at a time, with its progress bar, its cancel button and its error.
+// The tray at the foot of the window: a line for each job in progress, and for a failure.
+// It floats above the page, so that nothing moves under the pointer when a job starts or ends.
 
 import { runJob } from "./api.js";
-import { byId, tell } from "./dom.js";
+import { button, byId, element, prose } from "./dom.js";
 
-let running = null;
-
-export function cancelWork() {
-  running?.abort();
-  running = null;
-  if (byId("working").contains(document.activeElement)) byId("run").focus();
-  byId("working").hidden = true;
-  tell(byId("error"), null);
-}
+const WAITING = { queued: "Waiting for a worker…", unreachable: "No connection. Trying again…" };
 
 /** The result as a Blob, or null after a failure or a cancellation. */
-export async function work(title, request) {
-  cancelWork();
-  const { signal } = (running = new AbortController());
+export async function work(title, request, controller = new AbortController()) {
+  const { signal } = controller;
+  const status = element("span", { role: "status" });
+  const progress = element("progress", { max: 1, ariaLabel: title });
+  const line = element("div", { className: "job" }, status, progress, button("Cancel", () => controller.abort()));
   const show = (job) => {
-    byId("status").textContent = job.status === "queued" ? "Waiting for a worker…" : `${title}…`;
-    if (job.progress) byId("progress").value = job.progress;
-    else byId("progress").removeAttribute("value");
+    status.textContent = WAITING[job.status] ?? `${title}…`;
+    if (job.progress) progress.value = job.progress;
   };
   show({});
-  byId("working").hidden = false;
-  const [answer] = await Promise.allSettled([runJob(request, signal, show)]);
+  complain(null);
+  byId("working").append(line);
+  signal.onabort = () => close(line);
+  const [{ value, reason }] = await Promise.allSettled([runJob(request, signal, show)]);
   if (signal.aborted) return null;
-  cancelWork();
-  if (answer.reason) {
-    tell(byId("error"), answer.reason.message);
-    byId("error").scrollIntoView({ block: "nearest" });
-  }
-  return answer.value ?? null;
+  close(line);
+  if (reason) complain(reason);
+  return value ?? null;
 }
 
-byId("cancel").onclick = cancelWork;
+function close(line) {
+  if (line.contains(document.activeElement)) byId("run").focus();
+  line.remove();
+}
+
+/** Show an Error until it is dismissed or other work starts. */
+export function complain(error) {
+  const parts = error ? [element("span", {}, prose(error.message)), button("Close", () => complain(null))] : [];
+  byId("error").replaceChildren(...parts);
+  byId("error").hidden = !error;
+}

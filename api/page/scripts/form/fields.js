@@ -1,7 +1,7 @@
 // Form fields built from the JSON schemas in the catalogue. A blank field leaves the default.
 
-import { element, prose, select } from "./dom.js";
-import { texts } from "./request.js";
+import { element, prose, select } from "../dom.js";
+import { texts } from "../request.js";
 
 /** The forms that a value may take, null aside. */
 export const forms = (schema) => (schema.anyOf ? schema.anyOf.flatMap(forms) : schema.type === "null" ? [] : [schema]);
@@ -21,7 +21,7 @@ export function field(name, schema, values) {
   if (form.items && choices(form.items)) {
     if (schema.default) about.append(` With none ticked: ${schema.default.join(", ")}.`);
     const boxes = checkboxes(name, choices(form.items), values[name] ?? [], set);
-    return element("fieldset", {}, element("legend", {}, name), boxes, about);
+    return element("fieldset", {}, element("legend", {}, schema.label ?? name), boxes, about);
   }
   const isFlat = members && forms(members).every(({ type }) => type !== "array" && type !== "object");
   let control;
@@ -29,7 +29,7 @@ export function field(name, schema, values) {
   else if (isFlat) control = lines(form.type === "object", values[name], set);
   else control = line(members ? "JSON" : (schema.default ?? "auto"), values[name], set);
   control.name = name;
-  return element("label", { className: "field" }, element("span", {}, name), control, about);
+  return element("label", { className: "field" }, element("span", {}, schema.label ?? name), control, about);
 }
 
 const shown = (value = "") => (typeof value === "object" ? texts(value).join("\n") : value);
