@@ -108,16 +108,15 @@ def _plan_wide(
     leiden = Leiden(search=given.search, k=given.k)
 
     def fit(context: Context) -> Fitted:
-        points = registry.searched(space.points, leiden)
-        bounds = options.k_min or 2, options.k_max or len(points)
-        if (choice := wide.choose(points, given.k, *bounds, context.stage(0, 0.8))) is None:
-            return _plan_usual(space, options, context.quiet(), context)[1](context.stage(0.8, 1))
-        chosen, rest = choice[0].model_copy(update={"search": given.search}), context.unmetered()
-        clustering = registry.fit(space.points, chosen, rest)
+        bounds, rest = (options.k_min or 2, options.k_max or len(space.points)), context.unmetered()
+        if (found := wide.fit(space.points, given, *bounds, context.stage(0, 0.8))) is None:
+            _, fit_usual = _plan_usual(space, options, context.quiet(), context)
+            return fit_usual(context.stage(0.8, 1))
+        clustering, tried = found
         clustering = with_min_size(space.points, clustering, options.min_size or 0, rest)
-        return Fitted(
-            space, clustering, None, *wide.described(points, clustering.labels, choice[1], rest)
-        )
+        searched = registry.searched(space.points, leiden)
+        candidates, by_k = wide.described(searched, clustering.labels, tried, rest)
+        return Fitted(space, clustering, None, candidates, by_k)
 
     return fit_cost(leiden, space) + Cost(0.1), fit
 

@@ -37,6 +37,13 @@ def test_bounds_on_k_hold(post):
     assert result["used"]["k"] == len(result["clusters"]) == 7
 
 
+def test_communities_that_merge_into_one_giant_leave_k_to_the_usual_contest(post):
+    values, truth = topics([50] * 16 + [15], 0.7)
+    values[truth == 16] += 5 * RNG.normal(size=80) / 4
+    assert cluster(post, values, as_vector=True)["used"]["algorithm"] == "leiden"
+    assert cluster(post, values, as_vector=True, k=2)["used"]["algorithm"] != "leiden"
+
+
 def test_a_graph_of_noise_and_groups_in_few_directions_get_the_usual_contest(post):
     flat = RNG.random((300, 2)) @ RNG.normal(size=(2, 80))
     for values in (topics([300, 300], 0.2)[0], flat):
