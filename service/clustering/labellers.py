@@ -76,10 +76,13 @@ class Mixture(Labeller):
     whiteners: Floats
     log_peaks: Floats
 
+    @property
+    def gaussians(self) -> Gaussians:
+        return Gaussians(self.means, self.whiteners, self.log_peaks)
+
     def bind(self, metric: Metric) -> Label:
-        gaussians = Gaussians(self.means, self.whiteners, self.log_peaks)
         return lambda rows, context: self.labels[
-            likeliest(gaussians, standardized(rows.whole(), self.origin, self.axes), context)
+            likeliest(self.gaussians, standardized(rows.whole(), self.origin, self.axes), context)
         ]
 
 

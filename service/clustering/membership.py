@@ -12,7 +12,7 @@ import numpy as np
 
 from service.clustering.centers import centers
 from service.clustering.labellers import NOISE, Anchors, Labeller, Mixture, standardized
-from service.clustering.mixture.gaussians import Gaussians, log_densities
+from service.clustering.mixture.gaussians import NEGLIGIBLE, log_densities
 from service.clustering.result import Clustering
 from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
@@ -34,17 +34,18 @@ from service.simd.lanes import (
     where,
 )
 
-# The clusters share this many sampled members, within these bounds for each.
-_SAMPLED, _FEWEST_MEMBERS, _MOST_MEMBERS = 512, 4, 128
+# The clusters share this many sampled members, within these bounds for each. Every row is measured
+# against them all, which must take less time than finding its label did.
+_SAMPLED, _FEWEST_MEMBERS, _MOST_MEMBERS = 160, 2, 64
 _NEAREST_MEMBERS = 4
 # The outlier score ranks a row among all fitted rows, or as many as can be measured in this time.
 _RANKED_SECONDS, _FEWEST_RANKED = 2.0, 2000
 _EVEN_KNOTS, _TOP_KNOTS = 384, 128
 _BLOCK_CELLS = 1 << 18
-# A Gaussian whose log-density is this far below a row's best one has no share in that row.
-_NEGLIGIBLE = 37.0
 # Many probabilities round to 1. This much of the confidence by distance still ranks those rows.
 _TIE_BREAK = 1e-6
+# Confidence fades in a row that is more than this many times as far from its cluster as expected.
+_TOO_FAR = 2
 
 
 class Membership(NamedTuple):
@@ -104,12 +105,17 @@ class Prototypes:
         self, metric: Metric, labeller: Labeller, rows: Rows, labels: Ints, context: Context
     ) -> Membership:
         found = self._measure(metric, labeller, rows, labels, context)
+        # Being likelier here than elsewhere means little for a row that is far from everything,
+        # or that a broad Gaussian took from the edge of a narrow one next to it.
+        limit = _TOO_FAR * np.minimum(found.outlier, self.reach)
+        far = np.flatnonzero(found.distance > limit)
+        found.confidence[far] *= np.square(limit[far] / found.distance[far])
         return found._replace(outlier=np.interp(found.outlier, self.knots, self.shares, 0, 1))
 
     def _measure(
         self, metric: Metric, labeller: Labeller, rows: Rows, labels: Ints, context: Context
     ) -> Membership:
-        """With `outlier` not yet turned into a share."""
+        """`outlier` is still the distance to the nearest ordinary cluster, and nothing fades."""
         count, own, ordinary = len(rows), self.places(labels), _ordinary(self.sizes)
         found = Membership(np.empty(count), np.empty(count), np.empty_like(own), np.empty(count))
         step, alone = max(WIDTH, _BLOCK_CELLS // (len(self.rows) + rows.width)), context.single()
@@ -119,10 +125,9 @@ class Prototypes:
             distances = cross_matrix(metric, rows.take(block), self.rows, alone)
             _by_distance(distances, self.starts, ordinary, own[block], part)
             if isinstance(labeller, Mixture):
-                gaussians = Gaussians(labeller.means, labeller.whiteners, labeller.log_peaks)
                 values = standardized(rows.read(block), labeller.origin, labeller.axes)
-                logs, clusters = log_densities(gaussians, values), self.places(labeller.labels)
-                _by_density(logs, clusters, own[block], part)
+                logs = log_densities(labeller.gaussians, values)
+                _by_density(logs, self.places(labeller.labels), own[block], part)
 
         context.each(measure_block, [slice(at, at + step) for at in range(0, count, step)])
         return found._replace(runner_up=np.append(self.labels, NOISE)[found.runner_up])
@@ -139,6 +144,7 @@ def _row_seconds(metric: Metric, prototypes: int) -> float:
 def _choose(
     points: Points, labeller: Labeller, groups: Ints, count: int, context: Context
 ) -> tuple[Rows, Ints]:
+    """The prototypes' `rows` and `starts`: the centres if there are any, or else some members."""
     if isinstance(labeller, Mixture):
         rule = points.metric.laws.center
         return Rows(centers(points, groups, count, rule, context)), np.arange(count + 1)
@@ -187,9 +193,11 @@ def _by_distance(
         mine, other, runner_up, unusual = np.inf, np.inf, -1, np.inf
         for cluster in range(len(ordinary)):
             start, count = starts[cluster], starts[cluster + 1] - starts[cluster]
-            distance = (
-                padded[start] if count == 1 else _mean_of_nearest(padded, start, count, lanes)
-            )
+            distance = padded[start]
+            if count > 1:
+                # A cluster beyond the nearest two so far changes nothing, so a bound will do.
+                bound = np.inf if cluster == own[row] else max(other, unusual)
+                distance = _mean_of_nearest(padded, start, count, lanes, bound)
             if cluster == own[row]:
                 mine = distance
             elif distance < other:
@@ -202,17 +210,23 @@ def _by_distance(
 
 
 @inlined
-def _mean_of_nearest(distances: Floats, start: int, count: int, lanes: Floats) -> float:
-    """Of the members that share a lane, only the nearest counts, which spares a sort.
+def _mean_of_nearest(
+    distances: Floats, start: int, count: int, lanes: Floats, bound: float
+) -> float:
+    """The mean distance to a cluster's nearest members, or infinity if all are beyond `bound`.
 
-    One distance of 0 is passed over, as a sampled row must not count as its own neighbour.
+    The members are dealt to the SIMD lanes, and only the nearest in each lane counts, which spares
+    a sort. One distance of 0 is passed over, as a sampled row must not count as its own neighbour.
     """
     lane, nearest = load(lanes, 0), fill(np.inf)
     for first in range(0, count, WIDTH):
         run = load(pointer(distances, start + first), 0)
         nearest = smaller(where(lane < count - first, run, np.inf), nearest)
+    closest = least_of(nearest)
+    if closest > bound:
+        return np.inf
     total, wanted = 0.0, min(_NEAREST_MEMBERS, count - 1)
-    for _ in range(wanted + (least_of(nearest) == 0)):
+    for _ in range(wanted + (closest == 0)):
         least = least_of(nearest)
         total += least
         nearest = where(lane == lowest_bit(bits(nearest <= least)), np.inf, nearest)
@@ -221,14 +235,17 @@ def _mean_of_nearest(distances: Floats, start: int, count: int, lanes: Floats) -
 
 @compiled
 def _by_density(logs: Floats, clusters: Ints, own: Ints, found: Membership) -> None:
-    """A mixture has probabilities. They don't show outliers, which a Gaussian stretches to hold."""
+    """Replaces the confidence and the runner-up by those of a mixture's probabilities.
+
+    `outlier` stays a distance, as a Gaussian stretches to hold its outliers.
+    """
     for row in range(len(own)):
         best, second, mine, total = -np.inf, -np.inf, 0.0, 0.0
         for part in range(len(clusters)):
             best = max(best, logs[part, row])
         for part, cluster in enumerate(clusters):
             log = logs[part, row]
-            density = np.exp(log - best) if log > best - _NEGLIGIBLE else 0.0
+            density = np.exp(log - best) if log > best - NEGLIGIBLE else 0.0
             total += density
             if cluster == own[row]:
                 mine += density

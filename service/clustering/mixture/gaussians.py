@@ -23,8 +23,8 @@ from service.simd.lanes import (
     where,
 )
 
-# A component whose log-density is this far below a row's best one has no share in that row.
-_NEGLIGIBLE = 30.0
+NEGLIGIBLE = 30.0
+"""A component whose log-density is this far below a row's best one has no share in that row."""
 
 
 class Gaussians(NamedTuple):
@@ -81,8 +81,8 @@ def moments(
         for part in range(k):
             below = best - load(shares, part)
             store(shares, part, 0)
-            if least_of(below) < _NEGLIGIBLE:
-                store(shares, part, exp_negative(smaller(below, 2 * _NEGLIGIBLE)))
+            if least_of(below) < NEGLIGIBLE:
+                store(shares, part, exp_negative(smaller(below, 2 * NEGLIGIBLE)))
                 total += load(shares, part)
         store(totals, 0, total)
         store(totals, 1, best)
