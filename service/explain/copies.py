@@ -4,13 +4,14 @@ import numpy as np
 
 from service.core.arrays import Ints
 from service.explain.columns import Summary
-from service.tables.features.discrete import is_discrete
+from service.tables.features.discrete import FEW_VALUES, is_discrete
 
-# So many columns, each with so many values at most, are tried among those that differ most.
-_MOST_COPIED, _FEW_VALUES, _TRIED = 3, 7, 6
-# They must put right this share of the rows that lie outside the largest cluster.
+# The clusters may copy up to three of the six discrete columns in which they differ most.
+_MOST_COPIED, _TRIED = 3, 6
+# Those columns must tell the cluster of this share of the rows outside the largest one.
 _PREDICTED = 0.9
-# Among categories alone, a few always tell real groups apart. But then the others differ too.
+# In a table of categories alone, a few of them tell even real groups apart. The clusters are then
+# a copy only if, on average, less than this share of the other columns' variance lies between them.
 _UNRELATED = 0.2
 _ROWS_PER_COMBINATION = 5
 
@@ -20,7 +21,7 @@ def copied_columns(summaries: list[Summary], labels: Ints) -> list[str]:
     features = sorted(
         (own for own in summaries if own.column.role == "feature"), key=lambda own: -own.explained
     )
-    discrete = [own for own in features if is_discrete(own.column, _FEW_VALUES)]
+    discrete = [own for own in features if is_discrete(own.column, FEW_VALUES)]
     clustered = labels >= 0
     labels = labels[clustered]
     left = {

@@ -16,13 +16,20 @@ from service.clustering.auto.sample import sample_of
 from service.clustering.auto.scoring import Scored
 from service.clustering.auto.search import Wanted, rank, ranking_cost
 from service.clustering.auto.structure import is_clear
-from service.clustering.auto.trials import View
+from service.clustering.auto.trials import Trial, View, last_of_each
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost
 from service.geometry.points import Points
+from service.tasks.piles import follows_pile
 from service.tasks.space import FeatureSpace
-from service.tasks.views import Change, alternatives, may_hide_categories, numbers_alone
+from service.tasks.views import (
+    Change,
+    alternatives,
+    has_plain_columns,
+    may_hide_categories,
+    numbers_alone,
+)
 
 
 @dataclass(frozen=True)
@@ -61,9 +68,20 @@ class _Sample:
     ) -> View:
         other = self.space.changed(change, context.quiet())
         # Where several of its rows are one row of the sample, the last stands in.
-        positions = np.zeros(len(self.points), np.int64)
-        np.maximum.at(positions, self.places, other.positions)
+        positions = last_of_each(self.places, other.positions, len(self.points))
         return View(other.points, positions, algorithms)
+
+    def rests_on_piles(self, labels: Ints, context: Context) -> bool:
+        """Whether the clusters follow the piles of some columns, and are no groups without them."""
+        if not has_plain_columns(self.space):
+            return False
+        given = dict(zip(self.space.table.features, self.space.encoder.weights, strict=True))
+        by_row = labels[self.places]
+        kept = {own: 0.0 if follows_pile(own, by_row) else weight for own, weight in given.items()}
+        if kept == given or not any(kept.values()):
+            return False
+        rest = self.view({"weights": {own.name: kept[own] for own in kept}}, [], context)
+        return not is_clear(rest.points, labels[rest.counterparts], context)
 
 
 @dataclass(frozen=True)
@@ -75,12 +93,14 @@ class Contest:
     wanted: Wanted
     algorithms: list[AlgorithmOptions]
     sample: _Sample
-    changes: list[Change]
-    tries_gower: bool
-    may_slice: bool
-    """Whether k-means takes over when the winner shows no natural groups."""
+    judges: list[Change]
+    """Preparations whose graphs judge the trials, but under which nothing is fitted."""
     fitted: int
     """On how many distinct rows the winner will be fitted."""
+    changes: Sequence[Change] = ()
+    tries_gower: bool = False
+    may_slice: bool = False
+    """Whether k-means may take over from the winner; see `_slices`."""
 
     @staticmethod
     def of(
@@ -96,25 +116,26 @@ class Contest:
         most = min(options.k_max or fitted, fitted)
         wanted = Wanted(given.k, least, most, share)
         sample = _Sample.of(space, context)
+        judges = numbers_alone(sample.space)
         if not isinstance(given, AutoAlgorithm):
-            return Contest(space, wanted, [given], sample, [], False, False, fitted)
+            return Contest(space, wanted, [given], sample, judges, fitted)
         algorithms = contenders(space.metric, len(space.points), fitted, given.k, context.limits)
         changes = alternatives(sample.space, options)
         gower = isinstance(options.metric, AutoMetric) and may_hide_categories(space.table)
-        mixed = space.table.is_mixed and bool(numbers_alone(sample.space))
-        return Contest(space, wanted, algorithms, sample, changes, gower, mixed, fitted)
+        return Contest(space, wanted, algorithms, sample, judges, fitted, changes, gower, True)
 
     @property
     def cost(self) -> Cost:
         one = ranking_cost(self.space.metric, self.fitted, self.algorithms, self.wanted.k)
-        return sum([one] * (len(self.changes) + self.tries_gower + self.may_slice), one)
+        others = len(self.changes) + self.tries_gower + (self.may_slice and bool(self.judges))
+        return sum([one] * others, one)
 
     def choose(self, context: Context) -> Choice:
         sample, rows, wanted = self.sample, len(self.space.points), self.wanted
         first = View.first(sample.points, self.algorithms)
         changes: dict[View, Change] = {first: {}}
         changes |= {sample.view(own, self.algorithms, context): own for own in self.changes}
-        judges = [sample.view(own, [], context) for own in numbers_alone(sample.space)]
+        judges = [sample.view(own, [], context) for own in self.judges]
         ranking = context.stage(0, 0.6 if self.tries_gower else 0.95)
         ranked, beaten = rank([*changes, *judges], wanted, ranking), list[Scored]()
         if self.tries_gower:
@@ -128,15 +149,10 @@ class Contest:
                 if second_wins((first, gower), labels, context.unmetered()):
                     ranked, beaten = beaten, ranked
         best = ranked[0].trial
-        if (
-            self.may_slice
-            and best.view is first
-            and not is_clear(first.points, best.labels, context)
-        ):
-            # With no groups to find, a mixture sorts the rows by their categories and spreads.
+        if self.may_slice and best.view is first and (slices := self._slices(best, context)):
             slicer = View.first(sample.points, [KMeans(k=wanted.k)])
             changes[slicer] = {}
-            ranked, beaten = rank([slicer, *judges], wanted, context.unmetered()), []
+            ranked, beaten = rank([slicer, *judges], slices, context.unmetered()), []
         best = ranked[0].trial
         return Choice(
             changes[best.view],
@@ -145,3 +161,13 @@ class Contest:
             candidates_of(ranked, beaten[:1], changes, rows),
             None if wanted.k else by_k_of(ranked, context.unmetered()),
         )
+
+    def _slices(self, winner: Trial, context: Context) -> Wanted | None:
+        """What to ask of k-means instead, if the winner only sorts the rows by a few values."""
+        wanted, sample = self.wanted, self.sample
+        if sample.rests_on_piles(winner.labels, context):
+            # Two slices would be the pile and the rest again.
+            return replace(wanted, k_min=min(max(wanted.k_min, 3), wanted.k_max or 3))
+        # With no groups to find, a mixture sorts the rows by their categories and spreads.
+        mixed = self.space.table.is_mixed and self.judges
+        return wanted if mixed and not is_clear(sample.points, winner.labels, context) else None

@@ -9,6 +9,7 @@ from schemas.operations.cluster import ClusterOptions
 from service.clustering.auto.metric_choice import FEWEST_CATEGORIES
 from service.tables.features.discrete import CODE_VALUES, is_discrete
 from service.tables.table import CATEGORIES, Column, Table
+from service.tasks.piles import pile_of
 from service.tasks.space import FeatureSpace
 
 Change = dict[str, Any]
@@ -19,14 +20,12 @@ Change = dict[str, Any]
 _FEW_COLUMNS = 6
 # Spreads within the first factor are as good as equal; beyond the second, in different units.
 _ALIKE, _UNLIKE = 1.1, 30
-# Nor is a column continuous when one value, such as a count of 0 or 1, fills this share of it.
-_PILE = 1 / 3
 
 
 def alternatives(space: FeatureSpace, options: ClusterOptions) -> list[Change]:
     """Other preparations that may be chosen. What the caller has set stays as it is."""
     features, encoder = space.table.features, space.encoder
-    if not _has_plain_columns(space) or encoder.scale != "auto":
+    if not has_plain_columns(space) or encoder.scale != "auto":
         return []
     if not 2 <= len(features) <= _FEW_COLUMNS or space.rows.width != len(features):
         return []
@@ -49,7 +48,7 @@ def numbers_alone(space: FeatureSpace) -> list[Change]:
     Each combination of categories tends to be a piece of the graph. Without them, a clustering that
     merely copies a few has nothing to show for it.
     """
-    if not _has_plain_columns(space):
+    if not has_plain_columns(space):
         return []
     given = dict(zip(space.table.features, space.encoder.weights, strict=True))
     kept = {column: 0.0 if _is_coded(column) else weight for column, weight in given.items()}
@@ -64,13 +63,10 @@ def may_hide_categories(table: Table) -> bool:
     return FEWEST_CATEGORIES <= categories < len(table.features) / 2
 
 
-def _has_plain_columns(space: FeatureSpace) -> bool:
+def has_plain_columns(space: FeatureSpace) -> bool:
     encoded = space.encoder.encoding == "numeric"
     return encoded and not space.table.is_vectors and not space.options.reduce
 
 
 def _is_coded(column: Column) -> bool:
-    if is_discrete(column, CODE_VALUES):
-        return True
-    counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
-    return bool(counts.max() > _PILE * counts.sum())
+    return is_discrete(column, CODE_VALUES) or pile_of(column) is not None

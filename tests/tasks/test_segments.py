@@ -112,6 +112,67 @@ def test_fresh_rows_are_no_more_unusual_than_the_sampled_members(post):
     assert 0.4 < np.mean(predict(post, result, fresh, details=True)["details"]["outlier"]) < 0.6
 
 
+@pytest.mark.parametrize("algorithm", ["kmeans", "gmm", "genie"])
+@pytest.mark.parametrize("k", [1, 2])
+def test_no_label_is_sure_far_from_every_cluster(post, algorithm, k):
+    data = month(0, a=200, d=200 * (k - 1))[0]
+    result = post("cluster", data=data, algorithm=algorithm, k=k, save=True)
+    new = [{"visits": 0, "spend": 0}, {"visits": -12, "spend": -12}]
+    central, far = predict(post, result, new, details=True)["details"]["confidence"]
+    assert central > 0.9 > 0.2 > far
+
+
+def test_a_broad_gaussian_is_unsure_of_the_rows_beside_a_narrow_one(post):
+    rng = np.random.default_rng(0)
+    data = np.vstack([rng.normal(0, 0.1, (300, 2)), rng.normal(4, 1.5, (300, 2))]).tolist()
+    result = post("cluster", data=data, algorithm="gmm", k=2, save=True)
+    found = predict(post, result, [[0.6, 0.6], [4, 4]], details=True)
+    assert found["labels"][0] == found["labels"][1]
+    assert found["details"]["confidence"][0] < 0.2 < 0.99 < found["details"]["confidence"][1]
+
+
+def test_the_distance_to_a_cluster_is_the_mean_to_its_nearest_members(post):
+    rng = np.random.default_rng(0)
+    # Six groups so small that every row is among the sampled members.
+    values = rng.normal(np.repeat(8 * np.eye(6), 20, axis=0))
+    new = rng.normal(2, 3, size=(50, 6))
+    options = {"algorithm": "agglomerative", "k": 6, "scale": "none", "save": True}
+    result = post("cluster", data=values.tolist(), **options)
+    members = [values[np.equal(result["labels"], label)] for label in range(6)]
+    means = np.array([np.sort(cdist(new, own))[:, :4].mean(axis=1) for own in members])
+    found = predict(post, result, new.tolist(), details=True)
+    own = found["labels"], np.arange(len(new))
+    np.testing.assert_allclose(found["details"]["distance"], means[own])
+    means[own] = np.inf
+    assert found["details"]["runner_up"] == means.argmin(axis=0).tolist()
+
+
+def buyers(days_later=0):
+    """One cohort with no natural segments, in which half bought only on joining."""
+    rng = np.random.default_rng(0)
+    orders = np.where(rng.random(1500) < 0.5, 1, 2 + rng.lognormal(0.3, 1.2, 1500).astype(int))
+    recency = rng.uniform(365, 455, 1500) * np.where(orders == 1, 1, rng.beta(1, orders / 2))
+    spend = orders * rng.lognormal(3.2, 0.6, 1500)
+    return np.column_stack([recency.round() + days_later, orders, spend.round(2)])
+
+
+@pytest.mark.parametrize("k", [None, 4])
+def test_the_default_looks_past_a_value_that_fills_half_a_column(post, k):
+    result = post("cluster", data=buyers().tolist(), k=k, save=True)
+    labels, orders = np.array(result["labels"]), buyers()[:, 1]
+    assert len(set(labels[orders > 2])) >= 3
+    assert post("cluster", data=buyers().tolist(), **result["used"])["labels"] == result["labels"]
+    later = np.array(predict(post, result, buyers(90).tolist())["labels"])
+    assert np.mean((later == labels)[orders == 1]) > 0.9
+
+
+def test_a_pile_that_is_a_group_by_other_columns_too_stays_one(post):
+    values = buyers()
+    values[values[:, 1] == 1, 0] += 1500
+    labels = post("cluster", data=values.tolist())["labels"]
+    assert adjusted_rand_score(values[:, 1] == 1, labels) == 1
+
+
 def test_a_real_group_is_stable_and_a_slice_of_one_is_not(post):
     data, segments = month(0, a=300, d=40)
     result = post("cluster", data=data, k=4, details=True, **KMEANS)

@@ -9,12 +9,13 @@ from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.points import Points, euclidean_points
 from service.numerics.ordering import distinct_rows
+from service.tables.features.discrete import FEW_VALUES
 
 # A wider table is judged on its leading principal components.
 _MOST_COLUMNS, _COMPONENTS = 100, 32
-# A column with no more values than this has those same values, as often, in a reference.
-_FEW_VALUES, _ROWS_PER_VALUE = 7, 3
-# Whitening is worth a look up to so many columns, if one axis is so many times as long as another.
+# A column of few values, with this many rows to each, keeps them and their shares in a reference.
+_ROWS_PER_VALUE = 3
+# Whitening is tried on up to six columns, if the longest axis is 1.5 times the shortest.
 _WHITENED_COLUMNS, _STRETCHED = 6, 1.5
 _MOST_DRAWN = 10_000
 
@@ -97,7 +98,7 @@ class Cloud:
     def _levels(self) -> dict[int, tuple[Floats, Floats]]:
         """For each discrete column, its values and the share of the rows up to each."""
         found: dict[int, tuple[Floats, Floats]] = {}
-        most = min(_FEW_VALUES, self.points.weights.sum() / _ROWS_PER_VALUE)
+        most = min(FEW_VALUES, self.points.weights.sum() / _ROWS_PER_VALUE)
         for at, column in enumerate(self.points.rows.whole().T):
             levels, codes = np.unique(column, return_inverse=True)
             if len(levels) <= most:

@@ -38,9 +38,7 @@ class View:
     @cached_property
     def counterparts(self) -> Ints:
         """For each of `points`, a row of the first view. Of several, the last stands in."""
-        found = np.zeros(len(self.points), np.int64)
-        np.maximum.at(found, self.positions, np.arange(len(self.positions)))
-        return found
+        return last_of_each(self.positions, np.arange(len(self.positions)), len(self.points))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +59,13 @@ class Trial:
         else:
             labels = registry.fit(view.points, options.model_copy(update={"k": k}), context).labels
         return Trial(view, options, k, labels[view.positions])
+
+
+def last_of_each(groups: Ints, places: Ints, count: int) -> Ints:
+    """The highest of the `places` in each of `count` groups."""
+    found = np.zeros(count, np.int64)
+    np.maximum.at(found, groups, places)
+    return found
 
 
 def most_clusters(rows: int) -> int:

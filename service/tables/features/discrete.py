@@ -6,6 +6,8 @@ from service.tables.table import CATEGORIES, Column
 
 CODE_VALUES = 3
 """A number with no more values than this is as good as a category."""
+FEW_VALUES = 7
+"""A number with no more values than this may be a rating or a code, and not an amount."""
 _LOOKED_AT = 200
 
 
