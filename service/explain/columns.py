@@ -102,7 +102,7 @@ class _Quantities(Summary):
 
     @cached_property
     def told(self) -> Summary:
-        """Flags and codes are no amounts, and ranks have no mean to show. They get shares."""
+        """Shares for flags and codes, and for ranks whose medians hide the differences."""
         column = self.column
         if not self.deviation:
             return self

@@ -21,12 +21,11 @@ def split_folds(
 
 
 def draw_copies(positions: Ints, classes: Ints, rng: np.random.Generator) -> Ints:
-    """For each row, one drawn at random to answer for all that have its values and its class.
+    """For each row, the copy whose vote it reports: one at random with its values and its class.
 
-    Such copies are dealt to different folds in input order, as nothing else tells them apart.
-    Each is as likely to be drawn as the next, so the expected share of right answers stays the
-    same. Keeping them in one fold would lower it, and sharing across classes would let a row vote
-    on itself.
+    Copies go to different folds in input order, so their own votes would depend on that order.
+    Reporting a random one's removes this, and keeps the expected accuracy. Keeping all copies in
+    one fold would lower it, and drawing across classes would let a row vote on itself.
     """
     order = np.lexsort((rank_classes(positions, classes), positions))
     changes = (np.diff(positions[order]) != 0) | (np.diff(classes[order]) != 0)

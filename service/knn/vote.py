@@ -52,7 +52,10 @@ class Votes(NamedTuple):
 
 
 def rank_classes(positions: Ints, classes: Ints) -> Ints:
-    """Each row's class as a rank that depends on the class's rows and not on its name."""
+    """Each row's class as a rank that depends on the class's rows and not on its name.
+
+    Classes go by falling size, then by the sum of their rows' positions and of their squares.
+    """
     shifted = classes + 1
     keys = [np.bincount(shifted, positions.astype(np.float64) ** power) for power in (2, 1, 0)]
     return np.argsort(np.lexsort((keys[0], keys[1], -keys[2])))[shifted]
@@ -109,10 +112,8 @@ class Classifier:
         pending, depth = np.arange(count), k + 1 + (left_out is not None)
         while len(pending):
             depth = min(depth, available)
-            parts, unsettled = (
-                np.array_split(pending, 1 + len(pending) * depth // _NEIGHBORS_AT_ONCE),
-                [],
-            )
+            parts = np.array_split(pending, 1 + len(pending) * depth // _NEIGHBORS_AT_ONCE)
+            unsettled = []
             for done, part in enumerate(parts):
                 stage = context.stage(done / len(parts), (done + 1) / len(parts))
                 found = nearest(self.index, queries.take(part), depth, stage)

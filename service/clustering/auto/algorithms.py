@@ -20,9 +20,9 @@ _FEW_CLUSTERS = 100
 def contenders(
     metric: Metric, rows: int, fitted: int, k: int | None, limits: Limits
 ) -> list[AlgorithmOptions]:
-    """For a table of `rows` distinct rows, of which the winner is to be fitted on `fitted`.
+    """The algorithms to try on `rows` distinct rows, if the winner is fitted on `fitted` of them.
 
-    Among equal scores the earlier one wins. The first, a model, is there whatever it costs.
+    Among equal scores the earlier one wins. The first, a mixture or k-means, is always there.
     """
     indexed = metric.monotone and len(metric.layout.names) <= _INDEXED_COLUMNS
 

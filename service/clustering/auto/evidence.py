@@ -17,8 +17,9 @@ from service.simd.jit import compiled
 
 # Cuts below this are all as good as none.
 CLEAN_CUT = 0.002
-# See `is_separate`.
-_CLOSEST, _CROSSING, _RARER = 2, 0.05, 0.05
+# Thin curves have a cut over 5%, yet a row's two closest neighbours cross a twentieth as often.
+_CROSSING, _CLOSEST, _RARER = 0.05, 2, 0.05
+# It takes this many rows to see that, in the table and per cluster.
 _THIN_ROWS, _THIN_ROWS_EACH = 150, 40
 
 

@@ -21,7 +21,7 @@ from service.scores.external import adjusted_rand
 _ABOUT_AS_GOOD, _CLEARLY_BETTER = 0.25, 0.7
 _GAP_WEIGHT = 2
 FEWEST_CATEGORIES = 3
-"""So many categories must agree with the clusters, or these are a copy of one or two."""
+"""This many category columns must agree with the clusters, which otherwise copy one or two."""
 _AGREEMENT = 0.4
 
 

@@ -18,14 +18,14 @@ from service.core.cost import Cost
 from service.geometry.points import Points
 from service.metrics.base import Metric
 
-# A hierarchy is cut at every k for next to nothing.
+# Cutting a hierarchy at every k costs next to nothing.
 _HIERARCHIES = Agglomerative(), Genie()
 _ZERO_EIGENVALUE = 1e-4
-# The values of k that are tried: so many of the hierarchies' best, and so many of the lowest.
+# The values of k that are tried: the three best for the hierarchies, and the nine lowest.
 _BEST_CUTS, _LOWEST_COUNTS = 3, 9
 # Past its first few values of k, an algorithm gets more while their planned time is under this.
 _FEWEST_COUNTS, _SECONDS = 4, 0.6
-# A cluster of under 1% of the sample, and under this many rows, is a few strays and no group.
+# From 20 rows up, a cluster of under 1% of the sample and under 8 rows is a few strays.
 _STRAY_SHARE, _STRAY_ROWS, _FEWEST_FOR_STRAYS = 0.01, 8, 20
 
 

@@ -16,15 +16,16 @@ from service.core.arrays import Ints
 from service.core.context import Context
 from service.geometry.points import Points
 
-# Each is the share of the reference's figure to stay under: the first number, less the second over
-# the root of the rows, as few rows fall into groups more often by chance.
+# A figure must stay under a share of the reference's. For a pair (a, b) that share is a − b/√rows,
+# as few rows fall into groups more often by chance.
 _BELL, _BOX = (0.86, 0.2), (0.94, 0.5)
 _CUT = 0.76, 1.2
-# The graph shows nothing with fewer rows than these, in all or to a cluster.
+# The graph shows nothing with fewer rows than these, in the table or per cluster.
 _FEWEST_ROWS, _ROWS_PER_CLUSTER = 30, 4
 # With more clusters, the eigenvectors of a reference take too long.
 _SPECTRAL_CLUSTERS = 50
-_ROOMY_CLUSTER, _TOUCHING_CUT = 25, 0.12
+# Clusters touch at a higher cut than this, if they average enough rows to hold their neighbours.
+_TOUCHING_CUT, _ROOMY_CLUSTER = 0.12, 25
 
 
 def is_clear(points: Points, labels: Ints, context: Context) -> bool:
@@ -47,7 +48,6 @@ def do_touch(points: Points, labels: Ints, context: Context) -> bool:
     """Whether many near neighbours lie across a border, as when real groups are sliced further."""
     sample, chosen = sample_of(points, context)
     labels = labels[chosen]
-    # In smaller clusters, neighbours must cross.
     if len(sample) < _ROOMY_CLUSTER * (labels.max() + 1) or (labels == NOISE).any():
         return False
     return evidence_for(sample, labels, context.quiet().unmetered()).cut > _TOUCHING_CUT
