@@ -55,7 +55,7 @@ _SMALL_CELLS = 250_000
 _library = cache(Library)
 
 load_kernels()
-import_module("service.output.plots")
+import_module("service.output.report")
 for _operation in OPERATIONS.values():
     flat_fields(_operation.options)
 allow_native_threads(1)

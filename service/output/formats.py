@@ -20,14 +20,14 @@ from service.output import tables, xlsx
 from service.output.array_json import PIECE_CELLS, array_text, matrix_pieces
 from service.tasks.plan import Extent, Outcome
 
-_DRAWN = ("svg", "png", "html")
+_DRAWING_SECONDS = {"svg": 0.3, "png": 0.3, "html": 1.5}
 
 
 def cost(format: Format, extent: Extent) -> Cost:
     """What rendering adds to a task. Refuses an answer that the format can't hold."""
     if format == "xlsx":
         return xlsx.sheet_cost(extent)
-    return Cost(seconds=0.3) if format in _DRAWN else Cost()
+    return Cost(_DRAWING_SECONDS.get(format, 0))
 
 
 def render(outcome: Outcome, options: Options, format: Format, context: Context) -> Reply:
@@ -38,10 +38,15 @@ def render(outcome: Outcome, options: Options, format: Format, context: Context)
         content = tables.write(outcome, format, context)
     elif format == "npy" and outcome.array is not None:
         content = _npy(outcome.array)
-    elif format in _DRAWN:
-        from service.output import plots  # matplotlib is slow to import
+    elif format == "html":
+        from service.output import report  # matplotlib is slow to import
 
-        content = plots.render(outcome, options, format, context)
+        content = report.render(outcome, getattr(options, "title", None), context)
+    elif format in ("svg", "png"):
+        from service.output import plots
+
+        plot, width = getattr(options, "plot", None), getattr(options, "width", None)
+        content = plots.render(outcome, plot, width, format, context)
     else:
         raise UnusableError(f"This answer has no {format} form. Use format=json.")
     media_type = MEDIA_TYPES[format]

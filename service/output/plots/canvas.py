@@ -1,8 +1,9 @@
-"""An empty figure in the house style, users' text made safe to draw, and a figure as bytes."""
+"""An empty figure in the house style and a given width, users' text made safe, a figure's bytes."""
 
 import re
 import textwrap
 import warnings
+from dataclasses import dataclass
 from io import BytesIO
 
 import matplotlib
@@ -11,7 +12,6 @@ from matplotlib.figure import Figure
 from schemas.base import Cell
 
 INK, MUTED, RULE = "#1c2530", "#586473", "#d5dae1"
-WIDTH = 7.6
 DRAWABLE = 1e100
 """Matplotlib's transforms overflow on values far above this, or far below its inverse."""
 
@@ -44,7 +44,10 @@ warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currentl
 
 # Control characters, what XML forbids, and marks that reverse the text around them.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_MARGIN, _TITLE, _LINE = 0.16, 0.3, 0.18
+# In inches. Text keeps its size in points, so a narrower figure shows it larger.
+_NARROWEST, _NARROW, _WIDEST = 3.5, 5.6, 7.6
+_MARGIN, _TITLE_LINE, _LINE = 0.14, 0.22, 0.18
+_PIXELS_PER_INCH = 92
 
 
 def label(value: Cell, length: int = 22) -> str:
@@ -54,18 +57,43 @@ def label(value: Cell, length: int = 22) -> str:
     return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
 
 
-def new_figure(title: str, *notes: str, height: float = 4.8) -> Figure:
-    """A heading and the notes that aren't empty, above `height` inches to draw in."""
-    lines = textwrap.wrap(" ".join(filter(None, notes)), 108)
-    total = height + _MARGIN + _TITLE + _LINE * len(lines)
-    figure = Figure((WIDTH, total))
-    figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.1, rect=(0, 0, 1, height / total))
-    left, top = _MARGIN / WIDTH, 1 - _MARGIN / total
-    figure.text(left, top, title, size=12.5, weight="bold", va="top")
-    for number, line in enumerate(lines):
-        below = (_TITLE + _LINE * number) / total
-        figure.text(left, top - below, line, size=9, color=MUTED, va="top")
-    return figure
+def text_width(characters: float, size: float) -> float:
+    """Roughly, in inches, at this size in points."""
+    return characters * size * 0.6 / 72
+
+
+@dataclass(frozen=True)
+class Canvas:
+    width: float = _WIDEST
+    """In inches."""
+
+    @staticmethod
+    def shown_at(pixels: int | None) -> "Canvas":
+        inches = _WIDEST if pixels is None else pixels / _PIXELS_PER_INCH
+        return Canvas(min(max(inches, _NARROWEST), _WIDEST))
+
+    @property
+    def narrow(self) -> bool:
+        """Too narrow for a legend or a colour bar beside the axes."""
+        return self.width < _NARROW
+
+    def figure(self, title: str, *notes: str, height: float) -> Figure:
+        """A heading and the notes that aren't empty, above `height` inches to draw in."""
+        room, size = self.width - 2 * _MARGIN, 11 if self.narrow else 12.5
+        heading = textwrap.wrap(title, int(room / text_width(1, 1.04 * size)))
+        lines = textwrap.wrap(" ".join(filter(None, notes)), int(room / text_width(1, 8.1)))
+        first_note = _MARGIN + _TITLE_LINE * len(heading) + 0.06
+        total = first_note + _LINE * len(lines) + 0.04 + height
+        figure, left = Figure((self.width, total)), _MARGIN / self.width
+        box = (0, 0, 1, height / total)
+        figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.08, rect=box)
+        figure.text(
+            left, 1 - _MARGIN / total, "\n".join(heading), size=size, weight="bold", va="top"
+        )
+        for number, line in enumerate(lines):
+            top = 1 - (first_note + _LINE * number) / total
+            figure.text(left, top, line, size=9, color=MUTED, va="top")
+        return figure
 
 
 def to_bytes(figure: Figure, format: str) -> bytes:

@@ -8,25 +8,23 @@ from matplotlib.ticker import MaxNLocator
 
 from schemas.operations.diagnose import DiagnoseResult
 from service.core.errors import UnusableError
-from service.output.plots.canvas import DRAWABLE, INK, MUTED, WIDTH, label, new_figure
-
-_ACROSS = 3
+from service.output.plots.canvas import DRAWABLE, INK, MUTED, Canvas, label
 
 
-def draw(result: DiagnoseResult) -> Figure:
+def draw(canvas: Canvas, result: DiagnoseResult) -> Figure:
     maps = [(each.metric, each.contour) for each in result.metrics if each.contour]
     if not maps:
         raise UnusableError("A contour map needs two numeric columns as `axes`. Use format=json.")
     first = maps[0][1]
     if not all(1 / DRAWABLE < np.ptp(values) < DRAWABLE for values in (first.x, first.y)):
         raise UnusableError("The `axes` have too extreme a range to draw. Use other units.")
-    across = 2 if len(maps) == 4 else min(len(maps), _ACROSS)
+    across = min(len(maps), 2 if canvas.narrow or len(maps) == 4 else 3)
     down = ceil(len(maps) / across)
-    figure = new_figure(
+    figure = canvas.figure(
         "Lines of equal distance",
         "From the median row (the cross), as two columns vary and the others stay put.",
         "Near is dark.",
-        height=0.5 + down * min(4.4, 0.92 * WIDTH / across),
+        height=0.5 + down * min(4.4, 0.92 * canvas.width / across),
     )
     for at, (metric, contour) in enumerate(maps):
         axes, distances = figure.add_subplot(down, across, at + 1), contour.distances
@@ -46,6 +44,6 @@ def draw(result: DiagnoseResult) -> Figure:
         else:
             axes.text(0.5, 0.85, "The same everywhere", ha="center", transform=axes.transAxes)
         axes.plot(*contour.center, marker="P", color="white", mec=INK, ms=8, mew=0.6)
-    figure.supxlabel(label(first.axes[0], 60), size=9.5, color=MUTED)
+    figure.supxlabel(label(first.axes[0], 36), size=9.5, color=MUTED)
     figure.supylabel(label(first.axes[1], 30), size=9.5, color=MUTED)
     return figure

@@ -8,14 +8,15 @@ from service.core.arrays import Floats, Ints
 from service.core.errors import UnusableError
 from service.core.phrases import counted
 from service.output.plots import palette
-from service.output.plots.canvas import new_figure
+from service.output.plots.canvas import Canvas
 from service.output.plots.sample import method_note, row_names
 from service.tasks.fit import Fitted
 
-_MOST_LEAVES = 36
+# A table of up to so many distinct rows is drawn whole, and a larger one as so many branches.
+_MOST_NAMED, _BRANCHES = 80, 36
 
 
-def draw(fitted: Fitted) -> Figure:
+def draw(canvas: Canvas, fitted: Fitted) -> Figure:
     merges, space, labels = fitted.clustering.merges, fitted.space, fitted.labels
     count = len(space.points)
     if merges is None or count < 2:
@@ -25,20 +26,23 @@ def draw(fitted: Fitted) -> Figure:
             else f"algorithm={fitted.clustering.options.algorithm} builds no hierarchy. For "
             "plot=dendrogram use algorithm=agglomerative, genie or hdbscan; or use plot=heatmap."
         )
-    hidden = max(0, count - _MOST_LEAVES)
+    hidden = count - _BRANCHES if count > _MOST_NAMED else 0
     branches = _branches(merges, hidden)[space.positions]
     heights, scale = merges[hidden:, 2], "Distance at which they merge"
     # Genie's last merges often share one height, which would draw them all on one line.
     if len(np.unique(heights)) < len(heights) / 3:
-        heights, scale = np.arange(1.0, len(heights) + 1), "Order of merging (most distances tie)"
+        heights, scale = np.arange(1.0, len(heights) + 1), "Order of merging"
     lines = np.column_stack([merges[hidden:, :2], heights]).tolist()
     top = dict(enumerate(lines, count + hidden))
-    figure = new_figure(
+    figure = canvas.figure(
         "How the clusters merge",
-        method_note(fitted),
         f"The last {len(top)} of {len(merges):,} merges." if hidden else "",
+        "+1 after a name is one more row with the same values."
+        if count < len(labels) and not hidden
+        else "",
         "Grey branches hold several clusters, or noise.",
-        height=max(2.8, 1 + 0.15 * len(top)),
+        method_note(fitted),
+        height=max(2.8, 0.8 + 0.15 * len(top)) + palette.legend_height(canvas, labels),
     )
     axes, ids = figure.add_subplot(), space.table.ids()
     names: list[str] = []
@@ -48,7 +52,9 @@ def draw(fitted: Fitted) -> Figure:
         if node not in top:
             rows = np.flatnonzero(branches == node)
             clusters = set(np.unique(labels[rows]).tolist())
-            names.append(row_names(ids, rows)[0] if len(rows) == 1 else counted(len(rows), "row"))
+            first = row_names(ids, rows[:1], 16 if canvas.narrow else 26)[0]
+            copies = f" +{len(rows) - 1:,}" if len(rows) > 1 else ""
+            names.append(first + copies if node < count else counted(len(rows), "row"))
             style = _sole(clusters)
             shape, color = palette.marker(style), palette.color(style)
             axes.plot(0, len(names) - 1, marker=shape, color=color, ms=5, clip_on=False, zorder=3)
@@ -66,8 +72,9 @@ def draw(fitted: Fitted) -> Figure:
     axes.set(xlabel=scale, ylim=(len(names) - 0.2, -0.8), xlim=(0, None))
     axes.tick_params(axis="y", length=0, pad=7)
     axes.spines["left"].set_visible(False)
+    axes.locator_params(axis="x", nbins=round(canvas.width))
     axes.grid(axis="x")
-    palette.add_legend(axes, labels)
+    palette.add_legend(canvas, axes, labels)
     return figure
 
 

@@ -23,62 +23,69 @@ from service.output.plots import (
     series,
     silhouette,
 )
+from service.output.plots.canvas import Canvas
 from service.tasks.evaluate import Labelled
 from service.tasks.fit import Fitted
 from service.tasks.plan import Outcome
 from service.tasks.space import FeatureSpace
 
 
-def draw(outcome: Outcome, plot: str | None, context: Context) -> Figure:
+def draw(canvas: Canvas, outcome: Outcome, plot: str | None, context: Context) -> Figure:
     """Raises UnusableError, with the fix, when this outcome can't give that picture."""
     result, subject = outcome.result, outcome.subject
     if plot == "profile" and isinstance(result, ClusterResult | EvaluateResult):
-        return profile.draw(result.profile)
+        return profile.draw(canvas, result.profile)
     if isinstance(subject, Fitted):
-        return _of_clusters(subject, plot, context)
+        return _of_clusters(canvas, subject, plot, context)
     match result:
         case DistancesResult() if isinstance(subject, FeatureSpace):
-            return heatmap.of_matrix(result, subject, context)
+            return heatmap.of_matrix(canvas, result, subject, context)
         case ClassifyResult():
             if result.confusion is None:
                 raise UnusableError(
                     "The picture is a confusion matrix, which needs known classes. Add the "
                     "`target` column to `query`, or leave `query` out to cross-validate."
                 )
-            return confusion.draw(result.confusion, clusters=False)
+            return confusion.draw(canvas, result.confusion, clusters=False)
         case EvaluateResult():
-            return _of_evaluation(result, subject, plot, context)
+            return _of_evaluation(canvas, result, subject, plot, context)
         case CompareResult():
-            return ranks.draw(result) if plot == "critical_difference" else bars.draw(result)
+            return (
+                ranks.draw(canvas, result)
+                if plot == "critical_difference"
+                else bars.draw(canvas, result)
+            )
         case SignificanceResult():
-            return ranks.draw(result)
+            return ranks.draw(canvas, result)
         case DiagnoseResult():
-            return contours.draw(result)
+            return contours.draw(canvas, result)
     raise TypeError(f"No picture shows a {type(result).__name__}")
 
 
-def _of_clusters(fitted: Fitted, plot: str | None, context: Context) -> Figure:
+def _of_clusters(canvas: Canvas, fitted: Fitted, plot: str | None, context: Context) -> Figure:
     match plot or ("series" if series.is_series(fitted.space) else "scatter"):
         case "series":
-            return series.draw(fitted, context)
+            return series.draw(canvas, fitted, context)
         case "dendrogram":
-            return dendrogram.draw(fitted)
+            return dendrogram.draw(canvas, fitted)
         case "silhouette":
-            return silhouette.of_clusters(fitted, context)
+            return silhouette.of_clusters(canvas, fitted, context)
         case "heatmap":
-            return heatmap.of_clusters(fitted, context)
+            return heatmap.of_clusters(canvas, fitted, context)
         case "confusion":
-            return confusion.of_clusters(fitted, context)
-    return scatter.draw(fitted, context)
+            return confusion.of_clusters(canvas, fitted, context)
+    return scatter.draw(canvas, fitted, context)
 
 
 def _of_evaluation(
-    result: EvaluateResult, subject: object, plot: str | None, context: Context
+    canvas: Canvas, result: EvaluateResult, subject: object, plot: str | None, context: Context
 ) -> Figure:
     if result.confusion is not None and plot != "silhouette":
-        return confusion.draw(result.confusion, clusters=result.used["kind"] == "clustering")
+        return confusion.draw(
+            canvas, result.confusion, clusters=result.used["kind"] == "clustering"
+        )
     if plot == "confusion":
         raise UnusableError(confusion.NO_TARGET)
     if not isinstance(subject, Labelled):
         raise UnusableError("plot=silhouette needs kind=clustering, and features in `data`.")
-    return silhouette.draw(subject, context)
+    return silhouette.draw(canvas, subject, context)

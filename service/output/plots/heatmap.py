@@ -12,17 +12,16 @@ from service.core.arrays import Floats, Ints
 from service.core.context import Context
 from service.geometry.matrix import square_matrix
 from service.output.plots import palette
-from service.output.plots.canvas import new_figure
+from service.output.plots.canvas import Canvas
 from service.output.plots.sample import method_note, row_names, sample_note, sample_rows
 from service.tasks.fit import Fitted
 from service.tasks.space import FeatureSpace
 
 _MOST_ROWS = 300
-_MOST_NAMES = 30
-_HEIGHT = 5.6
+_NAMES_PER_INCH = 4
 
 
-def of_clusters(fitted: Fitted, context: Context) -> Figure:
+def of_clusters(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
     space, rows = fitted.space, sample_rows(fitted, _MOST_ROWS, context)
     matrix, labels = (
         square_matrix(space.metric, space.rows.take(rows), context),
@@ -30,21 +29,21 @@ def of_clusters(fitted: Fitted, context: Context) -> Figure:
     )
     order = _alike_together(matrix)
     order = order[np.lexsort((labels[order], labels[order] == NOISE))]
-    figure = new_figure(
+    figure = canvas.figure(
         "Distances, ordered by cluster",
-        method_note(fitted),
-        "Good clusters are dark blocks on the diagonal.",
+        "Dark means alike, so good clusters are dark blocks on the diagonal.",
         sample_note(len(rows), len(space.rows)),
-        height=_HEIGHT,
+        method_note(fitted),
+        height=_height(canvas),
     )
-    axes = _shade(figure, matrix[np.ix_(order, order)], "distance")
+    axes = _shade(canvas, figure, matrix[np.ix_(order, order)], "distance")
     clusters, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
     band = len(rows) / 45
     for cluster, start, size in zip(clusters.tolist(), starts, sizes, strict=True):
         span, color = [start - 0.5, start + size - 0.5], palette.color(cluster)
         axes.fill_betweenx(span, -0.5 - 1.4 * band, -0.5 - 0.4 * band, color=color, lw=0)
         axes.fill_between(span, -0.5 - 1.4 * band, -0.5 - 0.4 * band, color=color, lw=0)
-    roomy = sizes >= len(rows) / _MOST_NAMES
+    roomy = sizes >= len(rows) / (_NAMES_PER_INCH * canvas.width)
     ticks = (starts + sizes / 2 - 0.5)[roomy], [palette.name(each) for each in clusters[roomy]]
     axes.set_xticks(*ticks)
     axes.set_yticks(*ticks)
@@ -53,7 +52,9 @@ def of_clusters(fitted: Fitted, context: Context) -> Figure:
     return figure
 
 
-def of_matrix(result: DistancesResult, space: FeatureSpace, context: Context) -> Figure:
+def of_matrix(
+    canvas: Canvas, result: DistancesResult, space: FeatureSpace, context: Context
+) -> Figure:
     """The answer of /v1/distances itself, whatever its `query`, `form` and `output`."""
     matrix, kind = result.matrix, result.used["output"]
     total = len(matrix) if matrix.ndim == 2 else result.rows
@@ -72,17 +73,18 @@ def of_matrix(result: DistancesResult, space: FeatureSpace, context: Context) ->
         cells[low < high] = matrix[(total * low - low * (low + 3) // 2 + high - 1)[low < high]]
     order = np.argsort((cells if kind == "distance" else -cells).argmin(axis=1), kind="stable")
     sampled = cells.size < total * result.rows
-    figure = new_figure(
+    figure = canvas.figure(
         f"{kind.capitalize()} under the {space.metric.options.metric} metric",
         f"{total:,} by {result.rows:,}, with rows that are alike side by side.",
         f"Drawn from a sample of {len(rows):,} by {len(columns):,}." if sampled else "",
-        height=_HEIGHT,
+        height=_height(canvas),
     )
-    axes = _shade(figure, cells[order], kind)
-    if len(rows) <= _MOST_NAMES:
-        axes.set_yticks(range(len(rows)), row_names(result.ids, rows[order]), size=8)
-    if len(columns) <= _MOST_NAMES:
-        names = row_names(space.table.ids(), columns)
+    axes = _shade(canvas, figure, cells[order], kind)
+    most, length = _NAMES_PER_INCH * canvas.width, 12 if canvas.narrow else 22
+    if len(rows) <= most:
+        axes.set_yticks(range(len(rows)), row_names(result.ids, rows[order], length), size=8)
+    if len(columns) <= most:
+        names = row_names(space.table.ids(), columns, length)
         axes.set_xticks(range(len(columns)), names, size=8, rotation=90)
     return figure
 
@@ -94,14 +96,20 @@ def _alike_together(distances: Floats) -> Ints:
     return leaves_list(linkage(pairs, "average", optimal_ordering=True)).astype(np.int64)
 
 
-def _shade(figure: Figure, cells: Floats, kind: str) -> Axes:
+def _height(canvas: Canvas) -> float:
+    return min(5.6, canvas.width + 0.5)
+
+
+def _shade(canvas: Canvas, figure: Figure, cells: Floats, kind: str) -> Axes:
     """Near is dark. A few outliers must not wash out the rest, so the scale stops short of them."""
     axes, largest = figure.add_subplot(), cells.max()
-    top = float(np.quantile(cells, 0.99, method="higher")) or largest or 1.0
+    usual, high = np.quantile(cells, [0.75, 0.99], method="higher").tolist()
+    top = (min(high, 3 * usual) if kind == "distance" else 0) or high or largest or 1.0
     colors = "YlGnBu_r" if kind == "distance" else "YlGnBu"
     image = axes.imshow(cells, colors, vmin=0, vmax=top, interpolation="none", aspect="auto")
     extend = "max" if top < largest else "neither"
-    bar = figure.colorbar(image, label=kind.capitalize(), shrink=0.7, extend=extend)
+    side = "bottom" if canvas.narrow else "right"
+    bar = figure.colorbar(image, label=kind.capitalize(), shrink=0.7, extend=extend, location=side)
     bar.ax.spines[:].set_linewidth(0.5)
     axes.set(xticks=[], yticks=[], box_aspect=1, frame_on=False)
     axes.xaxis.tick_top()

@@ -1,12 +1,15 @@
 """How clusters are told apart: by colour, by marker and by number."""
 
+from math import ceil
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from service.clustering.labellers import NOISE
 from service.core.arrays import Ints
-from service.output.plots.canvas import MUTED
+from service.output.plots.canvas import MUTED, Canvas
 
 # Okabe and Ito's colours for colour-blind readers, with two of Paul Tol's in place of black and
 # yellow. The page's results.css repeats them.
@@ -16,7 +19,7 @@ STYLES = len(COLORS) * len(MARKERS)
 """The two lengths share no factor, so this many clusters each get a pair of their own."""
 GREY = "#a9b0b9"
 
-_LEGEND_ENTRIES = 14
+_LEGEND_ENTRIES, _LEGEND_COLUMNS, _LEGEND_LINE = 14, 3, 0.2
 
 
 def color(cluster: int) -> str:
@@ -37,7 +40,31 @@ def largest(labels: Ints) -> list[int]:
     return [*np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()]
 
 
-def add_legend(axes: Axes, labels: Ints) -> None:
+def legend_height(canvas: Canvas, labels: Ints) -> float:
+    """The inches that the legend takes below the axes, where it has no room beside them."""
+    lines = 1.6 + ceil(len(_entries(labels)) / _LEGEND_COLUMNS)
+    return _LEGEND_LINE * lines if canvas.narrow else 0
+
+
+def add_legend(canvas: Canvas, axes: Axes, labels: Ints) -> None:
+    style: dict[str, Any] = {
+        "handles": _entries(labels),
+        "title": "Cluster (rows)",
+        "alignment": "left",
+        "handletextpad": 0.2,
+    }
+    if canvas.narrow:
+        tight: dict[str, Any] = {"columnspacing": 0.8, "handlelength": 1.2, "fontsize": 8.5}
+        legend = axes.figure.legend(
+            loc="outside lower center", ncols=_LEGEND_COLUMNS, **style, **tight
+        )
+    else:
+        beside = (1.1 if axes.name == "3d" else 1.01, 1)
+        legend = axes.legend(loc="upper left", bbox_to_anchor=beside, **style)
+    legend.get_title().set_color(MUTED)
+
+
+def _entries(labels: Ints) -> list[Line2D]:
     """The largest clusters and the noise, each with its share of `labels`."""
 
     def entry(cluster: int) -> Line2D:
@@ -50,12 +77,4 @@ def add_legend(axes: Axes, labels: Ints) -> None:
         entries.append(Line2D([], [], ls="", label=f"{more:,} more"))
     if labels.min() == NOISE:
         entries.append(entry(NOISE))
-    legend = axes.legend(
-        handles=entries,
-        title="Cluster (rows)",
-        loc="upper left",
-        bbox_to_anchor=(1.1 if axes.name == "3d" else 1.01, 1),
-        alignment="left",
-        handletextpad=0.3,
-    )
-    legend.get_title().set_color(MUTED)
+    return entries

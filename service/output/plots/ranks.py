@@ -10,14 +10,14 @@ from schemas.operations.compare import CompareResult, Standing
 from schemas.operations.significance import Pair, Rank, SignificanceResult
 from service.core.errors import UnusableError
 from service.output.plots import palette
-from service.output.plots.canvas import INK, MUTED, label, new_figure
+from service.output.plots.canvas import INK, MUTED, Canvas, label
 
 _MOST_METHODS = 30
 # Heights count lines of text, downwards from the axis.
 _LINE_INCHES, _BAR_STEP, _ABOVE = 0.24, 0.45, 2.8
 
 
-def draw(result: SignificanceResult | CompareResult) -> Figure:
+def draw(canvas: Canvas, result: SignificanceResult | CompareResult) -> Figure:
     difference, total = result.critical_difference, len(result.ranking)
     if result.friedman is None or difference is None:
         raise UnusableError(
@@ -26,32 +26,41 @@ def draw(result: SignificanceResult | CompareResult) -> Figure:
         )
     ranking: Sequence[Rank | Standing] = result.ranking[:_MOST_METHODS]
     ranks, names = [each.mean_rank for each in ranking], [each.name for each in ranking]
-    ties, half = tied_runs(names, result.pairs), ceil(len(names) / 2)
+    # The better half is named on the left, if there is room on both sides.
+    ties, left = tied_runs(names, result.pairs), 0 if canvas.narrow else ceil(len(names) / 2)
+    lines = max(left, len(names) - left)
     first_line = 1.2 + _BAR_STEP * len(ties)
-    figure = new_figure(
+    figure = canvas.figure(
         "Mean ranks, best on the left",
         f"Friedman's test: p = {result.friedman.p_value:.2g}.",
         f"Methods joined by a bar can't be told apart at α = {result.used['alpha']:g}.",
         f"The best {len(names)} of {total}." if len(names) < total else "",
-        height=0.3 + _LINE_INCHES * (_ABOVE + first_line + half),
+        height=0.3 + _LINE_INCHES * (_ABOVE + first_line + lines),
     )
     axes, last = figure.add_subplot(), max(total if total == len(names) else ceil(ranks[-1]), 2)
-    axes.set(xlim=(1, last), ylim=(first_line + half - 0.4, -_ABOVE), yticks=[])
+    axes.set(xlim=(1, last), ylim=(first_line + lines - 0.4, -_ABOVE), yticks=[])
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.spines["top"].set(visible=True, position=("data", 0), color=INK)
-    axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(4 if canvas.narrow else 10, integer=True))
     axes.xaxis.tick_top()
     axes.tick_params(color=INK)
     axes.plot([1, 1 + difference], [-1.8, -1.8], color=INK, lw=1.2, marker="|")
-    off_scale = ", wider than the scale" if 1 + difference > last else ""
+    off_scale = ", off the scale" if 1 + difference > last else ""
     axes.text(1, -2.2, f"Critical difference: {difference:.2f}{off_scale}", color=MUTED)
-    margin = (last - 1) / 40
+    margin, size = (last - 1) / 40, 8 if canvas.narrow else 9.5
     for at, (rank, name) in enumerate(zip(ranks, names, strict=True)):
-        line = first_line + (at if at < half else len(names) - 1 - at)
-        end, side = (1 - margin, "right") if at < half else (last + margin, "left")
+        line = first_line + (at if at < left else len(names) - 1 - at)
+        end, side = (1 - margin, "right") if at < left else (last + margin, "left")
         axes.plot([rank, rank, end], [0, line, line], color=MUTED, lw=0.8, clip_on=False)
         text = f"{label(name, 26)} ({rank:.2f})"
-        axes.text(end + (margin if at >= half else -margin) / 2, line, text, ha=side, va="center")
+        axes.text(
+            end + (margin if at >= left else -margin) / 2,
+            line,
+            text,
+            ha=side,
+            va="center",
+            size=size,
+        )
     for at, (start, stop) in enumerate(ties):
         ends, line = [ranks[start], ranks[stop]], 0.6 + _BAR_STEP * at
         axes.plot(ends, [line, line], "o-", color=palette.COLORS[0], lw=3.5, ms=3, clip_on=False)

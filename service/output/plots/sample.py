@@ -5,7 +5,6 @@ import numpy as np
 from schemas.base import Cell
 from service.core.arrays import Ints
 from service.core.context import Context
-from service.core.phrases import counted
 from service.numerics.sampling import stratified_sample
 from service.output.plots.canvas import label
 from service.tasks.fit import Fitted
@@ -21,11 +20,14 @@ def sample_note(shown: int, total: int) -> str:
     return f"Drawn from a sample of {shown:,} of the {total:,} rows." if shown < total else ""
 
 
-def row_names(ids: list[Cell] | None, rows: Ints) -> list[str]:
-    """Each row's id, or else its position from 0, as in the JSON result."""
-    return [f"row {row}" if ids is None or ids[row] is None else label(ids[row]) for row in rows]
+def row_names(ids: list[Cell] | None, rows: Ints, length: int = 22) -> list[str]:
+    """Each row's id, or else its position from 1, as in messages."""
+    return [
+        f"row {row + 1}" if ids is None or ids[row] is None else label(ids[row], length)
+        for row in rows
+    ]
 
 
 def method_note(fitted: Fitted) -> str:
     algorithm, metric = fitted.clustering.options.algorithm, fitted.space.metric.options.metric
-    return f"{algorithm} under the {metric} metric, {counted(len(fitted.space.rows), 'row')}."
+    return f"Method: {algorithm}, {metric} distance."

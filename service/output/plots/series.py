@@ -11,7 +11,7 @@ from service.core.errors import UnusableError
 from service.core.phrases import counted
 from service.geometry.matrix import square_matrix
 from service.output.plots import palette
-from service.output.plots.canvas import DRAWABLE, INK, label, new_figure
+from service.output.plots.canvas import DRAWABLE, INK, Canvas, label
 from service.output.plots.sample import method_note
 from service.tasks.fit import Fitted
 from service.tasks.space import FeatureSpace
@@ -37,7 +37,7 @@ def is_series(space: FeatureSpace) -> bool:
         return values.shape[1] > 2 and bool(np.median(np.corrcoef(values).diagonal(1)) >= _SMOOTH)
 
 
-def draw(fitted: Fitted, context: Context) -> Figure:
+def draw(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
     space, labels, features = fitted.space, fitted.labels, fitted.space.table.features
     numeric = all(column.type == "numeric" for column in features)
     if not numeric or len(features) < 2 or not space.metric.laws.coordinates:
@@ -45,15 +45,16 @@ def draw(fitted: Fitted, context: Context) -> Figure:
     steps = features[:: -(-len(features) // _MOST_STEPS)]
     clusters, sizes = np.unique(labels, return_counts=True)
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_PANELS])
-    across = 1 if len(shown) == 1 else 2 if len(shown) in (2, 4) else 3
+    across = 1 if len(shown) == 1 else 2 if canvas.narrow or len(shown) in (2, 4) else 3
+    steps_named = max(2, int(canvas.width / across / 0.7))
     down = -(-len(shown) // across)
-    figure = new_figure(
+    figure = canvas.figure(
         "The rows as series",
-        method_note(fitted),
         f"Up to {_LINES} rows of each cluster, with the most central of them in black.",
         f"The {len(shown)} largest of {len(clusters):,}." if len(shown) < len(clusters) else "",
         f"{len(steps)} of the {len(features):,} steps." if len(steps) < len(features) else "",
-        height=max(3.2, 0.4 + 1.8 * down),
+        method_note(fitted),
+        height=max(0.42 * canvas.width, 0.4 + min(1.8, 0.36 * canvas.width) * down),
     )
     panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
     # In canonical order, so that shuffling the table changes no picture.
@@ -66,7 +67,7 @@ def draw(fitted: Fitted, context: Context) -> Figure:
         axes.plot(lines, color=palette.color(cluster), lw=0.7, alpha=0.4)
         axes.plot(lines[:, sums.argmin()], color=INK, lw=1.5)
         axes.set_title(f"{palette.name(cluster)}  ({counted(int(sizes[at]), 'row')})", loc="left")
-        ticks = np.unique(np.linspace(0, len(steps) - 1, 7 - across).round().astype(int))
+        ticks = np.unique(np.linspace(0, len(steps) - 1, steps_named).round().astype(int))
         axes.set_xticks(ticks, [label(steps[tick].name, 10) for tick in ticks], size=8)
         axes.grid(axis="y")
     for axes in panels[len(shown) :]:

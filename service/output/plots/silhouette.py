@@ -9,7 +9,7 @@ from service.core.errors import UnusableError
 from service.geometry.points import Points
 from service.numerics.sampling import stratified_sample
 from service.output.plots import palette
-from service.output.plots.canvas import INK, label, new_figure
+from service.output.plots.canvas import INK, Canvas, label
 from service.output.plots.sample import method_note, sample_note
 from service.scores.internal import silhouettes
 from service.tasks.evaluate import Labelled
@@ -19,13 +19,17 @@ _MOST_ROWS = 3000
 _MOST_CLUSTERS = 30
 
 
-def of_clusters(fitted: Fitted, context: Context) -> Figure:
+def of_clusters(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
     labelled = Labelled(fitted.space.points, fitted.clustering.labels, [*fitted.names])
-    return draw(labelled, context, method_note(fitted), fitted.names)
+    return draw(canvas, labelled, context, method_note(fitted), fitted.names)
 
 
 def draw(
-    labelled: Labelled, context: Context, note: str = "", numbers: list[int] | None = None
+    canvas: Canvas,
+    labelled: Labelled,
+    context: Context,
+    note: str = "",
+    numbers: list[int] | None = None,
 ) -> Figure:
     """`numbers` give the clusters the colours that they have in the other pictures."""
     points, labels, names = labelled.points, labelled.labels, labelled.names
@@ -42,13 +46,15 @@ def draw(
     values, owners = silhouettes(sample, labels[distinct], context)[places], labels[chosen]
     sizes = np.bincount(owners)
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLUSTERS])
-    figure = new_figure(
+    figure = canvas.figure(
         f"Silhouettes: {values.mean():.2f} on average",
-        note,
         "A row near 1 sits well inside its cluster; one below 0 is closer to another.",
+        "The dashed line is the average.",
         "Noise is left out." if labels.min() == NOISE else "",
         f"The {len(shown)} largest of {len(names):,} clusters." if len(shown) < len(names) else "",
         sample_note(len(chosen), len(rows)),
+        note,
+        height=min(4.8, canvas.width + 0.5),
     )
     axes, top, middles = figure.add_subplot(), 0.0, []
     gap = sizes[shown].sum() * min(0.03, 0.5 / len(shown))
@@ -62,9 +68,13 @@ def draw(
         middles.append(top + len(own) / 2)
         top += len(own) + gap
     axes.axvline(values.mean(), color=INK, lw=1, ls="--")
-    ticks = [label(names[cluster]) for cluster in shown]
-    axes.set_yticks(middles, ticks, size=9.5 if len(shown) < 16 else 7)
+    # A thin cluster's name would run into its neighbour's.
+    ticks: dict[float, str] = {}
+    for middle, cluster in zip(middles, shown, strict=True):
+        if middle - max(ticks, default=-np.inf) >= top / _MOST_CLUSTERS:
+            ticks[middle] = label(names[cluster], 12 if canvas.narrow else 22)
+    axes.set_yticks(list(ticks), list(ticks.values()), size=9.5 if len(shown) < 10 else 8)
     axes.set(xlim=(min(0, values.min() - 0.02), 1), ylim=(top, -gap), ylabel="Cluster")
-    axes.set_xlabel("Silhouette (the dashed line is the average)")
+    axes.set_xlabel("Silhouette")
     axes.grid(axis="x")
     return figure

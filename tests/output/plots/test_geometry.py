@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.decomposition import PCA
@@ -11,6 +12,7 @@ from schemas.limits import Limits
 from schemas.registry import OPERATIONS
 from service.core.context import Context
 from service.output.plots import palette
+from service.output.plots.canvas import Canvas
 from service.output.plots.figures import draw
 from service.output.plots.sample import sample_rows
 from service.tables.read.files import read_json
@@ -29,7 +31,7 @@ def run(operation, raw_tables, **given):
 
 def drawn(rows, **given):
     outcome = run("cluster", {"data": rows}, **{"algorithm": "kmeans", "k": 3} | given)
-    return draw(outcome, given.get("plot"), Context()).axes[0], outcome.result.labels
+    return draw(Canvas(), outcome, given.get("plot"), Context()).axes[0], outcome.result.labels
 
 
 def marks(axes):
@@ -102,17 +104,19 @@ def test_the_heat_map_has_a_block_for_each_cluster():
 @pytest.mark.parametrize("form", ["square", "condensed"])
 def test_a_sampled_matrix_is_symmetric_and_holds_true_distances(form):
     rows = RNG.normal(size=(350, 2))
-    figure = draw(run("distances", {"data": rows}, form=form), None, Context())
+    figure = draw(Canvas(), run("distances", {"data": rows}, form=form), None, Context())
     cells = np.asarray(figure.axes[0].images[0].get_array())
     assert cells.shape == (300, 300)
     assert np.isin(squareform(cells).round(9), pdist(rows).round(9)).all()
 
 
 def test_a_query_is_drawn_against_the_data():
-    figure = draw(run("distances", {"data": WIDE[:9], "query": WIDE[9:13]}), None, Context())
+    figure = draw(
+        Canvas(), run("distances", {"data": WIDE[:9], "query": WIDE[9:13]}), None, Context()
+    )
     axes = figure.axes[0]
     rows, columns = (
-        [int(tick.get_text().removeprefix("row ")) for tick in ticks]
+        [int(tick.get_text().removeprefix("row ")) - 1 for tick in ticks]
         for ticks in (axes.get_yticklabels(), axes.get_xticklabels())
     )
     np.testing.assert_allclose(axes.images[0].get_array(), cdist(WIDE[9:13][rows], WIDE[columns]))
@@ -130,3 +134,36 @@ def test_a_sample_is_proportional_and_misses_no_cluster():
 def test_many_clusters_each_have_a_look_of_their_own():
     looks = {(palette.color(cluster), palette.marker(cluster)) for cluster in range(-1, 56)}
     assert len(looks) == 57
+
+
+def test_a_heavy_tail_gets_a_logarithmic_axis_with_a_place_for_zero():
+    rows = np.column_stack([[0, 1, 10, 100, 1000, 10_000], np.arange(6)])
+    options = OPERATIONS["cluster"].options(algorithm="kmeans", k=1, transform={"0": "log"})
+    outcome = plan_task(
+        Inputs({"data": read_json(rows.tolist(), Limits())}), options, Context()
+    ).run()
+    axes = draw(Canvas(), outcome, None, Context()).axes[0]
+    assert [t.get_text() for t in axes.get_xticklabels()] == [
+        "0",
+        "1",
+        "10",
+        "100",
+        "1000",
+        "10,000",
+    ]
+    np.testing.assert_allclose(np.sort(marks(axes)[:, 0]), axes.get_xticks())
+
+
+@pytest.mark.parametrize(
+    "plot", ["scatter", "series", "profile", "dendrogram", "silhouette", "heatmap", "confusion"]
+)
+def test_at_phone_width_text_is_legible_and_inside_the_picture(plot):
+    classes = [f"A class with a long name, {n % 9}" for n in range(90)]
+    outcome = run("cluster", {"data": WIDE}, algorithm="agglomerative", k=12, target=classes)
+    figure = draw(Canvas.shown_at(360), outcome, plot, Context())
+    figure.draw_without_rendering()
+    width, height = figure.get_size_inches()
+    smallest = min(text.get_size() for text in figure.findobj(Text) if text.get_text())
+    assert smallest / 72 * 360 / width >= 9.5
+    left, bottom, right, top = figure.get_tightbbox().extents
+    assert min(left, bottom, width - right, height - top) >= 0

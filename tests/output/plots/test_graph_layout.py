@@ -26,5 +26,5 @@ def test_groups_that_overlap_in_a_projection_show_apart():
 
 def test_the_scatter_lays_out_the_graph_only_where_two_axes_show_little(words, blobs):
     wide = words("cluster", data=[{"v": row} for row in ROWS.tolist()], algorithm="kmeans", k=20)
-    assert any("neighbour graph" in text for text in wide)
+    assert any("nearest neighbours" in text for text in wide)
     assert any("of the spread" in text for text in words("cluster", **blobs, k=3))

@@ -23,7 +23,7 @@ def ask(client, operation="cluster", **body):
 
 def test_the_scatter_names_each_cluster_with_its_size(words, blobs):
     shown = words("cluster", **blobs, **TREE)
-    assert {"3 clusters", "0  (30)", "1  (20)", "2  (10)"} <= set(shown)
+    assert {"0  (30)", "1  (20)", "2  (10)"} <= set(shown)
 
 
 @pytest.mark.parametrize("operation", ["cluster", "classify", "evaluate"])
@@ -68,7 +68,9 @@ def test_each_metric_gets_a_contour_map(words, blobs):
 
 @pytest.mark.parametrize(("format", "start"), [("svg", b"<?xml"), ("png", b"\x89PNG")])
 def test_the_bytes_depend_on_neither_threads_nor_row_order(client, blobs, format, start):
-    tables = [blobs["data"], blobs["data"], blobs["data"][::-1]]
+    # Too many rows for the picture to name them by their places.
+    rows = [*blobs["data"], [9, 0, 0, 9]]
+    tables = [rows, rows, rows[::-1]]
     with ThreadPoolExecutor(3) as pool:
         answers = set(
             pool.map(lambda t: ask(client, data=t, format=format, **TREE).content, tables)
@@ -180,3 +182,11 @@ def test_a_row_without_a_longitude_leaves_the_map_a_map(client):
         True,
         False,
     )
+
+
+@pytest.mark.parametrize("plot", ["scatter", "dendrogram"])
+def test_a_small_picture_names_its_rows_from_1(words, plot):
+    rows = [[0, 0], [3, 9], [9, 4], [7, 7]]
+    assert {f"row {n}" for n in (1, 2, 3, 4)} <= set(words("cluster", data=rows, plot=plot, **TREE))
+    named = [{"id": f"s{n}", "x": n % 10, "y": n // 10} for n in range(50)]
+    assert {row["id"] for row in named} <= set(words("cluster", data=named, plot=plot, **TREE))

@@ -3,11 +3,17 @@
 import re
 from base64 import b64decode
 from html.parser import HTMLParser
+from pathlib import Path
+from typing import get_args
 from xml.etree import ElementTree
 
 import pytest
 
+from schemas.operations.compare import RankingScore
+from schemas.scores import LabelFreeScore
+from service.output.numbers import decimals, figures
 from service.output.plots.palette import COLORS
+from service.output.report import _TEMPLATES
 
 MARKUP = '<script>alert("x")</script><img src=x onerror=alert(1)>{{ 7 * 7 }}'
 
@@ -38,8 +44,9 @@ def test_a_cluster_report_has_the_profiles_the_scores_and_every_picture(client, 
     body = blobs | {"algorithm": "agglomerative", "k": 3}
     result = post("cluster", **body)
     report = Report(client.post("/v1/cluster", json=body, headers={"Accept": "text/html"}))
-    assert len(report.pictures) == 6
-    assert f"silhouette{result['scores']['silhouette']:.3f}" in report.text
+    assert len(report.pictures) == 5
+    assert report.text.index(result["summary"]) < report.text.index("agglomerative")
+    assert f"Silhouette{result['scores']['silhouette']:.3f}How much nearer" in report.text
     assert all(cluster["summary"] in report.text for cluster in result["clusters"])
 
 
@@ -95,3 +102,56 @@ def test_the_report_names_its_file(client, query, name):
     report = client.post(f"/v1/cluster?algorithm=kmeans&k=2&format=html{query}", files=files).text
     assert name in report
     assert "exports" not in report
+
+
+def test_every_score_is_explained():
+    explained = _TEMPLATES.get_template("scores.html").module.scores
+    assert {*get_args(RankingScore), *get_args(LabelFreeScore)} <= set(explained)
+
+
+def test_the_report_gives_the_evidence_for_k_stability_and_the_odd_row(client, post, blobs):
+    rows = [*blobs["data"][:7], [9, 0, 4.5625, 16.125], *blobs["data"][7:]]
+    body = {"data": rows, "algorithm": "kmeans", "details": True}
+    result, text = (
+        post("cluster", **body),
+        Report(client.post("/v1/cluster?format=html", json=body)).text,
+    )
+    assert "Why 3 clusters" in text
+    assert all(f"{each['score']:.3f}" in text for each in result["by_k"])
+    assert text.count("Stability 1.00: firm") == 3
+    odd = text.partition("What stands out")[2].split()
+    assert "|".join(odd[:5]) == "Row|80|3|16.125|usually"  # Row 8, of cluster 0, in column 3.
+    assert f"Row {result['clusters'][0]['typical_row']['index'] + 1}\n is nearest" in text
+
+
+def test_close_figures_and_years_read_as_they_are(client):
+    rows = [{"level": 139.7 + n // 6 / 10, "year": 1991 + n // 6 * 9} for n in range(12)]
+    body = {"data": rows, "algorithm": "kmeans", "k": 2, "types": {"level": "numeric"}}
+    text = Report(client.post("/v1/cluster?format=html", json=body)).text
+    assert re.search(
+        r"level\s+139.7\s+year\s+1991", text.replace("level", "level ").replace("year", "year ")
+    )
+    assert "1,991" not in text
+
+
+def test_numbers_side_by_side_differ_if_their_values_do():
+    assert figures([139.7, 139.8, 250.0, None]) == ["139.7", "139.8", "250", "–"]
+    assert figures([0.3, 0.1 + 0.2, 1991, 22_500.4]) == ["0.3", "0.3", "1991", "22,500"]
+    assert decimals([0.5, 0.25]) == ["0.500", "0.250"]
+    assert decimals([0.5, 0.5001]) == ["0.5000", "0.5001"]
+
+
+def test_topics_are_told_by_keywords_and_texts(client):
+    tickets = (Path(__file__).parents[2] / "examples" / "tickets.jsonl").read_bytes()
+    result = client.post("/v1/cluster", content=tickets).json()
+    text = Report(client.post("/v1/cluster?format=html&details=true", content=tickets)).text
+    for cluster in result["clusters"]:
+        assert "".join(cluster["keywords"]) in text
+        assert all(row["values"]["metadata.text"] in text for row in cluster["typical_rows"])
+
+
+def test_an_aligned_report_shows_who_moved(client, post, blobs):
+    body = {"data": blobs["data"], "algorithm": "kmeans", "explain": False}
+    model = post("cluster", **body, k=2, save=True)["model"]["id"]
+    reply = client.post("/v1/cluster?format=html", json=body | {"k": 3, "align_to": model})
+    assert re.search(r"EarlierNowRows\s+0030", Report(reply).text)
