@@ -18,6 +18,7 @@ from schemas.tables import ColumnOptions, EncodeOptions, ReadOptions
 
 Format = Literal["json", "csv", "parquet", "xlsx", "npy", "svg", "png", "html"]
 TABLE_FORMATS: tuple[Format, ...] = ("csv", "parquet", "xlsx")
+DRAWN_FORMATS: tuple[Format, ...] = ("svg", "png", "html")
 
 _PRESENTATION = {"format", "plot", "width", "title"}
 
@@ -160,6 +161,14 @@ class ReportOptions(PictureOptions):
 
     title: Annotated[str, Field(max_length=500)] | None = None
     """What the report calls the table; by default the name of the uploaded file."""
+
+
+class StoreOptions(Schema):
+    """Options of an operation that answers for each row."""
+
+    store: bool = False
+    """Keep the answered table as a dataset, and give its id in place of the lists with a value for
+    each row."""
 
 
 class TableOptions(Options, ColumnOptions, EncodeOptions):

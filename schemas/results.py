@@ -6,6 +6,20 @@ from schemas.base import CellArray, Schema
 from schemas.tables import ColumnReport, Reading
 from schemas.warnings import ResultWarning
 
+PER_ROW = frozenset(
+    (
+        "ids",
+        "labels",
+        "details",
+        "predictions",
+        "probabilities",
+        "indices",
+        "distances",
+        "neighbor_ids",
+    )
+)
+"""The fields with a value for each row, which store=true leaves out."""
+
 
 class Result(Schema):
     operation: str
@@ -21,6 +35,11 @@ class Result(Schema):
     reading: Reading | None = None
     """How `data` was read, when it came as a file."""
     warnings: list[ResultWarning]
+
+
+class DatasetLink(Schema):
+    id: str
+    """Download it from `/v1/datasets/{id}/data`, or send it as `dataset`."""
 
 
 class ModelLink(Schema):

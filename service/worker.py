@@ -30,7 +30,10 @@ from service.storage.library import Library
 from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
 from service.tasks.compare import task as compare
 from service.tasks.diagnose import task as diagnose
+from service.tasks.partitioned import cluster as partitioned_cluster
+from service.tasks.partitioned import queries as partitioned_queries
 from service.tasks.plan import Inputs, Plan
+from service.tasks.storing import store
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ class Work:
 
 def plan(submission: Submission, library: Library, limits: Limits, host: Host) -> Work:
     if submission.operation == STORE_DATASET:
-        cost, store = plan_storing(submission, library, Context(limits=limits, host=host))
-        return Work(cost, lambda: _created(store(), "datasets"))
+        cost, save = plan_storing(submission, library, Context(limits=limits, host=host))
+        return Work(cost, lambda: _created(save(), "datasets"))
     if submission.operation == IMPORT_MODEL:
         return _plan_import(submission, library, Context(limits=limits, host=host))
     options, inputs = parse(submission, library, limits)
@@ -56,6 +59,8 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
     def run() -> Reply:
         outcome = task.run()
         context.checkpoint()
+        if inputs.writer is not None and inputs.partitioned is None:
+            outcome = store(outcome, inputs.writer, limits.max_partition_cells)
         if outcome.model is not None:
             link = ModelLink(id=library.save_model(owner, outcome.model).id)
             outcome = replace(outcome, result=outcome.result.model_copy(update={"model": link}))
@@ -75,6 +80,10 @@ def _created(info: Resource, folder: str) -> Reply:
 
 
 def plan_task(inputs: Inputs, options: Options, context: Context) -> Plan:
+    if inputs.partitioned is not None:
+        if isinstance(options, ClusterOptions):
+            return partitioned_cluster.plan(inputs, options, context)
+        return partitioned_queries.plan(inputs, options, plan_task, context)
     match options:
         case DistancesOptions():
             return distances.plan(inputs, options, context)

@@ -84,4 +84,4 @@ def through_storage(
         writer = library.new_dataset("local")
         halves = split(raw, raw.numbers.size // 2 + 1)
         writer.commit([writer.write(*each) for each in enumerate(halves)])
-        return joined([library.load_dataset("local", "d" * 32)])
+        return joined([library.open_dataset("local", "d" * 32).whole()])

@@ -5,15 +5,15 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from schemas.base import CellArray, Count, FloatMatrix, Search
-from schemas.options import MeasureOptions, PictureOptions
-from schemas.results import ModelLink, Result
+from schemas.options import MeasureOptions, PictureOptions, StoreOptions
+from schemas.results import DatasetLink, ModelLink, Result
 from schemas.scores import ClassScores, Confusion, Scores
 
 Folds = Annotated[int, Field(ge=2, le=1000)] | Literal["loo"]
 Vote = Literal["uniform", "distance"]
 
 
-class ClassifyOptions(PictureOptions, MeasureOptions):
+class ClassifyOptions(StoreOptions, PictureOptions, MeasureOptions):
     tables = ("data", "query")
 
     k: Count | Literal["auto"] = 5
@@ -36,11 +36,11 @@ class ClassifyOptions(PictureOptions, MeasureOptions):
 
 class ClassifyResult(Result):
     operation: Literal["classify"] = "classify"
-    predictions: CellArray
+    predictions: CellArray | None = None
     """The class of each row of `query`; without it, of each row of `data` when held out."""
     classes: CellArray
     """The classes, in the order of the columns of `probabilities`."""
-    probabilities: FloatMatrix
+    probabilities: FloatMatrix | None = None
     """Each class's share of the vote."""
     scores: Scores | None = None
     per_class: dict[str, ClassScores] | None = None
@@ -49,3 +49,5 @@ class ClassifyResult(Result):
     recall: float | None = None
     """After an approximate search: the share of true neighbours found, measured on a sample."""
     model: ModelLink | None = None
+    dataset: DatasetLink | None = None
+    """With store=true."""

@@ -10,13 +10,13 @@ from schemas.candidates import Candidate, CountScore
 from schemas.details import Details
 from schemas.drift import Migration
 from schemas.metrics import AutoMetric
-from schemas.options import MeasureOptions, ReportOptions
+from schemas.options import MeasureOptions, ReportOptions, StoreOptions
 from schemas.profiles import ClusterProfile, Profile
-from schemas.results import ModelLink, Result
+from schemas.results import DatasetLink, ModelLink, Result
 from schemas.scores import Scores
 
 
-class ClusterOptions(ReportOptions, MeasureOptions):
+class ClusterOptions(StoreOptions, ReportOptions, MeasureOptions):
     algorithm: AlgorithmOptions | AutoAlgorithm = Field(AutoAlgorithm(), discriminator="algorithm")
     """How to form the clusters. `GET /v1/catalog` describes each algorithm."""
     k_min: Count | None = None
@@ -75,7 +75,7 @@ class ClusterResult(Result):
     summary: str | None = None
     """The finding in plain words: how many clusters, whether they are natural groups, and which
     columns they rest on. Absent with explain=false."""
-    labels: IntArray
+    labels: IntArray | None = None
     """A cluster per input row, in input order. Clusters count from 0 by falling size, unless
     they follow `align_to`; noise is -1."""
     clusters: list[ClusterProfile]
@@ -96,3 +96,5 @@ class ClusterResult(Result):
     by_k: list[CountScore] | None = None
     """When k was chosen: the evidence for each value that was considered."""
     model: ModelLink | None = None
+    dataset: DatasetLink | None = None
+    """With store=true."""

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from schemas.base import CellMatrix, Count, FloatMatrix, IntMatrix, Search
-from schemas.options import MeasureOptions
-from schemas.results import ModelLink, Result
+from schemas.options import MeasureOptions, StoreOptions
+from schemas.results import DatasetLink, ModelLink, Result
 
 Radius = Annotated[float, Field(ge=0)]
 
 
-class NeighborsOptions(MeasureOptions):
+class NeighborsOptions(StoreOptions, MeasureOptions):
     tables = ("data", "query")
 
     k: Count | None = None
@@ -27,12 +27,14 @@ class NeighborsOptions(MeasureOptions):
 
 class NeighborsResult(Result):
     operation: Literal["neighbors"] = "neighbors"
-    indices: IntMatrix
+    indices: IntMatrix | None = None
     """For each row of `query` (or of `data`), its nearest rows of `data`, counted from 0."""
-    distances: FloatMatrix
+    distances: FloatMatrix | None = None
     """The distance to each of those, rising."""
     neighbor_ids: CellMatrix | None = None
     """The id of each of those, when `data` has an id column."""
     recall: float | None = None
     """After an approximate search: the share of true neighbours found, measured on a sample."""
     model: ModelLink | None = None
+    dataset: DatasetLink | None = None
+    """With store=true."""

@@ -6,11 +6,11 @@ from schemas.base import CellArray, CellMatrix, Count, FloatMatrix, IntArray, In
 from schemas.details import Details
 from schemas.drift import Drift
 from schemas.operations.neighbors import Radius
-from schemas.options import Options
-from schemas.results import Result
+from schemas.options import Options, StoreOptions
+from schemas.results import DatasetLink, Result
 
 
-class PredictOptions(Options):
+class PredictOptions(StoreOptions, Options):
     """A model keeps the options it was fitted with; only the reading of the file is open."""
 
     details: bool = False
@@ -42,3 +42,5 @@ class PredictResult(Result):
     """From an index: the distance to each of those, rising."""
     neighbor_ids: CellMatrix | None = None
     """From an index with an id column: the id of each of those."""
+    dataset: DatasetLink | None = None
+    """With store=true."""

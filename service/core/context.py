@@ -39,6 +39,10 @@ class Host:
         """How many processes `spread` can reach. It is called only when there are several."""
         return 1
 
+    def remembered(self, name: str, compute: Callable[[], Answer]) -> Answer:
+        """The answer of a step that a job need not repeat when it restarts. Any thread may call."""
+        return compute()
+
     def spread(
         self,
         function: Callable[[Shared, Part, "Context"], Answer],

@@ -1,6 +1,7 @@
 """Every threshold that picks between ways of computing the same answer.
 
-    neighbours ── scans_in_place: 16-bit codes of float32 rows or of a saved index; or else
+    neighbours ── scans_few: the nearest of a few centres, by measuring each; or else
+                  scans_in_place: 16-bit codes of float32 rows or of a saved index; or else
                   search ─┬─ quantized  Euclidean space, many columns ─┬─ re-rank exactly; a query
                           ├─ bounds     a tight lower bound (view) ────┘  in doubt goes to `tree`
                           └─ tree       boxes prune, under any metric
@@ -85,6 +86,11 @@ def search(
     if laws.euclidean_space and wide and many_queries and many_rows:
         return "quantized"
     return "bounds" if tightly_bounded and rows >= 6 * shortlist_length(k, columns) else "tree"
+
+
+def scans_few(laws: Laws, rows: int, columns: int, queries: int) -> bool:
+    """Whether measuring every row for the one nearest beats ordering the queries for a search."""
+    return laws.coordinates and rows <= 64 and rows * columns <= 4096 and queries >= 4096
 
 
 def scans_in_place(

@@ -19,10 +19,11 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from socket import socket
-from typing import Any
+from typing import Any, cast
 
 from schemas.registry import OPERATIONS
 from service import worker
+from service.core.cache_folder import cache_folder
 from service.core.context import Answer, Context, Host, Shared
 from service.core.errors import NearkinError, TooLargeError
 from service.core.messages import Reply, Submission
@@ -52,6 +53,7 @@ _NICENESS = 5
 _SMALL_CELLS = 250_000
 """The quick lane doesn't load a stored dataset that is larger."""
 
+_CODE = cache_folder().name
 _library = cache(Library)
 
 load_kernels()
@@ -95,6 +97,7 @@ class SupervisedHost(Host):
     def __init__(self, status: Status, channel: _Channel, background: bool) -> None:
         self.status, self._channel, self._background = status, channel, background
         self._thread, self._is_spreading = threading.get_ident(), False
+        self.job: Order | None = None
 
     def threads(self) -> int:
         return int(self.status.threads)
@@ -108,6 +111,16 @@ class SupervisedHost(Host):
         if threading.get_ident() == self._thread:
             # Waking BLAS or OpenMP threads on busy cores costs more than cheap work gains.
             allow_native_threads(self.threads() if self._background else 1)
+
+    def remembered(self, name: str, compute: Callable[[], Answer]) -> Answer:
+        if self.job is None:
+            return compute()
+        # Only the same code may read a pickle back, and the cache's name is a digest of it.
+        spool, name = Spool(_library(self.job.storage).store), f"{_CODE}-{name}"
+        if (kept := spool.step(self.job.ticket, name)) is not None:
+            return cast(Answer, pickle.loads(kept))
+        spool.put_step(self.job.ticket, name, pickle.dumps(answer := compute()))
+        return answer
 
     def spread(
         self,
@@ -147,6 +160,7 @@ def serve(
 
 def perform(task: Task, host: SupervisedHost) -> object:
     order = task.order
+    host.job = order if order.durable else None
     try:
         host.checkpoint(None)
         match task:

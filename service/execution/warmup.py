@@ -16,6 +16,7 @@ from service.core.context import Context
 from service.core.messages import Upload
 from service.core.strategy import VIEW_LINEAR_FROM
 from service.geometry.search.cells import FEWEST_ROWS
+from service.numerics.moments import Moments
 from service.output.formats import render
 from service.tables.raw_table import RawTable
 from service.tables.read.files import read_file, read_json
@@ -24,6 +25,7 @@ from service.worker import plan_task
 
 
 def run_requests() -> None:
+    Moments.of(np.array([1, np.nan]))  # Only a dataset that is read in partitions needs it.
     for operation, table, given in _requests():
         context = Context()
         options = OPERATIONS[operation].options.model_validate(given)
@@ -68,6 +70,7 @@ def _requests() -> Iterator[tuple[str, Any, dict[str, Any]]]:
     yield "cluster", clumps, {"algorithm": "njw", "k": 2}
     yield "cluster", clumps[:700, 1:3] % 1, {"algorithm": "njw", "k": 2}
     yield "neighbors", narrow.round(), {}
+    yield "cluster", clumps.reshape(-1, 4), {"algorithm": "kmeans", "k": 2, "sample": 9}
     yield "neighbors", np.tile(clumps[:300], 8), {}
     costly = {"algorithm": "kmeans", "metric": "view", "k": 20, "restarts": 1, "explain": False}
     yield "cluster", np.tile(clumps[:400], 2), costly

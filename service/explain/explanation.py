@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from schemas.profiles import ClusterProfile, Profile
 from schemas.scores import Scores
 from service.clustering.auto.sample import SAMPLE_ROWS
@@ -34,10 +32,10 @@ class Explanation:
 def explain(table: Table, encoder: Encoder, grouping: Grouping, context: Context) -> Explanation:
     points, labels = grouping.points, grouping.by_row
     scores = internal_scores(points, grouping.labels, context.stage(0, 0.4))
-    sizes = np.bincount(labels[labels >= 0])
+    sizes, rows = grouping.sizes, table.rows_represented
     if not len(sizes):
         context.warn("weak_structure", "No cluster was found: every row is noise.")
-        return Explanation(verdict(sizes, len(table), "slices", [], []), [], None, scores)
+        return Explanation(verdict(sizes, rows, "slices", [], []), [], None, scores)
 
     found, profile, summaries = describe(table, encoder, grouping, context.stage(0.4, 0.9))
     deciding = []
@@ -59,7 +57,7 @@ def explain(table: Table, encoder: Encoder, grouping: Grouping, context: Context
             "There is no clear structure: one group of rows with the same spread can be cut up "
             "about as well. Read these clusters as slices of a continuum.",
         )
-    summary = verdict(sizes, len(table), structure, summaries, deciding)
+    summary = verdict(sizes, rows, structure, summaries, deciding)
     return Explanation(summary, found, profile, scores)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Literal
 
@@ -14,7 +15,8 @@ from service.core import strategy
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost
-from service.explain.columns import SMALLEST_EFFECT, Summary
+from service.explain.census import Census, Question
+from service.explain.columns import SMALLEST_EFFECT, Labelled, Summary
 from service.explain.keywords import keywords, text_column
 from service.explain.typical import central_points
 from service.explain.wording import line_digits, sentence, shortened
@@ -50,6 +52,15 @@ class Grouping:
     """The clusters in the order in which the result lists them."""
     center_rule: str
     medoids: Ints | None = None
+    census: Census | None = None
+    """Of all the rows, if these are a sample."""
+
+    @cached_property
+    def sizes(self) -> Ints:
+        if self.census:
+            return self.census.sizes
+        labels = self.by_row
+        return np.bincount(labels[labels != NOISE])
 
     @property
     def by_row(self) -> Ints:
@@ -84,18 +95,19 @@ def describe(
 ) -> tuple[list[ClusterProfile], Profile | None, list[Summary]]:
     """The summaries cover the largest clusters, and every column but the `skipped` one."""
     labels, names = grouping.by_row, grouping.names
-    sizes = np.bincount(labels[labels != NOISE]).tolist()
+    sizes, census = grouping.sizes.tolist(), grouping.census
     if not sizes:
         return [], None, []
     most = np.clip(_PROFILE_CELLS // len(table.columns), _FEWEST_PROFILES, _MOST_PROFILES)
     if (count := min(len(sizes), int(most))) < len(sizes):
         context.warn("truncated", f"Only the {count:,} largest clusters have a full profile.")
-    groups, stage = Groups.of(labels, np.ones(len(labels))), context.stage(0, 0.8)
+    rows = Labelled(labels, Groups.of(labels, np.ones(len(labels))), count)
+    counted, stage = census.columns if census else {}, context.stage(0, 0.8)
     summaries = (stage if strategy.threads_columns(len(table)) else stage.single()).each(
-        lambda column: Summary.of(column, encoder.shapes.get(column.name), labels, groups, count),
+        lambda own: Summary.of(own, encoder.shapes.get(own.name), rows, counted.get(own.name)),
         [column for column in _described(table, grouping) if column.name != skipped],
     )
-    traits = _traits(summaries, sizes[:count], len(table))
+    traits = _traits(summaries, sizes[:count], table.rows_represented)
     clusters = _profiles(table, grouping, summaries, sizes, traits, context)
     clusters += [ClusterProfile(label=names[at], size=sizes[at]) for at in range(count, len(sizes))]
     shown = grouping.listed[grouping.listed < count]
@@ -105,6 +117,15 @@ def describe(
         columns=[line for own in _leading(summaries, traits) for line in own.told.lines(shown)],
     )
     return [clusters[at] for at in grouping.listed], profile, summaries
+
+
+def questions_for(table: Table, encoder: Encoder, grouping: Grouping) -> list[Question]:
+    """What a census must tally, for this sample to be described by all the rows."""
+    by_medians = grouping.center_kind == "median"
+    return [
+        Question.of(own, encoder.shapes.get(own.name), by_medians, isinstance(own, _Longitudes))
+        for own in _described(table, grouping)
+    ]
 
 
 def description_cost(table: Table) -> Cost:
@@ -153,8 +174,8 @@ def _profiles(
         profile = ClusterProfile(
             label=grouping.names[label],
             size=size,
-            share=size / len(table),
-            summary=sentence(size, size / len(table), traits, digits, topic),
+            share=size / table.rows_represented,
+            summary=sentence(size, size / table.rows_represented, traits, digits, topic),
             center=center,
             center_kind=kind,
             typical_row=TypicalRow(index=rows[0], id=ids[rows[0]], values=values),

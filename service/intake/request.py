@@ -1,6 +1,5 @@
 """The way in: a submission to its options and tables."""
 
-from dataclasses import replace
 from hashlib import sha256
 
 from schemas.limits import Limits
@@ -13,13 +12,15 @@ from service.core.messages import Submission
 from service.intake.bodies import gunzip
 from service.intake.multipart import split_form
 from service.intake.negotiation import choose_format
-from service.intake.sources import assign, file_name, read_all, unpack
+from service.intake.sources import assign, dataset_id, file_name, read_all, unpack
 from service.intake.validation import validate
 from service.storage import model_file
 from service.storage.accounts import digest
 from service.storage.library import Library
+from service.tables.raw_table import RawTable
 from service.tasks.model import Model
 from service.tasks.model_import import read_model
+from service.tasks.partitioned.routing import check_loadable, is_streamed, streamed_table
 from service.tasks.plan import Inputs
 
 
@@ -31,16 +32,27 @@ def parse(submission: Submission, library: Library, limits: Limits) -> tuple[Opt
     if isinstance(options, ReportOptions) and options.title is None:
         options = options.model_copy(update={"title": file_name(sources)})
     model_id = submission.model_id or getattr(options, "align_to", None)
-    inputs = Inputs(
-        raw_tables={},
-        format=choose_format(options.format, submission.accept, operation.formats),
-        model=library.load_model(owner, model_id) if model_id else None,
-    )
-    raw_tables, datasets = (
-        read_all(group, options, limits, lambda id: library.load_dataset(owner, id))
-        for group in assign(sources, kind.tables)
-    )
-    return options, replace(inputs, raw_tables=raw_tables, datasets=datasets)
+    format = choose_format(options.format, submission.accept, operation.formats)
+    if (stores := getattr(options, "store", False)) and format != "json":
+        raise UnusableError(
+            f"store=true answers in JSON, not {format}. Download the stored table from "
+            "/v1/datasets/{id}/data."
+        )
+    model = library.load_model(owner, model_id) if model_id else None
+    (named, several), partitioned = assign(sources, kind.tables), None
+    if id := dataset_id(named.get(name := streamed_table(options) or "")):
+        dataset = library.open_dataset(owner, id)
+        if is_streamed(dataset, options, format, limits):
+            partitioned = dataset
+            del named[name]
+
+    def load(id: str) -> RawTable:
+        check_loadable(dataset := library.open_dataset(owner, id), limits)
+        return library.load_whole(dataset)
+
+    raw_tables, datasets = (read_all(group, options, limits, load) for group in (named, several))
+    writer = library.new_dataset(owner) if stores else None
+    return options, Inputs(raw_tables, datasets, model, format, partitioned, writer)
 
 
 def parse_model(submission: Submission, context: Context) -> Model:

@@ -21,7 +21,7 @@ from service.tables.raw_table import RawTable
 from service.tables.read.files import read_file
 from service.tables.read.json_tables import is_table, read_json
 from service.tables.read.records import unwrapped
-from service.tables.typing.role_detection import widest_vector
+from service.tables.typing.role_detection import with_vectors
 
 _FORM = re.compile(rb"(\w{1,40})=[^\r\n]{0,65536}")
 _FILE_NAME = re.compile(
@@ -125,8 +125,7 @@ def read_all(
     for name, content in named.items():
         try:
             raw = _read(content, options, limits, load)
-            has_vectors = options.as_vector and widest_vector(raw) is not None
-            raw_tables[name] = raw.as_vector() if options.as_vector and not has_vectors else raw
+            raw_tables[name] = with_vectors(raw) if options.as_vector else raw
         except NearkinError as error:
             if list(named) == ["data"]:
                 raise
@@ -145,11 +144,17 @@ def _read(
         if not is_json(content):
             return read_file(content, options, limits)
         content = load_json(content.content, limits)
-    if isinstance(content, dict) and "dataset" in content and not is_table(content):
-        if len(content) > 1 or not isinstance(content["dataset"], str):
-            raise UnusableError('A stored table is {"dataset": ID}, with the id as text.')
-        return load(content["dataset"])
-    return read_json(content, limits)
+    id = dataset_id(content)
+    return read_json(content, limits) if id is None else load(id)
+
+
+def dataset_id(content: object) -> str | None:
+    """Of a table that is a stored dataset."""
+    if not isinstance(content, dict) or "dataset" not in content or is_table(content):
+        return None
+    if len(content) > 1 or not isinstance(content["dataset"], str):
+        raise UnusableError('A stored table is {"dataset": ID}, with the id as text.')
+    return content["dataset"]
 
 
 def _is_form(body: Upload, names: set[str]) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from schemas.catalog import MEDIA_TYPES
 from schemas.options import TABLE_FORMATS, Format, Options
-from schemas.results import Result
+from schemas.results import PER_ROW, Result
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
@@ -67,7 +67,7 @@ def _headers(result: Result) -> tuple[tuple[str, str], ...]:
 
 def _json(result: Result, context: Context) -> tuple[bytes, Iterator[Buffer] | None]:
     """The text or, with a large matrix, the text up to its first row and then the rest."""
-    fields = result.model_dump()
+    fields = result.model_dump(exclude=set(PER_ROW) if getattr(result, "dataset", None) else None)
     if np.size(fields.get("matrix", ())) <= PIECE_CELLS:
         return _dumps(fields), None
     pieces = matrix_pieces(fields.pop("matrix"), context)

@@ -22,13 +22,13 @@ class Contingency:
     label_sizes: Floats
 
     @classmethod
-    def of(cls, classes: Ints, labels: Ints) -> Self:
-        """Both are codes from -1, which counts like any other here."""
+    def of(cls, classes: Ints, labels: Ints, weights: Floats | None = None) -> Self:
+        """Both are codes from -1, which counts like any other here. `weights` are above 0."""
         width = int(labels.max(initial=0)) + 2
         keys = (classes + 1) * width + (labels + 1)
         # Counting is faster than sorting, while the dense table is no larger than the input.
-        if keys.max(initial=0) <= 4 * len(keys) + 1024:
-            dense = np.bincount(keys)
+        if weights is not None or keys.max(initial=0) <= 4 * len(keys) + 1024:
+            dense = np.bincount(keys, weights)
             cells = np.flatnonzero(dense)
             counts = dense[cells]
         else:

@@ -15,7 +15,6 @@ from service.storage.parts import list_parts
 from service.storage.resources import Resources, folder_of
 from service.tables.partitions import Partitions
 from service.tables.raw_table import RawTable
-from service.tables.size_limits import check_cells
 from service.tasks.model import Model, ModelSpec
 
 _CACHED_MODELS = 64
@@ -53,12 +52,10 @@ class Library(Resources):
         with self._located(DatasetInfo, owner, id) as head:
             return open_partitions(self.store, head, list_parts(self.store, head))
 
-    def load_dataset(self, owner: str, id: str) -> RawTable:
-        partitions = self.open_dataset(owner, id)
-        if self._max_cells and partitions.cells > self._max_cells:
+    def load_whole(self, dataset: Partitions) -> RawTable:
+        if self._max_cells and dataset.cells > self._max_cells:
             raise LargeDatasetError
-        check_cells(partitions.cells, self._limits, "The dataset")
-        return partitions.whole()
+        return dataset.whole()
 
     def save_model(self, owner: str, model: Model) -> ModelInfo:
         spec, arrays = model.spec, io.BytesIO()

@@ -1,6 +1,7 @@
 """Requests and replies under their tickets: those of jobs, and large ones in transit."""
 
 from collections.abc import Container
+from contextlib import suppress
 
 from service.core.errors import ConflictError
 from service.core.messages import Reply, Submission, Upload
@@ -41,6 +42,15 @@ class Spool:
         info, content = self._store.view(f"replies/{ticket}")
         return Reply(content, info["media_type"], tuple(map(tuple, info["headers"])))
 
+    def put_step(self, ticket: str, name: str, answer: bytes) -> None:
+        self._store.put(f"steps/{ticket}/{name}", answer)
+
+    def step(self, ticket: str, name: str) -> bytes | None:
+        """What an earlier run of the job computed, if it got this far."""
+        with suppress(FileNotFoundError), self._store.open(f"steps/{ticket}/{name}") as file:
+            return file.read()
+        return None
+
     def has_reply(self, ticket: str) -> bool:
         return self._store.exists(f"replies/{ticket}")
 
@@ -51,6 +61,7 @@ class Spool:
 
     def drop_request(self, ticket: str) -> None:
         self._store.delete(f"requests/{ticket}")
+        self._store.delete_folder(f"steps/{ticket}")
 
     def drop(self, ticket: str) -> None:
         self.drop_request(ticket)
@@ -59,6 +70,9 @@ class Spool:
     def sweep(self, min_age: float, keep: Container[str]) -> None:
         """Remove what a crash left behind: all that is old, bar the tickets to `keep`."""
         self._store.drop_partial(min_age=min_age)
+        for ticket in {entry.key.split("/")[1] for entry in self._store.find("steps")}:
+            if not self._store.exists(f"requests/{ticket}"):
+                self._store.delete_folder(f"steps/{ticket}")
         for folder in ("requests", "replies"):
             for ticket in self._store.names(folder, min_age):
                 if ticket not in keep:

@@ -13,6 +13,7 @@ from service.core.arrays import Floats, Ints
 from service.tables.cells.dates import Order, date_text
 from service.tables.cells.spellings import whole
 from service.tables.cells.vectors import Vectors
+from service.tables.population import Population
 from service.tables.raw_table import RawTable
 
 CATEGORIES: tuple[Literal["nominal", "binary", "asymmetric"], ...] = (
@@ -81,9 +82,20 @@ class Table:
     """The further spellings of a gap that it was read with."""
     skips_empty_rows: bool = False
     """Whether rows without a value in any feature get no answer, so their gaps go unreported."""
+    population: Population | None = None
+    """If the table is the sample of a larger one."""
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def rows_represented(self) -> int:
+        return self.population.rows if self.population else len(self)
+
+    @property
+    def uniform_rows(self) -> Ints:
+        """The rows to estimate a share or a score from."""
+        return self.population.uniform if self.population else np.arange(len(self))
 
     @cached_property
     def features(self) -> list[Column]:
@@ -134,4 +146,6 @@ class Table:
             for c, own in zip(self.columns, values.T, strict=True)
         ]
         target = self.target and replace(self.target, codes=self.target.codes[rows])
-        return replace(self, raw=raw, columns=columns, values=values, target=target)
+        return replace(
+            self, raw=raw, columns=columns, values=values, target=target, population=None
+        )

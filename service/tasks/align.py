@@ -31,9 +31,12 @@ class Alignment:
     migration: list[Migration]
 
 
+Align = Callable[[Ints, Context], Alignment]
+
+
 def plan_alignment(
     model: Model, raw: RawTable, options: ReadOptions, context: Context
-) -> tuple[Cost, Callable[[Ints, Context], Alignment]]:
+) -> tuple[Cost, Align]:
     """The function takes the new label of each row."""
     if model.spec.kind != "clustering":
         raise UnusableError(f"`align_to` needs a saved clustering, not a {model.spec.kind} model.")
@@ -54,13 +57,13 @@ def plan_alignment(
         unused = max(model.spec.first_unused, int(model.labeller().labels.max(initial=NOISE)) + 1)
         numbers = aligned_numbers(familiar, new, unused)
         return Alignment(
-            numbers, max(unused, int(numbers.max()) + 1), _migration(old, numbers[new])
+            numbers, max(unused, int(numbers.max()) + 1), migration_of(old, numbers[new])
         )
 
     return labelling_cost(model, metric, len(table), prototypes is not None), align
 
 
-def _migration(old: Ints, new: Ints) -> list[Migration]:
+def migration_of(old: Ints, new: Ints) -> list[Migration]:
     table = Contingency.of(old, new)
     cells = table.classes[table.rows], table.labels[table.columns], table.counts.astype(np.int64)
     return [Migration(old=a, new=b, rows=n) for a, b, n in np.column_stack(cells).tolist()]

@@ -112,7 +112,7 @@ class Contest:
     ) -> "Contest":
         assert isinstance(given, Counted), "the other algorithms leave nothing to choose"
         least = max(options.k_min or 1, min(2, options.k_max or 2))
-        share = (options.min_size or 0) / float(space.points.weights.sum())
+        share = (options.min_size or 0) / space.row_count
         most = min(options.k_max or fitted, fitted)
         wanted = Wanted(given.k, least, most, share)
         sample = _Sample.of(space, context)

@@ -1,6 +1,6 @@
 """Clusters a table, scores the result and explains it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from math import isnan
 
@@ -10,7 +10,8 @@ from schemas.algorithms import KMeans
 from schemas.base import Cell
 from schemas.operations.cluster import ClusterOptions, ClusterResult
 from schemas.profiles import ClusterProfile
-from service.clustering.labellers import LABELLERS, NOISE, Labeller
+from service.clustering.kmeans.lloyd import center_rule
+from service.clustering.labellers import LABELLERS, Labeller
 from service.clustering.membership import Membership, Prototypes
 from service.clustering.min_size import with_min_size
 from service.clustering.sampling import fit_sample
@@ -18,11 +19,12 @@ from service.clustering.stability import refitted_tables, stability
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.cost import Cost, check_result_size
+from service.explain.census import Census
 from service.explain.explanation import Explanation, explain, explanation_cost
 from service.explain.profiles import Grouping
 from service.geometry.points import Points
 from service.scores.external import clustering_scores
-from service.tasks.align import plan_alignment
+from service.tasks.align import Align, Alignment, plan_alignment
 from service.tasks.fit import Fitted, plan_fit
 from service.tasks.labelling import blanked, labelled, labelled_extent
 from service.tasks.model import Model
@@ -45,30 +47,75 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
     if inputs.model is not None:
         aligning, align = plan_alignment(inputs.model, inputs.data, options, context)
         cost += aligning
-    explains = options.explain or options.plot == "profile"
 
     def run() -> Outcome:
         fitting = 0.3 if options.details else 0.8
-        fitted = fit(context.stage(0, fitting))
-        space, clustering = fitted.space, fitted.clustering
+        settled = Settled.of(fit(context.stage(0, fitting)), options, align, context)
+        return settled.outcome(context.stage(fitting, 1))
+
+    cost += explanation_cost(table) if explains(options) else Cost()
+    return Plan(cost, run, labelled_extent(table, options.details))
+
+
+def explains(options: ClusterOptions) -> bool:
+    return options.explain or options.plot == "profile"
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A fitted clustering with its final numbers, and all that is needed to label other rows."""
+
+    fitted: Fitted
+    used: ClusterOptions
+    labeller: Labeller
+    prototypes: Prototypes | None
+    alignment: Alignment | None
+
+    @staticmethod
+    def of(
+        fitted: Fitted, options: ClusterOptions, align: Align | None, context: Context
+    ) -> "Settled":
+        space, clustering, prototypes = fitted.space, fitted.clustering, None
         if not clustering.converged:
             context.warn("not_converged", "The labels were still changing at the last step.")
         alignment = align(fitted.labels, context.unmetered()) if align else None
         fitted = replace(fitted, aligned=alignment.numbers) if alignment else fitted
-        described = _describe(fitted, explains, context.stage(fitting, fitting + 0.1))
-        clusters, prototypes, found, model = described.clusters, None, None, None
-        labeller = clustering.labeller.renumbered(fitted.numbers)
         if options.details or options.save:
-            prototypes = Prototypes.of(space.points, clustering, context.unmetered())
+            prototypes = Prototypes.of(space.represented, clustering, context.unmetered())
             prototypes = prototypes.renumbered(fitted.numbers)
-        if prototypes and options.details:
-            found = _details(fitted, prototypes, labeller, context.unmetered())
-            clusters = _with_stability(clusters, fitted, options, context.stage(fitting + 0.1, 1))
         used = space.resolved(options, algorithm=clustering.options, sample=fitted.sample)
-        if options.save:
-            unused = alignment.first_unused if alignment else 0
-            rule = _LABELLER_NAMES[type(labeller)]
-            model = Model.of(space, used, rule, vars(labeller), None, prototypes, unused)
+        labeller = clustering.labeller.renumbered(fitted.numbers)
+        return Settled(fitted, used, labeller, prototypes, alignment)
+
+    def model(self) -> Model:
+        rule, state = _LABELLER_NAMES[type(self.labeller)], vars(self.labeller)
+        unused = self.alignment.first_unused if self.alignment else 0
+        return Model.of(self.fitted.space, self.used, rule, state, None, self.prototypes, unused)
+
+    def grouping(self, census: Census | None = None) -> Grouping:
+        fitted, space, clustering = self.fitted, self.fitted.space, self.fitted.clustering
+        rule = space.metric.laws.center
+        if isinstance(clustering.options, KMeans):
+            rule = center_rule(clustering.options, space.metric)
+        return Grouping(
+            space.points,
+            space.positions,
+            clustering.labels,
+            fitted.names,
+            np.argsort(fitted.numbers[:-1]),
+            rule,
+            clustering.medoids,
+            census,
+        )
+
+    def outcome(self, context: Context, census: Census | None = None) -> Outcome:
+        """With a `census`, the table is a sample, and the clusters are told by all the rows."""
+        fitted, options, clustering = self.fitted, self.used, self.fitted.clustering
+        described = self._describe(census, context.stage(0, 0.15 if options.details else 1))
+        clusters, found, table = described.clusters, None, fitted.space.table
+        if self.prototypes and options.details:
+            found = _details(fitted, self.prototypes, self.labeller, context.unmetered())
+            clusters = _with_stability(clusters, fitted, options, context.stage(0.15, 1))
         result = partial(
             ClusterResult,
             summary=described.summary,
@@ -80,38 +127,23 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
             recall=clustering.recall,
             candidates=fitted.candidates,
             by_k=fitted.by_k,
-            migration=alignment.migration if alignment else None,
+            migration=self.alignment.migration if self.alignment else None,
         )
-        outcome = labelled(result, common_fields(table, used, context), fitted.labels, found, table)
-        return replace(outcome, subject=fitted, model=model)
+        fields = common_fields(table, options, context)
+        outcome = labelled(result, fields, fitted.labels, found, table)
+        return replace(outcome, subject=fitted, model=self.model() if options.save else None)
 
-    cost += explanation_cost(table) if explains else Cost()
-    return Plan(cost, run, labelled_extent(table, options.details))
-
-
-def _describe(fitted: Fitted, explains: bool, context: Context) -> Explanation:
-    space, labels = fitted.space, fitted.labels
-    target = space.table.target
-    scores = {} if target is None else clustering_scores(target.codes, labels, context)
-    if not explains:
-        sizes = enumerate(np.bincount(labels[labels != NOISE]).tolist())
-        bare = [ClusterProfile(label=label, size=size) for label, size in sizes if size]
-        return Explanation(None, bare, None, scores)
-    clustering, rule = fitted.clustering, space.metric.laws.center
-    if isinstance(clustering.options, KMeans) and clustering.options.center != "auto":
-        rule = clustering.options.center
-    listed = np.argsort(fitted.numbers[:-1])
-    grouping = Grouping(
-        space.points,
-        space.positions,
-        clustering.labels,
-        fitted.names,
-        listed,
-        rule,
-        clustering.medoids,
-    )
-    found = explain(space.table, space.encoder, grouping, context)
-    return replace(found, scores=scores | found.scores)
+    def _describe(self, census: Census | None, context: Context) -> Explanation:
+        space, grouping, scores = self.fitted.space, self.grouping(census), {}
+        if (target := space.table.target) is not None:
+            rows = space.table.uniform_rows
+            scores = clustering_scores(target.codes[rows], self.fitted.labels[rows], context)
+        if not explains(self.used):
+            names, sizes = grouping.names, grouping.sizes.tolist()
+            bare = [ClusterProfile(label=names[at], size=sizes[at]) for at in grouping.listed]
+            return Explanation(None, bare, None, scores)
+        found = explain(space.table, space.encoder, grouping, context)
+        return replace(found, scores=scores | found.scores)
 
 
 def _details(
@@ -128,7 +160,7 @@ def _with_stability(
     points, algorithm = fitted.space.points, fitted.clustering.options
 
     def refit(some: Points, context: Context) -> Ints:
-        least = int((options.min_size or 0) * some.weights.sum() / points.weights.sum())
+        least = int((options.min_size or 0) * some.weights.sum() / fitted.space.row_count)
         clustering = fit_sample(some, algorithm, fitted.sample, context)
         return with_min_size(some, clustering, least, context.unmetered()).labels
 

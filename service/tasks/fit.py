@@ -113,7 +113,7 @@ def _plan_wide(
             _, fit_usual = _plan_usual(space, options, context.quiet(), context)
             return fit_usual(context.stage(0.8, 1))
         clustering, tried = found
-        clustering = with_min_size(space.points, clustering, options.min_size or 0, rest)
+        clustering = _with_least_size(space, clustering, options, rest)
         searched = registry.searched(space.points, leiden)
         candidates, by_k = wide.described(searched, clustering.labels, tried, rest)
         return Fitted(space, clustering, None, candidates, by_k)
@@ -138,7 +138,7 @@ def _plan_usual(
         space: FeatureSpace, algorithm: AlgorithmOptions, sample: int | None, context: Context
     ) -> Clustering:
         clustering = fit_settled(space, algorithm, context, sample)
-        return with_min_size(space.points, clustering, options.min_size or 0, context.unmetered())
+        return _with_least_size(space, clustering, options, context)
 
     if not isinstance(given, AutoAlgorithm) and not _lacks_k(given):
         context.warnings.extend(preparing.warnings)
@@ -173,6 +173,15 @@ def _plan_usual(
     return contest.cost + dearest, choose_and_fit
 
 
+def _with_least_size(
+    space: FeatureSpace, clustering: Clustering, options: ClusterOptions, context: Context
+) -> Clustering:
+    points = space.represented
+    if points is not space.points:
+        clustering = clustering.by_falling_size(points.weights)
+    return with_min_size(points, clustering, options.min_size or 0, context.unmetered())
+
+
 def _has_collapsed(clustering: Clustering, space: FeatureSpace, trial: Candidate) -> bool:
     """More rows can bring small islands, which a graph method splits off in place of the groups."""
     sizes = np.bincount(clustering.labels, space.points.weights)
@@ -181,7 +190,7 @@ def _has_collapsed(clustering: Clustering, space: FeatureSpace, trial: Candidate
 
 def _check_wishes(space: FeatureSpace, k: int | None, options: ClusterOptions) -> None:
     registry.check_k(k, space.points)
-    least, rows = k or options.k_min or 1, int(space.points.weights.sum())
+    least, rows = k or options.k_min or 1, round(space.row_count)
     if least > len(space.points):
         raise UnusableError(
             f"k_min={least} is too many clusters for {counted(len(space.points), 'distinct row')}."
@@ -205,8 +214,11 @@ def _untuned(options: AlgorithmOptions | AutoAlgorithm) -> AlgorithmOptions | Au
     return options.model_copy(update={"sigma": None}) if _is_tuned(options) else options
 
 
-def fit_cost(options: AlgorithmOptions, space: FeatureSpace, sample: int | None = None) -> Cost:
-    cost = sampled_cost(options, space.metric, len(space.points), sample)
+def fit_cost(
+    options: AlgorithmOptions, space: FeatureSpace, sample: int | None = None, rows: int = 0
+) -> Cost:
+    """For the space's distinct rows, or for so many `rows` like them."""
+    cost = sampled_cost(options, space.metric, rows or len(space.points), sample)
     return replace(cost, seconds=cost.seconds * (len(_TUNED_SHARES) if _is_tuned(options) else 1))
 
 

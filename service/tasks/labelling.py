@@ -38,13 +38,19 @@ def labelling_cost(model: Model, metric: Metric, rows: int, details: bool) -> Co
 
 
 def label_rows(
-    model: Model, metric: Metric, table: Table, details: bool, context: Context
+    model: Model,
+    metric: Metric,
+    table: Table,
+    details: bool,
+    context: Context,
+    rule: Label | None = None,
 ) -> tuple[Ints, Membership | None]:
+    """A `rule` must label as the model's own does."""
     if model not in _RULES:
         _RULES[model] = model.labeller().bind(metric)
     table, empty = skip_empty_rows(table, context) if model.spec.skips_empty_rows else (table, None)
     rows = place(model.spec.encoder, metric, table, context)
-    labels = _RULES[model](rows, context.stage(0, 0.5 if details else 1))
+    labels = (rule or _RULES[model])(rows, context.stage(0, 0.5 if details else 1))
     found = None
     if details and (prototypes := model.prototypes()) is not None:
         found = prototypes.measure(metric, model.labeller(), rows, labels, context.stage(0.5, 1))

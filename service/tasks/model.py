@@ -64,7 +64,7 @@ class Model:
                 for name, value in options.flat().items()
                 if name != "target" or isinstance(value, str)
             },
-            rows=len(space.rows),
+            rows=space.table.rows_represented,
             encoder=space.encoder,
             metric=space.metric.options,
             labeller=labeller,
@@ -78,7 +78,12 @@ class Model:
             "prototypes": vars(prototypes) if prototypes else {},
         }
         if prototypes or classes:
-            parts["baseline"] = vars(Baseline.of(space.table, space.encoder, Context(options.seed)))
+            table = (
+                space.table.take(space.table.uniform_rows)
+                if space.table.population
+                else space.table
+            )
+            parts["baseline"] = vars(Baseline.of(table, space.encoder, Context(options.seed)))
         arrays = {
             f"{part}.{name}{suffix}": array
             for part in parts

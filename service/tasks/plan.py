@@ -12,6 +12,7 @@ from schemas.tables import Reading
 from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
+from service.tables.partitions import DatasetWriter, Partitions
 from service.tables.raw_table import RawTable
 from service.tables.table import Table
 from service.tables.write import Values
@@ -26,6 +27,10 @@ class Inputs:
     """The several tables of a comparison."""
     model: Model | None = None
     format: Format = "json"
+    partitioned: Partitions | None = None
+    """A dataset too large to load, in place of one of `raw_tables`; see `partitioned.routing`."""
+    writer: DatasetWriter | None = None
+    """With store=true."""
 
     @property
     def data(self) -> RawTable:
@@ -72,6 +77,7 @@ def common_fields(
 ) -> dict[str, Any]:
     """The fields of `Result`. `answered` is the query table, when the answer is about that."""
     reading, used = table.raw.reading, options.flat()
+    is_stored = getattr(options, "store", False)
     # Reading options apply to every file of a request, so detected ones stand only for a lone one.
     if reading and answered is None:
         used = _as_options(reading) | used
@@ -79,7 +85,7 @@ def common_fields(
         "used": used,
         "rows": len(table),
         "columns": table.report(),
-        "ids": (table if answered is None else answered).ids(),
+        "ids": None if is_stored else (table if answered is None else answered).ids(),
         "reading": reading,
         "warnings": context.warnings,
     }

@@ -92,6 +92,18 @@ class FeatureSpace:
         return self._distinct[1]
 
     @cached_property
+    def represented(self) -> Points:
+        """`points`, which in the sample of a larger table weigh as the rows that they stand for."""
+        if (population := self.table.population) is None:
+            return self.points
+        weights = np.bincount(self.positions + 1, population.weights)[1:].astype(np.float64)
+        return Points(self.metric, self.points.rows, weights)
+
+    @property
+    def row_count(self) -> float:
+        return float(self.represented.weights.sum())
+
+    @cached_property
     def _distinct(self) -> tuple[Points, Ints]:
         if self.left_out is None:
             return distinct(self.metric, self.rows)

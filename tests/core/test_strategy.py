@@ -36,6 +36,11 @@ def neighbors(metric, host=None):
     return np.vstack([*own, *asked])
 
 
+def nearest_center():
+    metric, rows = fitted("manhattan", VALUES)
+    return np.hstack(nearest(Index(metric, rows.take(slice(9))), rows, 1, Context()))
+
+
 def labels(options, metric="euclidean"):
     return clustered(VALUES, options, metric, Context(host=Threads(2)))[1]
 
@@ -119,6 +124,7 @@ CHOICES = [
         lambda: neighbors("cosine"),
         {True: called("geometry.search.code_scans._scan"), False: None},
     ),
+    ("scans_few", nearest_center, {True: called("geometry.search.few._scan"), False: None}),
     ("search", lambda: neighbors("cosine"), {"quantized": QUANTIZED, "tree": None}),
     ("search", lambda: neighbors("view"), {"bounds": BOUNDS, "tree": None}),
     # So short a list leaves queries in doubt, and they go to the tree with a radius each.

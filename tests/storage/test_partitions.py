@@ -69,7 +69,7 @@ def test_an_extended_dataset_outlives_its_source(tmp_path, format):
     *_, written = (writer.extend(0, source, added) for _ in "twice")
     assert writer.commit([written]).columns == list(expected)
     library.delete(DatasetInfo, "local", DATASET)
-    assert columns_of(library.load_dataset("local", "b" * 32)) == expected
+    assert columns_of(library.open_dataset("local", "b" * 32).whole()) == expected
     with pytest.raises(NotFoundError, match="deleted while"):
         source.read(0)
     library.delete(DatasetInfo, "local", "b" * 32)

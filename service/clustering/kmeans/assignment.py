@@ -16,9 +16,10 @@ from service.geometry.points import Points
 from service.geometry.quantized.centers import QuantizedRows, assign_clear, quantize_centers
 from service.geometry.quantized.leaves import quantize_leaves
 from service.geometry.quantized.quantizer import Quantizer, fit_quantizer
+from service.geometry.search.few import two_nearest
 from service.simd.jit import compiled, inlined
 from service.simd.kernel import Kernel, gather, measure, pack, scratch_for
-from service.simd.lanes import WIDTH, fill, larger, load, lowest_bit, smaller, store, where
+from service.simd.lanes import WIDTH, lowest_bit
 from service.simd.norms import SLACK, squared_distance
 
 _NO_SHIFTS = np.empty((0, 2))
@@ -172,16 +173,7 @@ def _measure(
         panel = 0 if scattered else doubtful[first] // WIDTH
         if scattered:
             gather(rows, doubtful[first:], WIDTH, source)
-        best, second, winner = fill(np.inf), fill(np.inf), fill(0)
-        for center in range(len(centers)):
-            measure(kernel, centers, center, source, panel, scratch, np.inf, out)
-            distance = load(out, 0)
-            second = smaller(second, larger(best, distance))
-            winner = where(distance < best, center, winner)
-            best = smaller(distance, best)
-        store(out, 0, winner)
-        store(out, 1, best)
-        store(out, 2, second)
+        two_nearest(kernel, centers, source, panel, scratch, out)
         for lane in range(min(WIDTH, count - first)):
             at, chosen = np.uint64(doubtful[first + lane]), int(out[0, lane])
             moved += labels[at] != chosen

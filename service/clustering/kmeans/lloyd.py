@@ -65,7 +65,7 @@ def cost(options: KMeans, metric: Metric, rows: int) -> Cost:
     if large.suits(options, metric, rows, options.k or 8):
         return large.cost(options, metric, rows, options.k or 8)
     k, width = options.k or 8, len(metric.layout.names)
-    pairs = k + (100 if _rule(options, metric) == "medoid" else 0)
+    pairs = k + (100 if center_rule(options, metric) == "medoid" else 0)
     seconds = options.restarts * _TYPICAL_STEPS * rows * (pairs * metric.pair_seconds + 5e-9)
     floats = rows * (4 * width + 32) + options.restarts * k * (width + 16)
     elkan = strategy.assigner(metric.laws, metric.pair_seconds, rows, k) == "elkan"
@@ -77,7 +77,10 @@ def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering
         if clustering := large.fit(points, options, k, context):
             return clustering
         context = context.unmetered()
-    rule, directional = _rule(options, points.metric), points.metric.laws.center == "direction"
+    rule, directional = (
+        center_rule(options, points.metric),
+        points.metric.laws.center == "direction",
+    )
     options = options.model_copy(update={"k": k})
     seconds = cost(options, points.metric, len(points)).seconds
     means = rule in ("mean", "direction")
@@ -107,7 +110,7 @@ def fit(points: Points, options: KMeans, k: int, context: Context) -> Clustering
     )
 
 
-def _rule(options: KMeans, metric: Metric) -> CenterRule:
+def center_rule(options: KMeans, metric: Metric) -> CenterRule:
     return metric.laws.center if options.center == "auto" else options.center
 
 

@@ -9,6 +9,7 @@ from service.core.cost import Cost
 from service.geometry.rows import Rows
 from service.geometry.search import cells, exact
 from service.geometry.search.exact import Neighbors, within
+from service.geometry.search.few import nearest_of_few
 from service.geometry.search.index import Index
 from service.geometry.search.subsets import SubsetSearch
 from service.metrics.base import Metric
@@ -41,6 +42,8 @@ def nearest(
         return within(Neighbors(indices, metric.from_squares(squares)), radius)
     if queries.sparse is not None:
         queries = Rows(queries.read(slice(None)))
+    if k == 1 and not own and strategy.scans_few(metric.laws, len(rows), rows.width, len(queries)):
+        return within(nearest_of_few(metric, rows, queries, context), radius)
     if index.approximate and cells.is_worthwhile(metric, len(queries), len(rows), k):
         if (answer := _approximate(index, queries, k, own, context)) is not None:
             index.recall = min(index.recall, answer[1])

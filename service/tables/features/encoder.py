@@ -1,6 +1,6 @@
 """From a typed table to the matrix that a metric measures, with statistics from `data` alone."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, repeat
 from typing import Self
 
@@ -78,12 +78,17 @@ class Encoder(Schema):
         given = _transforms(table, options, measured)
         if measured.any():
             numbers = [column for column, own in zip(features, measured, strict=True) if own]
+            quantities, totals = values if measured.all() else values[:, measured], None
+            if population := table.population:
+                quantities = quantities[population.uniform]
+                totals = partial(population.totals, table, [column.name for column in numbers])
             prepared = Preparation.fit(
-                values if measured.all() else values[:, measured],
+                quantities,
                 scale,
                 {at: given[c.name] for at, c in enumerate(numbers) if c.name in given},
                 options.shared_unit,
                 np.array([column.type == "numeric" for column in numbers]),
+                totals,
             )
             fills[measured], offsets[measured] = prepared.means, prepared.offsets
             divisors[measured], shared_unit = prepared.divisors, prepared.shared_unit
@@ -120,9 +125,13 @@ class Encoder(Schema):
             )
         return encoder
 
-    def read(self, raw: RawTable, options: ReadOptions, context: Context) -> Table:
+    def read(
+        self, raw: RawTable, options: ReadOptions, context: Context, *, features_only: bool = False
+    ) -> Table:
         """Another table, typed as `data` was."""
-        return self.template.read(raw, options, context, self.encoding == "distances")
+        return self.template.read(
+            raw, options, context, self.encoding == "distances", features_only
+        )
 
     @property
     def transforms(self) -> dict[str, Transform]:
@@ -136,7 +145,7 @@ class Encoder(Schema):
     def shaped(self, column: Column) -> Floats:
         """The column's values as they are measured, but for their scale and their gaps."""
         shape = self.shapes.get(column.name)
-        return column.values if shape is None else shape.limited(shape.transformed(column.values))
+        return column.values if shape is None else shape.applied(column.values)
 
     @cached_property
     def layout(self) -> Layout:

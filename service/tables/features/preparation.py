@@ -1,5 +1,6 @@
 """Decides how each numeric column is shaped and scaled: `scale`, `transform` and `shared_unit`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,10 @@ from service.core.arrays import Flags, Floats
 from service.numerics.scaling import fit_columns
 from service.tables.features.shaping import Shape, rank_knots, rounding_noise
 from service.tables.features.survey import Survey
+from service.tables.population import Totals
+
+AllRows = Callable[[list[Shape | None]], list[Totals]]
+"""From each column's shape to its figures over a table that has only been sampled."""
 
 # Columns share a unit when each covers this much of their common span. In a wide table a quarter
 # of them may fall short, as the pixels at the edge of a picture do.
@@ -36,12 +41,20 @@ class Preparation:
         given: dict[int, Transform],
         shared_unit: bool | None,
         amounts: Flags,
+        totals: AllRows | None = None,
     ) -> "Preparation":
-        """Only `amounts`, unlike dates and ranks, may get a logarithm that wasn't asked for."""
+        """Only `amounts`, unlike dates and ranks, may get a logarithm that wasn't asked for.
+
+        With `totals`, the values are a sample. It gives the shapes and quartiles, and all the rows
+        give the means, deviations and extremes.
+        """
+        if totals:
+            extremes = [(own.low, own.high) for own in totals([None] * values.shape[1])]
+            values = np.vstack([values, np.transpose(extremes)])
         shapes = {at: Shape(noise=span) for at, span in rounding_noise(values).items()}
         values = _transformed(values, shapes)
         if scale != "auto" and not given:
-            return Preparation(shapes, *fit_columns(values, scale))
+            return _fit_plain(values, scale, shapes, totals)
         survey, transforms = Survey.of(values), dict(given)
         if scale == "auto":
             if shared_unit is None:
@@ -58,8 +71,8 @@ class Preparation:
         }
         values, shapes = _transformed(values, curves), shapes | curves
         if scale != "auto":
-            return Preparation(shapes, *fit_columns(values, scale))
-        return _fit_auto(Survey.of(values) if curves else survey, shapes, bool(shared_unit))
+            return _fit_plain(values, scale, shapes, totals)
+        return _fit_auto(Survey.of(values) if curves else survey, shapes, bool(shared_unit), totals)
 
 
 def _transformed(values: Floats, shapes: dict[int, Shape]) -> Floats:
@@ -69,22 +82,44 @@ def _transformed(values: Floats, shapes: dict[int, Shape]) -> Floats:
     return values
 
 
-def _fit_auto(survey: Survey, shapes: dict[int, Shape], shared_unit: bool) -> Preparation:
-    # Standardising a column that is mostly one value would put its few other rows far from all.
-    divisors = np.maximum(survey.deviation, survey.step)
-    floor, ceiling, wild = survey.floor, survey.ceiling, survey.wild > 0
-    if shared_unit and (shared := survey.distinct > 2).any():
-        largest = divisors[shared].max()
-        divisors[shared] = largest * np.sqrt(np.square(divisors[shared] / largest).mean())
+def _fit_plain(
+    values: Floats, scale: Scale, shapes: dict[int, Shape], totals: AllRows | None
+) -> Preparation:
+    means, offsets, divisors = fit_columns(values, scale)
+    if totals:
+        known, means, deviations, _, _ = _over_all_rows(totals, shapes, len(means))
+        if scale == "standard":  # Of the column with its gaps filled by the mean.
+            offsets, divisors = means, deviations * np.sqrt(known)
+    return Preparation(shapes, means, offsets, divisors)
+
+
+def _fit_auto(
+    survey: Survey, shapes: dict[int, Shape], shared_unit: bool, totals: AllRows | None
+) -> Preparation:
+    floor, ceiling, shared = survey.floor, survey.ceiling, shared_unit & (survey.distinct > 2)
+    if shared.any():
         # A value that is usual in one column is not wild in another of the same unit.
         floor = np.where(shared, np.minimum(floor, survey.low[shared].min()), floor)
         ceiling = np.where(shared, np.maximum(ceiling, survey.high[shared].max()), ceiling)
-    # A column that is mostly gaps is mostly guesses once filled, so it counts for less.
-    divisors /= np.where(survey.known > 0, np.minimum(2 * survey.known, 1), 1)
-    for at in np.flatnonzero(wild).tolist():
+    for at in np.flatnonzero(survey.wild > 0).tolist():
         limits = {"limits": (float(floor[at]), float(ceiling[at]))}
         shapes[at] = shapes.get(at, Shape()).model_copy(update=limits)
-    return Preparation(shapes, survey.mean, survey.mean, divisors, shared_unit)
+    known, means, deviations = survey.known, survey.mean, survey.deviation
+    if totals:
+        known, means, deviations, _, _ = _over_all_rows(totals, shapes, len(means))
+    # Standardising a column that is mostly one value would put its few other rows far from all.
+    divisors = np.maximum(deviations, survey.step)
+    if shared.any():
+        largest = divisors[shared].max()
+        divisors[shared] = largest * np.sqrt(np.square(divisors[shared] / largest).mean())
+    # A column that is mostly gaps is mostly guesses once filled, so it counts for less.
+    divisors /= np.where(known > 0, np.minimum(2 * known, 1), 1)
+    return Preparation(shapes, means, means, divisors, shared_unit)
+
+
+def _over_all_rows(totals: AllRows, shapes: dict[int, Shape], columns: int) -> Floats:
+    """A line for each field of `Totals`."""
+    return np.array(totals([shapes.get(at) for at in range(columns)])).T
 
 
 def _share_a_unit(values: Floats, survey: Survey) -> bool:

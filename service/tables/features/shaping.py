@@ -39,6 +39,9 @@ class Shape(Schema):
     def limited(self, values: Floats) -> Floats:
         return values if self.limits is None else values.clip(*self.limits)
 
+    def applied(self, values: Floats) -> Floats:
+        return self.limited(self.transformed(values))
+
 
 def rank_knots(values: Floats) -> tuple[list[float], list[float]]:
     """Equal values share the middle of their ranks."""

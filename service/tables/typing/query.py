@@ -63,7 +63,15 @@ class Template(Schema):
             },
         )
 
-    def read(self, raw: RawTable, options: ReadOptions, context: Context, matrix: bool) -> Table:
+    def read(
+        self,
+        raw: RawTable,
+        options: ReadOptions,
+        context: Context,
+        matrix: bool,
+        features_only: bool = False,
+    ) -> Table:
+        """With `features_only`, the other columns are not typed, and hold no real values."""
         if self.types == ["vector"] and raw.headers is None and raw.plain.all():
             raw = as_one_vector_column(raw)
         positions = self._match(raw, matrix)
@@ -78,6 +86,8 @@ class Template(Schema):
             name = names.get(at)
             if name in types:
                 column = self._feature(typer, at, name, types[name], context)
+            elif features_only:
+                column = Column(raw.names[at], "numeric", raw.numbers[:, at], role="ignored")
             elif name is not None and name in (self.target, self.id):
                 role: Role = "id" if name == self.id else "target"
                 column = unused_column(typer, at, (role, "as in `data`"))
@@ -91,7 +101,7 @@ class Template(Schema):
             if columns[at].name != name:
                 columns[at] = replace(columns[at], name=name)
         target = None
-        if self.target in positions:
+        if self.target in positions and not features_only:
             distinct = typer.distinct(positions[self.target])
             target = Classes.of(typer.labels(self.target, distinct, self.gap_like_classes))
         id_at = None if self.id is None else positions.get(self.id)

@@ -40,13 +40,15 @@ DISTINCT_TEXT = "text that differs in every row"
 Assignment = tuple[Role, str]
 """A role, and the reason for it."""
 
+_COUNTER: Assignment = ("id", "it numbers the rows")
+
 
 def role_by_name(raw: RawTable, at: int) -> Assignment | None:
     if raw.headers is None:
         # A file without a header is a table, while an array from a program is all measurements.
         is_table = raw.reading is not None and raw.reading.header is False and len(raw.plain) > 1
         counts = at == 0 and is_table and len(raw) >= _ENOUGH_ROWS and _counts_rows(raw, at)
-        return ("id", "it numbers the rows") if counts else None
+        return _COUNTER if counts else None
     name, values = raw.headers[at].strip(), raw.numbers[:, at]
     # R calls an unnamed first column X, which beside a Y is more likely a coordinate.
     if _COUNTER_NAME.fullmatch(name) or (at == 0 and name == "X" and raw.find("Y") is None):
@@ -54,13 +56,22 @@ def role_by_name(raw: RawTable, at: int) -> Assignment | None:
         # The numbers of a filtered table have holes.
         if not counts and at == 0 and raw.plain[0] and name != "X" and len(raw) >= _ENOUGH_ROWS:
             counts = bool((values[1:] > values[:-1]).all() and (np.floor(values) == values).all())
-        return ("id", "it numbers the rows") if counts else None
+        return _COUNTER if counts else None
     if not (_ID_NAME.fullmatch(name) if name else at == 0):
         return None
     # Fractions are measurements, whatever their name: a pipe's ID is its inner diameter.
     if raw.plain[at] and ((np.floor(values) < values).any() or np.isnan(values).all()):
         return None
     return "id", "its name marks an identifier" if name else "the first column has no name"
+
+
+def numbers_the_rows(raw: RawTable, at: int) -> bool:
+    return role_by_name(raw, at) == _COUNTER
+
+
+def with_vectors(raw: RawTable) -> RawTable:
+    """For `as_vector`, which a table that has a vector column doesn't need."""
+    return raw.as_vector() if widest_vector(raw) is None else raw
 
 
 def vector_columns(raw: RawTable) -> dict[int, int]:

@@ -1,0 +1,133 @@
+"""A pass over a dataset: one function on each partition, by whichever thread or worker is free."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate
+from threading import Semaphore
+from typing import Any, Generic, TypeVar
+
+from schemas.options import Options
+from schemas.warnings import ResultWarning
+from service.core.context import Context
+from service.core.cost import Cost
+from service.core.errors import NearkinError
+from service.core.phrases import counted
+from service.tables.partitions import Partitions
+from service.tables.raw_table import RawTable
+from service.tables.typing.role_detection import with_vectors
+
+Shared = TypeVar("Shared")
+Answer = TypeVar("Answer")
+
+# What a thread holds for each cell and for each row of its partition, at most.
+_CELL_BYTES, _ROW_BYTES = 32, 200
+# Fewer would spend the time on sending them, and more would leave a worker idle at the end.
+_PARTITIONS_PER_TASK = 2
+_NAMES_A_ROW = re.compile(r"\b[Rr]ows? \d")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset, as one request reads it."""
+
+    dataset: Partitions
+    options: Options
+
+    def __len__(self) -> int:
+        return self.starts[-1]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Each partition's first row and, last, the number of rows."""
+        return [*accumulate(self.dataset.rows, initial=0)]
+
+    @property
+    def count(self) -> int:
+        return len(self.dataset.rows)
+
+    @cached_property
+    def cost(self) -> Cost:
+        """Of a pass on one thread."""
+        partitions = self.dataset.partitions
+        memory = max(_CELL_BYTES * own.cells + _ROW_BYTES * own.rows for own in partitions)
+        return Cost(
+            1 + 2e-8 * self.dataset.cells, memory, "Store the table again, as a new dataset"
+        )
+
+    def read(self, index: int) -> RawTable:
+        raw = self.dataset.read(index)
+        return with_vectors(raw) if self.options.as_vector else raw
+
+    def scan(
+        self,
+        name: str,
+        function: Callable[[Shared, RawTable, int, Context], Answer],
+        shared: Shared,
+        context: Context,
+        indices: Sequence[int] | None = None,
+    ) -> list[Answer]:
+        """The answer for each partition, in order. `function` is given its rows and its index.
+
+        Each pass of a request has a `name` of its own, by which a restarted job finds the answers
+        that it had already. Of each kind of warning, the first partition's is passed on.
+        """
+        indices = range(self.count) if indices is None else indices
+        size = max(_PARTITIONS_PER_TASK, context.threads) if context.workers > 1 else len(indices)
+        tasks = [indices[at : at + size] for at in range(0, len(indices), size)]
+        parts = context.spread(_run, _Pass(self, name, function, shared), tasks)
+        answers, warnings = zip(*(pair for part in parts for pair in part), strict=True)
+        by_code: dict[Any, list[tuple[int, str]]] = {}
+        for index, own in zip(indices, warnings, strict=True):
+            for warning in own:
+                by_code.setdefault(warning.code, []).append((index, warning.message))
+        for code, [(index, message), *others] in by_code.items():
+            more = f" Likewise in {counted(len(others), 'more partition')}." if others else ""
+            context.warn(code, f"{self.place(index, message)}{message}{more}")
+        return list(answers)
+
+    def place(self, index: int, message: str) -> str:
+        """What goes before a message about this partition, which numbers its own rows from 1."""
+        first, last = self.starts[index] + 1, self.starts[index + 1]
+        numbering = ", numbered here from 1" if index and _NAMES_A_ROW.search(message) else ""
+        return f"In rows {first:,} to {last:,}{numbering}: "
+
+
+@dataclass(frozen=True)
+class _Pass(Generic[Shared, Answer]):
+    source: Source
+    name: str
+    function: Callable[[Shared, RawTable, int, Context], Answer]
+    shared: Shared
+
+    def answer(self, index: int, context: Context) -> tuple[Answer, list[ResultWarning]]:
+        own = context.quiet()
+        with naming_rows(partial(self.source.place, index)):
+            return self.function(self.shared, self.source.read(index), index, own), own.warnings
+
+
+def _run(
+    job: _Pass[Shared, Answer], indices: Sequence[int], context: Context
+) -> list[tuple[Answer, list[ResultWarning]]]:
+    # Half of the memory is left for the sample and the model.
+    room = Semaphore(max(1, int(context.limits.max_memory_bytes / 2 / job.source.cost.memory)))
+
+    def one(index: int) -> tuple[Answer, list[ResultWarning]]:
+        with room:
+            compute = partial(job.answer, index, context.single())
+            return context.host.remembered(f"{job.name}-{index}", compute)
+
+    return context.each(one, indices)
+
+
+@contextmanager
+def naming_rows(place: Callable[[str], str]) -> Iterator[None]:
+    """Say which rows an error is about, if it names one by its number among them."""
+    try:
+        yield
+    except NearkinError as error:
+        if not _NAMES_A_ROW.search(message := str(error)):
+            raise
+        raise type(error)(place(message) + message) from None

@@ -1,0 +1,101 @@
+"""Predict, classify and neighbours for a large table of queries, a partition at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from schemas.operations.predict import PredictOptions
+from schemas.options import Options
+from schemas.tables import ReadOptions
+from service.core.context import Context
+from service.tables.partitions import joined
+from service.tables.raw_table import RawTable
+from service.tasks import predict
+from service.tasks.model import Model
+from service.tasks.partitioned.answers import Answers, Kept
+from service.tasks.partitioned.passes import Source, naming_rows
+from service.tasks.partitioned.report import ROW_WARNINGS, in_a_sample, missing_cells, of_all_rows
+from service.tasks.partitioned.sample import draw_pilot, random_rows, sample_size
+from service.tasks.plan import Inputs, Outcome, Plan
+
+PlanTask = Callable[[Inputs, Options, Context], Plan]
+
+
+def plan(inputs: Inputs, options: Options, plan_task: PlanTask, context: Context) -> Plan:
+    """The task itself runs twice on a few queries: for its model, and then for its scores."""
+    assert inputs.partitioned is not None
+    source, is_predict = Source(inputs.partitioned, options), isinstance(options, PredictOptions)
+    answers = Answers(source, inputs.writer)
+    answers.check_room(1, False, context.limits)
+    if getattr(options, "search", None) == "approximate":
+        context.warn("option_adjusted", "A query that is read in partitions is searched exactly.")
+        options = options.model_copy(update={"search": "exact"})
+
+    def answer(queries: RawTable, options: Options, context: Context) -> Outcome:
+        tables = {**inputs.raw_tables, "data" if is_predict else "query": queries}
+        some = replace(inputs, raw_tables=tables, partitioned=None)
+        with naming_rows(in_a_sample):
+            task = plan_task(some, options, context)
+            task.cost.check(context.limits)
+            return task.run()
+
+    def run() -> Outcome:
+        pilot = draw_pilot(source, context.stage(0, 0.02))
+        saving = options if is_predict else options.model_copy(update={"save": True})
+        first = answer(pilot, saving, context.quiet().stage(0.02, 0.05))
+        values = sum(map(len, first.answer.values())) / len(pilot)
+        values += len(getattr(first.result, "classes", None) or ())
+        answers.check_room(values, first.result.ids is not None, context.limits)
+        model = inputs.model or first.model
+        assert model is not None
+        job = _Job(
+            model,
+            _predicting(options),
+            answers,
+            min(sample_size(source, context.limits) / len(source), 1),
+        )
+        passing, last = context.quiet().stage(0.05, 0.95), context.quiet().stage(0.95, 1)
+        kept, samples, missing = zip(*source.scan("answers", _answer, job, passing), strict=True)
+        outcome = answer(sample := joined(samples), options, last)
+        context.warnings.extend(own for own in passing.warnings if own.code in ROW_WARNINGS)
+        # Beside a query, warnings of these kinds may also be about `data`, which was read whole.
+        codes = {own.code for own in context.warnings} | (ROW_WARNINGS if is_predict else set())
+        context.warnings.extend(own for own in last.warnings if own.code not in codes)
+        if getattr(outcome.result, "scores", None):
+            context.warn(
+                "sampled",
+                f"Every row of `query` was classified. The scores and `confusion` come from a "
+                f"random {len(sample):,} of its {len(source):,} rows.",
+            )
+        result = outcome.result.model_copy(update={"warnings": context.warnings})
+        if is_predict:
+            result = of_all_rows(result, len(source), missing)
+        return answers.gathered(replace(outcome, result=result), list(kept))
+
+    return Plan(source.cost, run)
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Model
+    options: PredictOptions
+    answers: Answers
+    sampled: float
+    """The share of the rows that the scores and the drift are measured on."""
+
+
+def _predicting(options: Options) -> PredictOptions:
+    if isinstance(options, PredictOptions):
+        return options
+    return PredictOptions(
+        **options.model_dump(include={*ReadOptions.model_fields, "details", "store"})
+    )
+
+
+def _answer(
+    job: _Job, raw: RawTable, index: int, context: Context
+) -> tuple[Kept, RawTable, dict[str, int]]:
+    task = predict.plan(Inputs({"data": raw}, model=job.model), job.options, context)
+    task.cost.check(context.limits)
+    outcome = task.run()
+    sample = random_rows(job.sampled, raw, index, context)
+    return job.answers.keep(index, outcome), sample, missing_cells(outcome.result.columns)
