@@ -19,7 +19,6 @@ def test_under_a_path_prefix(make_client, passed_on):
         return client.request(method, passed_on + path.removeprefix("/tools/nearkin"), **sent)
 
     links = re.findall(r"""["'](/[^"']+)["']""", client.get(f"{passed_on}/docs").text)
-    links.remove("/docs/oauth2-redirect")  # Unused: there is no OAuth.
     assert len(links) >= 3
     assert all(through_proxy("GET", link).is_success for link in links)
     assert client.get(f"{passed_on}/openapi.json").json()["servers"] == [{"url": "/tools/nearkin"}]
