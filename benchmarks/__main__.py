@@ -12,7 +12,16 @@ from benchmarks.harness import Case, Timing, in_turns, measure
 from service.core.cores import CORES
 
 # Modules of `benchmarks.cases`. Each is imported only if it is run, as the peers load slowly.
-GROUPS = ("requests", "matrices", "neighbors", "series", "clustering", "growth", "vectors")
+GROUPS = (
+    "requests",
+    "matrices",
+    "neighbors",
+    "series",
+    "clustering",
+    "growth",
+    "vectors",
+    "partitions",
+)
 COLUMNS = ("Work", "Input", "Nearkin", "Fastest peer", "Its time", "Speed-up", "Target")
 _WARM: set[tuple[str, str]] = set()
 

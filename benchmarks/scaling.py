@@ -9,10 +9,16 @@ from typing import Any
 import numpy as np
 import typer
 
+from benchmarks.cases import partitions
 from benchmarks.processes import NEARKIN, Api, Process, free_port, wait_for
 
 
-def main(search_rows: int = 40_000, compare_rows: int = 5_000, repeats: int = 2) -> None:
+def main(
+    search_rows: int = 40_000,
+    compare_rows: int = 5_000,
+    stored_rows: int = 20_000_000,
+    repeats: int = 2,
+) -> None:
     rng = np.random.default_rng(0)
     env = {"NEARKIN_SCHEDULER": f"127.0.0.1:{free_port()}"}
     env |= dict.fromkeys(("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
@@ -40,6 +46,11 @@ def main(search_rows: int = 40_000, compare_rows: int = 5_000, repeats: int = 2)
                 "format": "npy",
             },
             "compare": {"dataset": api.store(blobs), "k": 5},
+            "cluster, k-means in partitions": {
+                "dataset": partitions.store(api, stored_rows),
+                "store": True,
+                **partitions.KMEANS,
+            },
         }
 
         def seconds(operation: str) -> float:

@@ -99,7 +99,8 @@ def prepare_rows(metric: Metric, values: Encoded, context: Context) -> Prepared:
     with np.errstate(all="ignore"):
         if (compact := _kept_compact(metric, values, context)) is not None:
             return compact
-        return check_finite(metric.prepare(_widened(metric, values, context), context), metric)
+        prepared = metric.prepare(widened := _widened(metric, values, context), context)
+    return prepared if prepared is widened else check_finite(prepared, metric)
 
 
 def before_projection(

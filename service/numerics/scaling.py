@@ -67,6 +67,20 @@ def _to_own_units(columns: Floats) -> tuple[Ints, Floats, Floats, Floats]:
     return counts, low, high, unit
 
 
+@compiled
+def rescale(rows: Floats, offsets: Floats, divisors: Floats) -> bool:
+    """In place, in one pass. Returns whether a finite value overflowed."""
+    overflowed = False
+    for row in rows:
+        for at in range(len(row)):
+            value = row[at]
+            # In two steps, so that float32 rows are rounded after each.
+            row[at] = value - offsets[at]
+            row[at] /= divisors[at]
+            overflowed |= (abs(value) < np.inf) & (not abs(row[at]) < np.inf)
+    return overflowed
+
+
 def mode(values: Floats) -> float:
     """The commonest value, and the lowest of those that tie."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)

@@ -7,13 +7,16 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 import s3fs
 
-from benchmarks.processes import Process, free_port, wait_for
+from benchmarks.processes import Api, Process, free_port, wait_for
+from tests.execution.support import RIGGED, Rig, result
 
 TOOLS = Path(__file__).parents[2] / ".tools" / "servers" / "bin"
 
@@ -106,3 +109,37 @@ def credentials(s3, monkeypatch):
     """For a test that uses the bucket itself."""
     for name, value in s3.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="module")
+def processes(tmp_path_factory, postgres, s3):
+    folder = tmp_path_factory.mktemp("cluster")
+    env = s3 | {
+        "NEARKIN_SCHEDULER": f"127.0.0.1:{free_port()}",
+        "NEARKIN_DATABASE_URL": postgres.url,
+        "NUMBA_NUM_THREADS": 1,
+    }
+    with ExitStack() as stack:
+
+        def run(command, name):
+            return stack.enter_context(Process([*RIGGED, command], folder / f"{name}.log", env))
+
+        yield SimpleNamespace(
+            scheduler=run("scheduler", "scheduler"),
+            workers=[run("worker", f"worker-{number}") for number in range(2)],
+            first=stack.enter_context(Api(folder, env, RIGGED)),
+            second=stack.enter_context(Api(folder, env, RIGGED)),
+        )
+
+
+@pytest.fixture
+def cluster(processes, tmp_path):
+    """Everything is up: both workers have been seen to compute at once."""
+    processes.second.ready()
+    http = processes.first.ready().http
+    probes = [Rig(tmp_path).submit(http) for _ in processes.workers]
+    for probe in probes:
+        probe.reach()
+    for probe in probes:
+        processes.labels = result(http, probe.open().id).json()["labels"]
+    return processes

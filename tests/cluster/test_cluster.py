@@ -4,13 +4,11 @@ import os
 import signal
 import socket
 import ssl
-from contextlib import ExitStack
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from benchmarks.processes import Api, Process, free_port, wait_for
+from benchmarks.processes import Api, wait_for
 from service.storage.store import Store
 from tests.execution.support import (
     ASYNC,
@@ -25,40 +23,6 @@ from tests.execution.support import (
 )
 
 pytestmark = pytest.mark.cluster
-
-
-@pytest.fixture(scope="module")
-def processes(tmp_path_factory, postgres, s3):
-    folder = tmp_path_factory.mktemp("cluster")
-    env = s3 | {
-        "NEARKIN_SCHEDULER": f"127.0.0.1:{free_port()}",
-        "NEARKIN_DATABASE_URL": postgres.url,
-        "NUMBA_NUM_THREADS": 1,
-    }
-    with ExitStack() as stack:
-
-        def run(command, name):
-            return stack.enter_context(Process([*RIGGED, command], folder / f"{name}.log", env))
-
-        yield SimpleNamespace(
-            scheduler=run("scheduler", "scheduler"),
-            workers=[run("worker", f"worker-{number}") for number in range(2)],
-            first=stack.enter_context(Api(folder, env, RIGGED)),
-            second=stack.enter_context(Api(folder, env, RIGGED)),
-        )
-
-
-@pytest.fixture
-def cluster(processes, tmp_path):
-    """Everything is up: both workers have been seen to compute at once."""
-    processes.second.ready()
-    http = processes.first.ready().http
-    probes = [Rig(tmp_path).submit(http) for _ in processes.workers]
-    for probe in probes:
-        probe.reach()
-    for probe in probes:
-        processes.labels = result(http, probe.open().id).json()["labels"]
-    return processes
 
 
 def not_ready(api, part):

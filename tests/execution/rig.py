@@ -17,8 +17,9 @@ from service.core.context import Context
 from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.execution import child
+from service.tasks.partitioned.passes import _Pass
 
-real_plan = worker.plan
+real_plan, real_answer = worker.plan, _Pass.answer
 
 
 def note(folder, name):
@@ -72,6 +73,16 @@ def parts(folder, context):
     assert [warning.message for warning in context.warnings] == [f"part {n}" for n in range(6)]
 
 
+def noted_answer(job, index, context):
+    """A pass notes each partition in the folder that `title` names. Labelling stops half way."""
+    if title := getattr(job.source.options, "title", None):
+        note(folder := Path(title), f"{job.name}-{index}")
+        if job.name == "labels" and index in range(job.source.count // 2, job.source.count - 4):
+            note(folder, "waiting")
+            gated(folder, context)
+    return real_answer(job, index, context)
+
+
 def plan(submission, library, limits, host):
     params = tuple(param for param in submission.params if param[0] != "rig")
     work = real_plan(replace(submission, params=params), library, limits, host)
@@ -97,7 +108,7 @@ def plan(submission, library, limits, host):
 def serve(*arguments):
     if (broken := os.environ.get("RIG_BROKEN")) and Path(broken).exists():
         os._exit(1)
-    worker.plan = plan
+    worker.plan, _Pass.answer = plan, noted_answer
     # At a low priority, workers would crawl on a busy test machine.
     os.nice = lambda _: 0
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

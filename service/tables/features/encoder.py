@@ -15,7 +15,7 @@ from service.core.context import Context
 from service.core.errors import UnusableError
 from service.core.layout import FeatureKind, Layout
 from service.core.phrases import counted, listed, quoted
-from service.numerics.scaling import mode, to_unit_length
+from service.numerics.scaling import mode, rescale, to_unit_length
 from service.tables.cells.spellings import truths
 from service.tables.cells.vectors import Vectors
 from service.tables.features.donors import choose_donors, fill_from_donors
@@ -273,8 +273,9 @@ class Encoder(Schema):
             if rows is not values:
                 values[:, numeric] = rows
         elif self.scale != "none":
-            values -= np.array(self.offsets)
-            values /= np.array([divisor or np.inf for divisor in self.divisors])
+            divisors = np.array([divisor or np.inf for divisor in self.divisors])
+            if rescale(values, np.array(self.offsets), divisors):
+                raise FloatingPointError
 
     def _expand(self, values: Floats) -> Floats:
         """One-hot encode the categories, and apply the weights."""
