@@ -5,6 +5,7 @@ forked from, so nothing here may compute on import: a library's thread pool does
 """
 
 import gc
+import hmac
 import logging
 import multiprocessing
 import os
@@ -15,7 +16,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from socket import socket
@@ -23,7 +24,6 @@ from typing import Any, cast
 
 from schemas.registry import OPERATIONS
 from service import worker
-from service.core.cache_folder import cache_folder
 from service.core.context import Answer, Context, Host, Shared
 from service.core.errors import NearkinError, TooLargeError
 from service.core.messages import Reply, Submission
@@ -50,10 +50,10 @@ from service.storage.spool import Spool
 logger = logging.getLogger(__name__)
 
 _NICENESS = 5
+_SIGNATURE_BYTES = 32
 _SMALL_CELLS = 250_000
 """The quick lane doesn't load a stored dataset that is larger."""
 
-_CODE = cache_folder().name
 _library = cache(Library)
 
 load_kernels()
@@ -115,11 +115,15 @@ class SupervisedHost(Host):
     def remembered(self, name: str, compute: Callable[[], Answer]) -> Answer:
         if self.job is None:
             return compute()
-        # Only the same code may read a pickle back, and the cache's name is a digest of it.
-        spool, name = Spool(_library(self.job.storage).store), f"{_CODE}-{name}"
-        if (kept := spool.step(self.job.ticket, name)) is not None:
-            return cast(Answer, pickle.loads(kept))
-        spool.put_step(self.job.ticket, name, pickle.dumps(answer := compute()))
+        # Signed, so that writing to the storage is no way to have a pickle run here.
+        spool, ticket = Spool(_library(self.job.storage).store), self.job.ticket
+        sign = partial(hmac.digest, self.job.step_key + name.encode(), digest="sha256")
+        if kept := spool.step(ticket, name):
+            signature, pickled = kept[:_SIGNATURE_BYTES], kept[_SIGNATURE_BYTES:]
+            if hmac.compare_digest(signature, sign(pickled)):
+                return cast(Answer, pickle.loads(pickled))
+        pickled = pickle.dumps(answer := compute())
+        spool.put_step(ticket, name, sign(pickled) + pickled)
         return answer
 
     def spread(

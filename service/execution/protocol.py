@@ -4,6 +4,7 @@ import ctypes
 import pickle
 from dataclasses import dataclass, field
 from enum import Enum
+from secrets import token_bytes
 
 from schemas.limits import Limits
 from service.core.messages import Submission
@@ -29,6 +30,8 @@ class Order:
     """None when it is in the spool."""
     durable: bool = False
     """A job's: the reply must be in the spool, and the wait for a worker has no end."""
+    step_key: bytes = field(default_factory=token_bytes, repr=False)
+    """Signs the steps that a job keeps for another worker to resume from. It is never stored."""
 
 
 @dataclass(frozen=True)
