@@ -10,6 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from schemas.base import Cell
+from service.core.errors import UnusableError
+from service.tables.cells.vectors import cells_of, read_vectors, states_size, vector_length
 from service.tables.raw_table import RawTable, distinct_names
 
 Values = Sequence[Cell] | NDArray[Any] | pl.Series
@@ -61,8 +63,12 @@ def frame_of(
 
 
 def _typed_column(raw: RawTable, position: int, flat: bool) -> pl.Series:
-    """Text becomes numbers or dates where that changes no cell's meaning."""
+    """Text becomes numbers, dates or vectors where that changes no cell's meaning."""
     cells = raw.cells[position]
+    is_typed = isinstance(cells, pl.Series) and cells.dtype != pl.String
+    if not (flat or is_typed or raw.plain[position]) and vector_length(cells):
+        with suppress(UnusableError):
+            return cells_of(read_vectors(cells, ""), sized=states_size(cells))
     if not isinstance(cells, pl.Series) or (flat and cells.dtype.is_nested()):
         return _typed(raw.flat_cells(position))
     if cells.dtype != pl.String or cells.null_count() == len(cells):
@@ -70,11 +76,14 @@ def _typed_column(raw: RawTable, position: int, flat: bool) -> pl.Series:
     if not raw.plain[position]:
         return _as_dates(cells)
     # Where the file has types of its own, digits stored as text were meant as text.
-    if (raw.reading and raw.reading.format in ("parquet", "arrow")) or cells.str.contains(
-        _CODE
-    ).any():
+    if raw.reading and raw.reading.format in ("parquet", "arrow"):
         return cells
-    numbers = pl.Series(raw.numbers[:, position], nan_to_null=True)
+    return _as_numbers(cells, pl.Series(raw.numbers[:, position], nan_to_null=True))
+
+
+def _as_numbers(cells: pl.Series, numbers: pl.Series) -> pl.Series:
+    if cells.str.contains(_CODE).any():
+        return cells
     fractions = numbers != numbers.round()
     # Sections 1.1 and 1.10 are two codes, and would be one number.
     if cells.filter(fractions).str.strip_chars().n_unique() > numbers.filter(fractions).n_unique():

@@ -118,7 +118,7 @@ def test_the_report_gives_the_evidence_for_k_stability_and_the_odd_row(client, p
     )
     assert "Why 3 clusters" in text
     assert all(f"{each['score']:.3f}" in text for each in result["by_k"])
-    assert text.count("Stability 1.00: firm") == 3
+    assert text.count("Stability 1.00: stable") == 3
     odd = text.partition("What stands out")[2].split()
     assert "|".join(odd[:5]) == "Row|80|3|16.125|usually"  # Row 8, of cluster 0, in column 3.
     assert f"Row {result['clusters'][0]['typical_row']['index'] + 1} is nearest" in text

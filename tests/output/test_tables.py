@@ -68,6 +68,12 @@ def test_numbers_and_dates_get_their_types(client, format, cells, values):
     assert column_sent(client, format, cells, ";") == values
 
 
+def test_vectors_are_lists_in_parquet_and_text_in_a_sheet(client):
+    cells = ["[0.5, 1.25]", "[2.5, 0.75]"]
+    assert column_sent(client, "parquet", cells) == [[0.5, 1.25], [2.5, 0.75]]
+    assert column_sent(client, "xlsx", cells) == cells
+
+
 def test_a_sheet_has_no_formula_or_link_and_repeats_itself(client):
     table = "x,=c\n" + "".join(f"{at},{text}\n" for at, text in enumerate(TEXTS))
     content = send(client, "xlsx", table)

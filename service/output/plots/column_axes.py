@@ -78,6 +78,8 @@ def _turn(canvas: Canvas, axes: Any) -> None:
     axes.tick_params(labelsize=8 if canvas.narrow else 9.5, pad=1)
     for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
         axis.set_pane_color("#fafbfc")
+    if isinstance(depth := axes.yaxis.get_major_locator(), MaxNLocator):
+        depth.set_params(nbins=5)  # This axis is foreshortened.
     axes.zaxis.set_tick_params(pad=5)
     axes.zaxis.set_rotate_label(False)
     axes.set_zlabel(axes.get_zlabel(), labelpad=9, rotation=90)
