@@ -4,11 +4,13 @@ A page's `sh` blocks that hold curl run in order in one shell, as a reader would
 call `localhost:8000`. An HTML comment that starts with `untested`, just above a block, exempts it.
 """
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from typing import get_args
 
@@ -41,7 +43,8 @@ def commands(page):
     return "\n".join(block for exempt, block in blocks if "curl " in block and not exempt)
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if commands(page)]
+MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"])
+PAGES = [page for page in MANUAL if commands(page)]
 
 
 @pytest.fixture(scope="module")
@@ -68,9 +71,27 @@ def test_the_commands_of_a_page(server, page, tmp_path):
     script = STRICT_CURL + script.replace("localhost:8000", server.address)
     failed = tmp_path / "failed"
     try:
-        run(["bash", "-c", script], tmp_path, SCRATCH=str(tmp_path))
+        printed = run(["bash", "-c", script], tmp_path, SCRATCH=str(tmp_path))
     finally:
         assert not failed.exists(), failed.read_text()
+    if page.name == "recipes.md":
+        check_recipes(printed.decode(), tmp_path)
+
+
+def check_recipes(printed, folder):
+    """What the recipes' text says of their answers."""
+    march, june = (
+        json.loads((folder / f"{month}.json").read_text()) for month in ("march", "june")
+    )
+    assert march["ids"][0] == "00101"
+    assert "natural groups" in march["summary"]
+    assert sum(move["rows"] for move in june["migration"] if move["old"] == move["new"]) > 270
+    assert '"fitted_share"' in printed
+    assert "customers-march.csv" in (folder / "march.html").read_text()
+    assert zipfile.is_zipfile(folder / "june.xlsx")
+    assert all(json.loads((folder / "names.json").read_text()))
+    assert '"accuracy": 0.966' in printed  # Zhang and Li's Table 2 has 0.9667.
+    assert (folder / "labelled.csv").read_text().splitlines()[0].endswith("class,cluster")
 
 
 @pytest.mark.slow
@@ -92,3 +113,13 @@ def test_examples(server, example, expected, tmp_path):
 def test_every_warning_code_is_documented():
     documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     assert set(get_args(WarningCode)) <= set(documented)
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_a_file_and_a_heading(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
