@@ -22,6 +22,8 @@ _MOST_ROWS_TWICE = 30_000
 # The search for a resolution ends with at most this many times k communities, or after these
 # tries. Merging many more than that gives worse clusters than a lower resolution does.
 _SPARE, _TRIES = 1.1, 6
+# With more of the edge weight between them, clusters may be slices of one group.
+_CUT_BETWEEN_GROUPS = 0.2
 _NO_TREE = Tree(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
@@ -39,9 +41,13 @@ def fit(points: Points, options: Leiden, context: Context) -> Clustering:
     else:
         # A high resolution splits large groups before it parts small ones. Going higher still
         # parts those too, and the merges then mend the large ones first.
-        lacking = max(0, options.k - int(communities(points, 1.0, rest).max()) - 1)
+        plain = communities(points, 1.0, rest)
+        lacking = max(0, options.k - int(plain.max()) - 1)
         labels = _at_least(points, min(options.k + lacking // 2, len(points)), rest)
         labels = _merged(graph, labels, options.k)
+        if not lacking and _has_giant(labels, options.k):
+            even = _merged(graph, plain, options.k, evenly=True)
+            labels = even if _cut(graph, even) <= _CUT_BETWEEN_GROUPS else labels
         labels = _linked(points, labels, options.k, rest)
     return Clustering(labels, options, Anchors(labels, points.rows))
 
@@ -96,15 +102,27 @@ def _at_least(points: Points, k: int, context: Context) -> Ints:
     return best
 
 
-def _merged(graph: csr_array, labels: Ints, k: int) -> Ints:
+def _has_giant(labels: Ints, k: int) -> bool:
+    """A low resolution joins all the broad topics before it joins the tight little ones."""
+    return bool(np.bincount(labels).max() / len(labels) > max(1 / 2, 3 / k))
+
+
+def _cut(graph: csr_array, labels: Ints) -> float:
+    return float(1 - summed(graph, labels).trace() / graph.sum())
+
+
+def _merged(graph: csr_array, labels: Ints, k: int, evenly: bool = False) -> Ints:
     """Joins communities until k are left or no edge is.
 
     The first to join another is the one that gives it the largest share of its edges' weight.
+    `evenly` divides that share by the weights of both, so that small communities go first.
     """
     between, numbers = summed(graph, labels), np.arange(labels.max() + 1)
     while (spare := between.shape[0] - k) > 0 and (pairs := triu(between, 1, "coo")).nnz:
         volumes = between.sum(axis=1)
         shares = pairs.data / np.minimum(volumes[pairs.row], volumes[pairs.col])
+        if evenly:
+            shares /= volumes[pairs.row] * volumes[pairs.col]
         # A few at a time, as each merge changes the shares.
         first = np.argsort(-shares, kind="stable")[: 1 + spare // 8]
         joined = _joined(len(volumes), pairs.row[first], pairs.col[first])

@@ -41,6 +41,20 @@ def test_any_k_is_met(k):
     assert len(set(fit(topics([30] * 3)[0], Leiden(k=k))[1])) == k
 
 
+def test_broad_topics_stay_apart_beside_tight_little_ones():
+    values, truth = topics([250] * 5 + [10] * 6)
+    centers = np.array([values[truth == topic].mean(axis=0) for topic in truth])
+    # The broad ones touch each other. The little ones hang on them by a few weak edges.
+    values -= centers * np.where(truth < 5, 0.72, 0)[:, None]
+    labels = fit(values, Leiden(k=5))[1]
+    assert adjusted_rand_score(truth[:1250], labels[:1250]) > 0.8
+
+
+def test_one_large_group_is_not_sliced_to_even_the_sizes():
+    values, truth = topics([1200] + [25] * 5)
+    assert adjusted_rand_score(truth, fit(values, Leiden(k=6))[1]) == 1
+
+
 def test_the_nearest_pieces_of_the_graph_join_first():
     truth = np.repeat([0, 1, 2], [60, 60, 20])
     values = np.random.default_rng(0).random((140, 2)) + np.array([0, 5, 100])[truth, None]
