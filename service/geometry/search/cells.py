@@ -38,8 +38,9 @@ _SAMPLE_QUERIES, _PLANNING_NEIGHBORS = 160, 5
 _TRAINING_ROWS_PER_CELL, _TRAINING_STEPS = 24, 3
 # Listing stops at this many cells a row, or more if the pairs stay within the budget.
 _ALWAYS_ALLOWED, _BUDGET_PAIRS = 32, 2e10
-# With more than this share of all the pairs to measure, the exact search is as quick.
-_LARGEST_SHARE = 0.4
+# With more than this share of all the pairs to measure, the exact search is as quick. It measures
+# half of them where rows are paired.
+_LARGEST_SHARE, _LARGEST_PAIRED_SHARE = 0.4, 0.3
 _BLOCK_ROWS = 4096
 
 
@@ -93,7 +94,7 @@ def search(
             pairs = sum((len(cell) - members).sum() for cell, members in cells)
         else:
             pairs = np.bincount(homes, minlength=len(centers)) @ [len(cell) for cell in listed]
-        if pairs > _LARGEST_SHARE * len(queries) * len(rows) / (2 if paired else 1):
+        if pairs > (_LARGEST_PAIRED_SHARE if paired else _LARGEST_SHARE) * len(queries) * len(rows):
             return None
         found = Neighbors(np.empty((len(homes), k), np.int64), np.empty((len(homes), k)))
         asking, scanning = np.arange(len(homes)), stage.stage(0.2, 1)
