@@ -26,7 +26,7 @@ def fit_reduced(
     if options.laws.encoding != "numeric":
         raise UnusableError(
             f"`reduce` gives numeric components, which metric={options.metric} doesn't measure. "
-            "Drop `reduce`, or use metric=euclidean."
+            "Use metric=euclidean, or send dense rows without `reduce`."
         )
     if count > (width := values.shape[1]):
         raise UnusableError(f"reduce={count} is too many: the features make {width:,} columns.")

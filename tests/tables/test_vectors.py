@@ -125,7 +125,8 @@ def test_a_model_takes_its_vectors_in_any_form(send):
         json.dumps([{"embedding": record} for record in records]),
     ]:
         assert send(f"models/{model}/predict", content)["predictions"] == years
-    assert send(f"models/{model}/predict", json.dumps(rows[1]))["predictions"] == [2001]
+    for one in (rows[1], {"vector": rows[1]}):
+        assert send(f"models/{model}/predict", json.dumps(one))["predictions"] == [2001]
     refusal = send(f"models/{model}/predict", json.dumps([rows[0][:5]]), [422])
     assert "have 5 components, but those of `data` have 24" in refusal["detail"]
 
@@ -140,6 +141,12 @@ def test_a_sparse_query_may_use_fewer_or_more_indices_unless_it_states_its_size(
     assert "1 value beyond" in nearest(b"0 1:2 99:1\n")["warnings"][0]["message"]
     other = written(lambda file: sparse.save_npz(file, SPARSE[:, :20]))
     assert "have 20 components" in nearest(other)["detail"]
+
+
+def test_the_sparse_text_of_pgvector_counts_from_one(load):
+    table = load(b'id,v\na,"{1:0.5,4:-2e-05}/4"\nb,{}/4\nc,{2:3}/4\n')
+    expected = [[0.5, 0, 0, -2e-5], [0, 0, 0, 0], [0, 3, 0, 0]]
+    assert table.features[0].vectors.toarray().tolist() == expected
 
 
 _POINTS = [(f"d{row}", VECTORS[row].tolist(), {"city": "ab"[row % 2]}) for row in range(4)]
@@ -174,8 +181,30 @@ _POINTS = [(f"d{row}", VECTORS[row].tolist(), {"city": "ab"[row % 2]}) for row i
             ["id", "embedding", "metadata.city"],
         ),
         ([{"id": i, "embedding": str(v)} for i, v, _ in _POINTS], ["id", "embedding"]),
+        ({"matches": [{"id": i, "values": v} for i, v, _ in _POINTS]}, ["id", "values"]),
+        (
+            {"objects": [{"properties": m, "vector": v} for _, v, m in _POINTS], "totalResults": 4},
+            ["properties.city", "vector"],
+        ),
+        ({"code": 0, "data": [{"id": i, "v": v} for i, v, _ in _POINTS]}, ["id", "v"]),
+        (
+            {"took": 1, "hits": {"hits": [{"_id": i, "_source": {"v": v}} for i, v, _ in _POINTS]}},
+            ["_id", "_source.v"],
+        ),
+        ({"model": "m", "embeddings": [v for _, v, _ in _POINTS]}, ["embedding"]),
     ],
-    ids=["openai", "qdrant", "pinecone", "chroma", "pgvector"],
+    ids=[
+        "openai",
+        "qdrant",
+        "pinecone",
+        "chroma",
+        "pgvector",
+        "matches",
+        "weaviate",
+        "milvus",
+        "elastic",
+        "ollama",
+    ],
 )
 def test_the_exports_of_vector_stores(send, export, names):
     result = send("distances", json.dumps(export))

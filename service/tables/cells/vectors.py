@@ -39,6 +39,8 @@ _FLOATS = (pl.Float32, pl.Float64)
 _FIT_FLOAT32 = (pl.Float32, pl.Float16, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16, pl.Boolean)
 # JSON and pgvector write [1,2], PostgreSQL's arrays {1,2}, and NumPy [1. 2.].
 _LIST_TEXT = re.compile(r"\s*[\[{](?:[-+.,\d\s]|e|nan|inf)*[\]}]\s*", re.IGNORECASE)
+# As {1:0.5,3:2}/5, with indices from 1.
+_PGVECTOR_SPARSE = re.compile(r"\{([-+.:,\deE]*)\}/(\d+)")
 
 
 def vector_length(cells: _AnyCells) -> int:
@@ -83,14 +85,23 @@ def _components(cell: object) -> list[Any] | None:
     return None
 
 
-def _parsed(text: str | None) -> object:
+def _is_object_text(text: str) -> bool:
+    return text.startswith('{"') or bool(_PGVECTOR_SPARSE.fullmatch(text))
+
+
+def _parsed(text: str) -> object:
+    if found := _PGVECTOR_SPARSE.fullmatch(text):
+        with suppress(ValueError):
+            numbers = np.array(re.findall("[^:,]+", found[1]), float).reshape(-1, 2)
+            indices, values = (numbers - [1, 0]).T.tolist()
+            return {"indices": indices, "values": values, "size": float(found[2])}
     with suppress(orjson.JSONDecodeError):
-        return orjson.loads(text or "")
+        return orjson.loads(text)
     return None
 
 
 def _is_sparse_cell(cell: object) -> bool:
-    if isinstance(cell, str) and cell.startswith('{"'):
+    if isinstance(cell, str) and _is_object_text(cell):
         cell = _parsed(cell)
     return isinstance(cell, dict) and cell.keys() >= {"indices", "values"}
 
@@ -122,7 +133,7 @@ def _in_one_form(cells: _AnyCells) -> _AnyCells:
         return cells
     if not isinstance(first := next(iter(_first_cells(cells)), None), str):
         return cells
-    if first.startswith('{"'):
+    if _is_object_text(first):
         return [_parsed(cell) if isinstance(cell, str) else cell for cell in cells]
     if isinstance(cells, list):
         return pl.Series([cell and str(cell) for cell in cells], dtype=pl.String, strict=False)

@@ -25,12 +25,18 @@ def unwrapped(value: Any) -> Any:
             | {"result": {"points": [dict(), *_] as records}}  # Qdrant
             | {"points": [{"vector": _}, *_] as records}
             | {"vectors": [{"id": _}, *_] as records}  # Pinecone
+            | {"matches": [{"id": _, "values": _}, *_] as records}
+            | {"objects": [{"vector": _} | {"vectors": _}, *_] as records}  # Weaviate
+            | {"code": 0, "data": [dict(), *_] as records}  # Milvus
+            | {"hits": {"hits": [{"_source": _}, *_] as records}}  # Elasticsearch
         ):
             return records
         case {"vectors": dict(by_id), "namespace": _}:
             return list(by_id.values())
         case {"ids": list(), "embeddings": list(), "included": _}:
             return {name: value[key] for key, name in _CHROMA_NAMES.items() if value.get(key)}
+        case {"model": str(), "embeddings": [list(), *_] as vectors}:  # Ollama
+            return {"embedding": vectors}
     return value
 
 

@@ -72,8 +72,10 @@ class Template(Schema):
         features_only: bool = False,
     ) -> Table:
         """With `features_only`, the other columns are not typed, and hold no real values."""
-        if self.types == ["vector"] and raw.headers is None and raw.plain.all():
-            raw = as_one_vector_column(raw)
+        if self.types == ["vector"] and raw.plain.all():
+            # {"vector": [0.1, 0.2]} was read as a column with a row for each component.
+            is_one = raw.numbers.shape == (self.vectors[self.features[0]].length, 1)
+            raw = as_one_vector_column(raw) if raw.headers is None or is_one else raw
         positions = self._match(raw, matrix)
         names = {at: name for name, at in positions.items()}
         types = dict(zip(self.features, self.types, strict=True))
