@@ -151,7 +151,7 @@ def _choose(
     if isinstance(labeller, Anchors) and count == (labeller.labels != NOISE).sum() > 0:
         return labeller.rows.take(np.argsort(labeller.labels)[-count:]), np.arange(count + 1)
     most = int(np.clip(_SAMPLED // max(count, 1), _FEWEST_MEMBERS, _MOST_MEMBERS))
-    # Evenly spaced along each cluster's rows, so a repeated row comes up as often as it should.
+    # Systematic sampling of each cluster's shuffled rows, in which a row counts by its weight.
     order = np.lexsort((context.rng(4).random(len(points)), groups))
     order = order[groups[order] != NOISE]
     sizes = np.bincount(groups[order], points.weights[order])
@@ -164,14 +164,17 @@ def _choose(
 
 
 def _ordinary(sizes: Floats) -> Flags:
-    """Which clusters are not just a few outliers, whose rows would otherwise look typical."""
+    """Which clusters are not just a few outliers, whose rows would otherwise look typical.
+
+    Those have one row or under a tenth of the median row's cluster, and under √(all rows).
+    """
     rising = np.sort(sizes)
     usual = rising[np.searchsorted(np.cumsum(rising), sizes.sum() / 2)]
     return np.asarray(sizes >= min(max(usual / 10, 2), np.sqrt(sizes.sum()), usual))
 
 
 def _quantiles(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Evenly spaced knots, and one for each of the highest values."""
+    """The `knots` and `shares`: evenly spaced quantiles, and each of the highest values."""
     knots, places = np.unique(np.nan_to_num(values), return_inverse=True)
     counts = np.bincount(places, weights)
     below = (np.cumsum(counts) - counts) / counts.sum()

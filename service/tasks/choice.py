@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -26,9 +27,9 @@ from service.tasks.space import FeatureSpace
 from service.tasks.views import (
     Change,
     alternatives,
-    has_plain_columns,
     may_hide_categories,
     numbers_alone,
+    without_columns,
 )
 
 
@@ -73,15 +74,9 @@ class _Sample:
 
     def rests_on_piles(self, labels: Ints, context: Context) -> bool:
         """Whether the clusters follow the piles of some columns, and are no groups without them."""
-        if not has_plain_columns(self.space):
-            return False
-        given = dict(zip(self.space.table.features, self.space.encoder.weights, strict=True))
-        by_row = labels[self.places]
-        kept = {own: 0.0 if follows_pile(own, by_row) else weight for own, weight in given.items()}
-        if kept == given or not any(kept.values()):
-            return False
-        rest = self.view({"weights": {own.name: kept[own] for own in kept}}, [], context)
-        return not is_clear(rest.points, labels[rest.counterparts], context)
+        followed = partial(follows_pile, labels=labels[self.places])
+        views = [self.view(own, [], context) for own in without_columns(self.space, followed, 1)]
+        return any(not is_clear(own.points, labels[own.counterparts], context) for own in views)
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ def _take_rows(arrays: UntrustedArrays, metric: Metric, gaps: Flags) -> Rows:
     if "rows.width" in arrays:
         require(metric.laws.euclidean_space, "its metric takes only float64 rows")
         parts[".width"] = arrays.take_ints("rows.width", 1, width, width)
-    if not parts:
+    if not parts:  # Dense float64; the other forms are scaled float32 and sparse.
         values = arrays.take("rows", (None, width), gaps=True)
         require(not (np.isnan(values).any(axis=0) & ~gaps).any(), "its rows have stray gaps")
         if not metric.laws.coordinates:

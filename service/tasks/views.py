@@ -1,5 +1,6 @@
 """The preparations under which the automatic choice looks at a table."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ _ALIKE, _UNLIKE = 1.1, 30
 def alternatives(space: FeatureSpace, options: ClusterOptions) -> list[Change]:
     """Other preparations that may be chosen. What the caller has set stays as it is."""
     features, encoder = space.table.features, space.encoder
-    if not has_plain_columns(space) or encoder.scale != "auto":
+    if not _has_plain_columns(space) or encoder.scale != "auto":
         return []
     if not 2 <= len(features) <= _FEW_COLUMNS or space.rows.width != len(features):
         return []
@@ -48,11 +49,18 @@ def numbers_alone(space: FeatureSpace) -> list[Change]:
     Each combination of categories tends to be a piece of the graph. Without them, a clustering that
     merely copies a few has nothing to show for it.
     """
-    if not has_plain_columns(space):
+    return without_columns(space, _is_coded, fewest_left=2)
+
+
+def without_columns(
+    space: FeatureSpace, is_dropped: Callable[[Column], bool], fewest_left: int
+) -> list[Change]:
+    """The one change that gives these features no weight, if it drops some and leaves enough."""
+    if not _has_plain_columns(space):
         return []
     given = dict(zip(space.table.features, space.encoder.weights, strict=True))
-    kept = {column: 0.0 if _is_coded(column) else weight for column, weight in given.items()}
-    if kept == given or np.count_nonzero(list(kept.values())) < 2:
+    kept = {column: 0.0 if is_dropped(column) else weight for column, weight in given.items()}
+    if kept == given or np.count_nonzero(list(kept.values())) < fewest_left:
         return []
     return [{"weights": {column.name: weight for column, weight in kept.items()}}]
 
@@ -63,7 +71,7 @@ def may_hide_categories(table: Table) -> bool:
     return FEWEST_CATEGORIES <= categories < len(table.features) / 2
 
 
-def has_plain_columns(space: FeatureSpace) -> bool:
+def _has_plain_columns(space: FeatureSpace) -> bool:
     encoded = space.encoder.encoding == "numeric"
     return encoded and not space.table.is_vectors and not space.options.reduce
 

@@ -39,7 +39,7 @@ def test_bounds_on_k_hold(post):
 
 def test_communities_that_merge_into_one_giant_leave_k_to_the_usual_contest(post):
     values, truth = topics([50] * 16 + [15], 0.7)
-    values[truth == 16] += 5 * RNG.normal(size=80) / 4
+    values[truth == 16] += RNG.normal(size=80)
     assert cluster(post, values, as_vector=True)["used"]["algorithm"] == "leiden"
     assert cluster(post, values, as_vector=True, k=2)["used"]["algorithm"] != "leiden"
 
