@@ -45,7 +45,7 @@ def test_names_are_no_free_text_and_text_without_words_has_no_keywords(post):
 def test_the_report_shows_keywords_and_texts_as_text(client):
     marked = [own | {"metadata": {"text": f"<blink>{own['metadata']['text']}"}} for own in RECORDS]
     page = client.post("/v1/cluster?k=3&format=html", json=marked).text
-    assert "Keywords: invoice" in page
+    assert "<li>invoice</li>" in page
     assert "&lt;blink&gt;" in page
     assert "<blink>" not in page
 
