@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from schemas.operations.compare import RankingScore
@@ -155,3 +156,19 @@ def test_an_aligned_report_shows_who_moved(client, post, blobs):
     model = post("cluster", **body, k=2, save=True)["model"]["id"]
     reply = client.post("/v1/cluster?format=html", json=body | {"k": 3, "align_to": model})
     assert re.search(r"EarlierNowRows\s+0030", Report(reply).text)
+
+
+def test_a_report_on_a_sample_speaks_of_the_whole_dataset(make_client):
+    rows = (
+        np.random.default_rng(0).normal(size=(24_000, 2))
+        + np.repeat([0, 20], [16_000, 8_000])[:, None]
+    )
+    stored = make_client(max_partition_cells=4_000).post("/v1/datasets", json=rows.tolist()).json()
+    body = {"dataset": stored["id"], "algorithm": "kmeans", "k": 2, "details": True}
+    reply = make_client(max_cells=20_000).post("/v1/cluster?format=html", json=body)
+    report = Report(reply)
+    assert "Of the rows in the sample" in report.text
+    scatter = " ".join(report.pictures[0].itertext())
+    assert all(text in scatter for text in ("0  (16,000)", "1  (8,000)", "24,000"))
+    number, value = re.search(r"stands out\s+Row ([\d,]+)\d\s+\d (\S+)", report.text).groups()
+    assert np.isclose(rows[int(number.replace(",", "")) - 1], float(value)).any()

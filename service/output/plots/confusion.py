@@ -8,6 +8,7 @@ from service.core.arrays import Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.output.plots.canvas import INK, Canvas, label, text_width
+from service.output.plots.sample import counts_note
 from service.scores import external
 from service.tasks.fit import Fitted
 
@@ -21,10 +22,10 @@ def of_clusters(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
         raise UnusableError(NO_TARGET)
     labels, names = fitted.space.by_row(fitted.clustering.labels), fitted.names
     counts = external.confusion(target.codes, target.names, labels, names, context)
-    return draw(canvas, counts, clusters=True)
+    return draw(canvas, counts, counts_note(fitted.space.table), clusters=True)
 
 
-def draw(canvas: Canvas, confusion: Confusion, *, clusters: bool) -> Figure:
+def draw(canvas: Canvas, confusion: Confusion, note: str = "", *, clusters: bool) -> Figure:
     counts = np.asarray(confusion.matrix)
     if not counts.any():
         raise UnusableError("No row has a class in `target`, so there is no confusion matrix.")
@@ -50,6 +51,7 @@ def draw(canvas: Canvas, confusion: Confusion, *, clusters: bool) -> Figure:
         f"Known classes against {'clusters' if clusters else 'predictions'}",
         "Each cell counts rows, and is shaded by its share of the known class.",
         f"Only the largest {len(rows)} by {len(columns)}." if cells.size < counts.size else "",
+        note,
         height=float(np.clip(1 + 0.06 * canvas.width * len(rows), 2.2, 5.6)) + slanted,
     )
     axes = figure.add_subplot(frame_on=False)

@@ -9,14 +9,14 @@ from service.core.errors import UnusableError
 from service.core.phrases import counted
 from service.output.plots import palette
 from service.output.plots.canvas import Canvas
-from service.output.plots.sample import method_note, row_names
+from service.output.plots.sample import counts_note, method_note, row_names
 from service.tasks.fit import Fitted
 
 # A table of up to so many distinct rows is drawn whole, and a larger one as so many branches.
 _MOST_NAMED, _BRANCHES = 80, 36
 
 
-def draw(canvas: Canvas, fitted: Fitted) -> Figure:
+def draw(canvas: Canvas, fitted: Fitted, sizes: dict[int, int]) -> Figure:
     merges, space, labels = fitted.clustering.merges, fitted.space, fitted.labels
     count = len(space.points)
     if merges is None or count < 2:
@@ -41,8 +41,9 @@ def draw(canvas: Canvas, fitted: Fitted) -> Figure:
         if count < len(labels) and not hidden
         else "",
         "Grey branches hold several clusters, or noise.",
+        counts_note(space.table),
         method_note(fitted),
-        height=max(2.8, 0.8 + 0.15 * len(top)) + palette.legend_height(canvas, labels),
+        height=max(2.8, 0.8 + 0.15 * len(top)) + palette.legend_height(canvas, sizes),
     )
     axes, ids = figure.add_subplot(), space.table.ids()
     names: list[str] = []
@@ -74,7 +75,7 @@ def draw(canvas: Canvas, fitted: Fitted) -> Figure:
     axes.spines["left"].set_visible(False)
     axes.locator_params(axis="x", nbins=round(canvas.width))
     axes.grid(axis="x")
-    palette.add_legend(canvas, axes, labels)
+    palette.add_legend(canvas, axes, sizes)
     return figure
 
 

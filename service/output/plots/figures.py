@@ -24,6 +24,7 @@ from service.output.plots import (
     silhouette,
 )
 from service.output.plots.canvas import Canvas
+from service.output.plots.sample import cluster_sizes
 from service.tasks.evaluate import Labelled
 from service.tasks.fit import Fitted
 from service.tasks.plan import Outcome
@@ -35,8 +36,8 @@ def draw(canvas: Canvas, outcome: Outcome, plot: str | None, context: Context) -
     result, subject = outcome.result, outcome.subject
     if plot == "profile" and isinstance(result, ClusterResult | EvaluateResult):
         return profile.draw(canvas, result.profile)
-    if isinstance(subject, Fitted):
-        return _of_clusters(canvas, subject, plot, context)
+    if isinstance(subject, Fitted) and isinstance(result, ClusterResult):
+        return _of_clusters(canvas, subject, cluster_sizes(result), plot, context)
     match result:
         case DistancesResult() if isinstance(subject, FeatureSpace):
             return heatmap.of_matrix(canvas, result, subject, context)
@@ -62,19 +63,21 @@ def draw(canvas: Canvas, outcome: Outcome, plot: str | None, context: Context) -
     raise TypeError(f"No picture shows a {type(result).__name__}")
 
 
-def _of_clusters(canvas: Canvas, fitted: Fitted, plot: str | None, context: Context) -> Figure:
+def _of_clusters(
+    canvas: Canvas, fitted: Fitted, sizes: dict[int, int], plot: str | None, context: Context
+) -> Figure:
     match plot or ("series" if series.is_series(fitted.space) else "scatter"):
         case "series":
-            return series.draw(canvas, fitted, context)
+            return series.draw(canvas, fitted, sizes, context)
         case "dendrogram":
-            return dendrogram.draw(canvas, fitted)
+            return dendrogram.draw(canvas, fitted, sizes)
         case "silhouette":
             return silhouette.of_clusters(canvas, fitted, context)
         case "heatmap":
             return heatmap.of_clusters(canvas, fitted, context)
         case "confusion":
             return confusion.of_clusters(canvas, fitted, context)
-    return scatter.draw(canvas, fitted, context)
+    return scatter.draw(canvas, fitted, sizes, context)
 
 
 def _of_evaluation(

@@ -32,7 +32,7 @@ def of_clusters(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
     figure = canvas.figure(
         "Distances, ordered by cluster",
         "Dark means alike, so good clusters are dark blocks on the diagonal.",
-        sample_note(len(rows), len(space.rows)),
+        sample_note(len(rows), space.table.rows_represented),
         method_note(fitted),
         height=_height(canvas),
     )

@@ -40,15 +40,15 @@ def largest(labels: Ints) -> list[int]:
     return [*np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()]
 
 
-def legend_height(canvas: Canvas, labels: Ints) -> float:
+def legend_height(canvas: Canvas, sizes: dict[int, int]) -> float:
     """The inches that the legend takes below the axes, where it has no room beside them."""
-    lines = 1.6 + ceil(len(_entries(labels)) / _LEGEND_COLUMNS)
+    lines = 1.6 + ceil(len(_entries(sizes)) / _LEGEND_COLUMNS)
     return _LEGEND_LINE * lines if canvas.narrow else 0
 
 
-def add_legend(canvas: Canvas, axes: Axes, labels: Ints) -> None:
+def add_legend(canvas: Canvas, axes: Axes, sizes: dict[int, int]) -> None:
     style: dict[str, Any] = {
-        "handles": _entries(labels),
+        "handles": _entries(sizes),
         "title": "Cluster (rows)",
         "alignment": "left",
         "handletextpad": 0.2,
@@ -64,17 +64,17 @@ def add_legend(canvas: Canvas, axes: Axes, labels: Ints) -> None:
     legend.get_title().set_color(MUTED)
 
 
-def _entries(labels: Ints) -> list[Line2D]:
-    """The largest clusters and the noise, each with its share of `labels`."""
+def _entries(sizes: dict[int, int]) -> list[Line2D]:
+    """The largest clusters and the noise, each with its size."""
 
     def entry(cluster: int) -> Line2D:
-        text = f"{name(cluster)}  ({(labels == cluster).sum():,})"
+        text = f"{name(cluster)}  ({sizes[cluster]:,})"
         return Line2D([], [], ls="", marker=marker(cluster), color=color(cluster), label=text)
 
-    clusters = largest(labels)
+    clusters = sorted((own for own in sizes if own != NOISE), key=lambda own: -sizes[own])
     entries = [entry(cluster) for cluster in sorted(clusters[:_LEGEND_ENTRIES])]
     if (more := len(clusters) - _LEGEND_ENTRIES) > 0:
         entries.append(Line2D([], [], ls="", label=f"{more:,} more"))
-    if labels.min() == NOISE:
+    if NOISE in sizes:
         entries.append(entry(NOISE))
     return entries

@@ -3,10 +3,13 @@
 import numpy as np
 
 from schemas.base import Cell
+from schemas.operations.cluster import ClusterResult
+from service.clustering.labellers import NOISE
 from service.core.arrays import Ints
 from service.core.context import Context
 from service.numerics.sampling import stratified_sample
 from service.output.plots.canvas import label
+from service.tables.table import Table
 from service.tasks.fit import Fitted
 
 
@@ -31,3 +34,17 @@ def row_names(ids: list[Cell] | None, rows: Ints, length: int = 22) -> list[str]
 def method_note(fitted: Fitted) -> str:
     algorithm, metric = fitted.clustering.options.algorithm, fitted.space.metric.options.metric
     return f"Method: {algorithm}, {metric} distance."
+
+
+def counts_note(table: Table) -> str:
+    """For a picture that counts or numbers rows, when those are a large dataset's sample."""
+    if table.population is None:
+        return ""
+    return f"Rows are counted in a sample of {len(table):,} of the {table.rows_represented:,}."
+
+
+def cluster_sizes(result: ClusterResult) -> dict[int, int]:
+    """In the whole table, even where a sample is drawn. The noise is last, if there is any."""
+    sizes = {own.label: own.size for own in result.clusters if isinstance(own.label, int)}
+    noise = result.rows - sum(sizes.values())
+    return sizes | ({NOISE: noise} if noise else {})

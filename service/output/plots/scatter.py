@@ -27,7 +27,7 @@ _NUMBERS_PER_INCH, _NUMBER_INCHES = 5, 0.42
 _FAITHFUL_SHARE, _FEWEST_LAID_OUT = 0.5, 30
 
 
-def draw(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
+def draw(canvas: Canvas, fitted: Fitted, sizes: dict[int, int], context: Context) -> Figure:
     space, labels = fitted.space, fitted.labels
     rows, columns = sample_rows(fitted, _MOST_ROWS, context), space.table.features
     own_axes = space.metric.laws.coordinates and len(columns) <= 3 and all(map(is_axis, columns))
@@ -39,10 +39,10 @@ def draw(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
     figure = canvas.figure(
         "The rows, by cluster" if count else "No clusters: every row is noise",
         "" if own_axes else "Each mark is a row, and rows that are alike lie close together.",
-        sample_note(len(rows), len(labels)),
+        sample_note(len(rows), space.table.rows_represented),
         "Rows are named where there is room." if named else "",
         method_note(fitted),
-        height=min(4.8, 0.92 * canvas.width) + palette.legend_height(canvas, labels),
+        height=min(4.8, 0.92 * canvas.width) + palette.legend_height(canvas, sizes),
     )
     axes: Any = figure.add_subplot(projection="3d" if own_axes and len(columns) == 3 else None)
     axes.grid(visible=own_axes)
@@ -57,7 +57,7 @@ def draw(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
         axes.set(xlabel=names[0], ylabel=names[1], xticks=[], yticks=[])
         axes.set_aspect("equal", adjustable="datalim")
     _mark(canvas, axes, points, labels[rows])
-    palette.add_legend(canvas, axes, labels)
+    palette.add_legend(canvas, axes, sizes)
     if named:
         name_points(axes, points, row_names(space.table.ids(), rows, 16))
     elif points.shape[1] == 2 and 1 < count <= len(rows) / 8:

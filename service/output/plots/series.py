@@ -37,14 +37,14 @@ def is_series(space: FeatureSpace) -> bool:
         return values.shape[1] > 2 and bool(np.median(np.corrcoef(values).diagonal(1)) >= _SMOOTH)
 
 
-def draw(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
+def draw(canvas: Canvas, fitted: Fitted, sizes: dict[int, int], context: Context) -> Figure:
     space, labels, features = fitted.space, fitted.labels, fitted.space.table.features
     numeric = all(column.type == "numeric" for column in features)
     if not numeric or len(features) < 2 or not space.metric.laws.coordinates:
         raise UnusableError("plot=series needs two features or more, all of them numeric.")
     steps = features[:: -(-len(features) // _MOST_STEPS)]
-    clusters, sizes = np.unique(labels, return_counts=True)
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_PANELS])
+    clusters, counts = np.unique(labels, return_counts=True)
+    shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_PANELS])
     across = 1 if len(shown) == 1 else 2 if canvas.narrow or len(shown) in (2, 4) else 3
     steps_named = max(2, int(canvas.width / across / 0.7))
     down = -(-len(shown) // across)
@@ -66,7 +66,9 @@ def draw(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
         sums = square_matrix(space.metric, space.rows.take(rows), context).sum(axis=1)
         axes.plot(lines, color=palette.color(cluster), lw=0.7, alpha=0.4)
         axes.plot(lines[:, sums.argmin()], color=INK, lw=1.5)
-        axes.set_title(f"{palette.name(cluster)}  ({counted(int(sizes[at]), 'row')})", loc="left")
+        axes.set_title(
+            f"{palette.name(cluster)}  ({counted(sizes.get(cluster, 0), 'row')})", loc="left"
+        )
         ticks = np.unique(np.linspace(0, len(steps) - 1, steps_named).round().astype(int))
         axes.set_xticks(ticks, [label(steps[tick].name, 10) for tick in ticks], size=8)
         axes.grid(axis="y")

@@ -10,7 +10,7 @@ from service.geometry.points import Points
 from service.numerics.sampling import stratified_sample
 from service.output.plots import palette
 from service.output.plots.canvas import INK, Canvas, label
-from service.output.plots.sample import method_note, sample_note
+from service.output.plots.sample import counts_note, method_note, sample_note
 from service.scores.internal import silhouettes
 from service.tasks.evaluate import Labelled
 from service.tasks.fit import Fitted
@@ -21,7 +21,8 @@ _MOST_CLUSTERS = 30
 
 def of_clusters(canvas: Canvas, fitted: Fitted, context: Context) -> Figure:
     labelled = Labelled(fitted.space.points, fitted.clustering.labels, [*fitted.names])
-    return draw(canvas, labelled, context, method_note(fitted), fitted.names)
+    note = f"{counts_note(fitted.space.table)} {method_note(fitted)}".strip()
+    return draw(canvas, labelled, context, note, fitted.names)
 
 
 def draw(

@@ -28,7 +28,8 @@ def render(outcome: Outcome, title: str | None, context: Context) -> bytes:
     values: dict[str, object] = {"result": result, "title": title}
     values["draw"] = partial(_picture, outcome, context)
     if isinstance(result, ClusterResult) and isinstance(fitted, Fitted):
-        values["unusual"] = unusual_rows(fitted, result.details)
+        values["unusual"] = unusual_rows(fitted, result)
+        values["sampled"] = fitted.space.table.population is not None
         values["series"] = is_series(fitted.space)
     kind = "cluster" if isinstance(result, ClusterResult) else "compare"
     return _TEMPLATES.get_template(f"{kind}.html").render(values).encode(errors="replace")
