@@ -6,6 +6,7 @@ from schemas.base import Schema
 from schemas.limits import Limits
 from schemas.metrics import Laws
 from schemas.options import Format
+from schemas.score_words import ScoreWords
 
 FILE_TYPES = {
     "csv": "text/csv",
@@ -93,6 +94,8 @@ class Catalog(Schema):
     """Every value of `algorithm` but `auto`."""
     operations: list[OperationEntry]
     """Each with its own options, without those of a single metric or algorithm."""
+    scores: dict[str, ScoreWords]
+    """Each score that rates a clustering or ranks a comparison, in words."""
     formats: dict[Format, str]
     """The media type of each response format."""
     files: dict[str, str]

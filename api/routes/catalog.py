@@ -20,6 +20,7 @@ from schemas.catalog import (
 )
 from schemas.metrics import METRICS
 from schemas.registry import OPERATIONS
+from schemas.score_words import SCORE_WORDS
 from service.intake.fields import branches, own_fields
 
 router = APIRouter(tags=["service"])
@@ -52,6 +53,7 @@ def catalog(request: Request) -> Catalog:
             )
             for name, operation in OPERATIONS.items()
         ],
+        scores=SCORE_WORDS,
         formats=MEDIA_TYPES,
         files=FILE_TYPES,
         limits=request.app.state.settings.limits,

@@ -1,7 +1,11 @@
+from typing import get_args
+
 import pytest
 from pydantic import ValidationError
 
 from schemas.operations.cluster import ClusterOptions
+from schemas.operations.compare import RankingScore
+from schemas.scores import LabelFreeScore
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +50,7 @@ def test_a_form_can_be_built_from_it(catalog):
     assert cluster["options"]["algorithm"]["enum"] == ["auto", *catalog["algorithms"]]
     assert {catalog["formats"][format] for format in cluster["formats"]} > {"text/csv"}
     assert all(name.startswith(("max_", "time_limit")) for name in catalog["limits"])
+
+
+def test_every_score_of_a_clustering_or_a_comparison_has_its_words(catalog):
+    assert set(catalog["scores"]) == {*get_args(RankingScore), *get_args(LabelFreeScore)}

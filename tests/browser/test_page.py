@@ -73,7 +73,7 @@ def test_upload_cluster_compare_and_download(page, server, iris_csv):
     expected = from_api(server, "target=class&metric=view&algorithm=kmeans&k=3", iris_csv)
     expect(page.locator("#summary")).to_have_text(expected["summary"])
     expect_clusters(page, expected)
-    expect(page.locator("#scores")).to_contain_text(f"{expected['scores']['ari']:.2f}Whether rows")
+    expect(page.locator("#scores")).to_contain_text(f"{expected['scores']['ari']:.2f}How often two")
     expect_picture(page, "scatter")
     page.locator("#pictures").get_by_text("Target").click()
     expect_picture(page, "confusion")

@@ -4,17 +4,13 @@ import re
 from base64 import b64decode
 from html.parser import HTMLParser
 from pathlib import Path
-from typing import get_args
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from schemas.operations.compare import RankingScore
-from schemas.scores import LabelFreeScore
 from service.output.numbers import decimals, figures
 from service.output.plots.palette import COLORS
-from service.output.report import _TEMPLATES
 
 MARKUP = '<script>alert("x")</script><img src=x onerror=alert(1)>{{ 7 * 7 }}'
 
@@ -103,11 +99,6 @@ def test_the_report_names_its_file(client, query, name):
     report = client.post(f"/v1/cluster?algorithm=kmeans&k=2&format=html{query}", files=files).text
     assert name in report
     assert "exports" not in report
-
-
-def test_every_score_is_explained():
-    explained = _TEMPLATES.get_template("scores.html").module.scores
-    assert {*get_args(RankingScore), *get_args(LabelFreeScore)} <= set(explained)
 
 
 def test_the_report_gives_the_evidence_for_k_stability_and_the_odd_row(client, post, blobs):

@@ -28,7 +28,7 @@ export async function work(title, request, controller = new AbortController()) {
 }
 
 function close(line) {
-  if (line.contains(document.activeElement)) byId("run").focus();
+  if (line.contains(document.activeElement)) byId("run").focus({ preventScroll: true });
   line.remove();
 }
 

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from schemas.algorithms import ALGORITHMS
 from schemas.metrics import METRICS
+from schemas.score_words import SCORE_WORDS
 from schemas.operations.cluster import ClusterResult
 from service.core.context import Context
 from service.core.errors import UnusableError
@@ -51,7 +52,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"algorithms": ALGORITHMS, "metrics": METRICS}
+_TEMPLATES.globals |= {"algorithms": ALGORITHMS, "metrics": METRICS, "score_words": SCORE_WORDS}
 _TEMPLATES.filters |= {
     "as_typed": numbers.as_typed,
     "color": palette.color,

@@ -9,8 +9,8 @@ const OPERATIONS = {
   compare: { action: "Compare", prominent: ["k", "metrics", "algorithms"] },
   predict: { action: "Label the rows", prominent: [] },
 };
-// The buttons of a result set these.
-const UNOFFERED = ["format", "plot", "width", "title", "save", "explain"];
+// These shape the answer, which is the page's own affair.
+const UNOFFERED = ["format", "plot", "width", "title", "save", "store", "explain"];
 // Where the page differs from the catalogue: plainer names, and the details that a result shows.
 const OWN_WORDS = {
   k: { label: "Number of clusters (k)" },

@@ -16,7 +16,7 @@ const OF_SPARSE = { metric: "auto", reduce: 1 };
 const COLUMN_FIXES = ["ignore", "types", "levels"];
 // With one of these changed, the columns may have other names.
 const RENAMING = ["delimiter", "header", "header_rows", "skip", "encoding", "sheet", "as_vector"];
-const NOT_READING = ["seed", "format", "details"];
+const NOT_READING = ["seed", "format"];
 // A bare array with this many columns may well hold embeddings.
 const LONG_VECTOR = 32;
 
@@ -26,10 +26,10 @@ export class Source {
   entered = {};
 
   constructor(catalog, onChange, onNewFile) {
-    const optionsOf = (name) => catalog.operations.find((entry) => entry.name === name).options;
-    const schemas = optionsOf("cluster");
-    // A saved model fixes everything but the reading, so those options are what `predict` takes.
-    const names = Object.keys(optionsOf("predict")).filter((name) => name in schemas && !NOT_READING.includes(name));
+    const schemas = catalog.operations.find(({ name }) => name === "cluster").options;
+    // Every operation reads a file, so the options for reading are among those that all share.
+    const isShared = (name) => catalog.operations.every(({ options }) => name in options);
+    const names = Object.keys(schemas).filter((name) => isShared(name) && !NOT_READING.includes(name));
     this.schemas = Object.fromEntries([...names, ...COLUMN_FIXES].map((name) => [name, schemas[name]]));
     this.columns = new Columns(choices(forms(schemas.types)[0].additionalProperties), (mustInspect) => {
       this.#showChoices();
@@ -86,7 +86,6 @@ export class Source {
       this.#offer(error.message, fixesIn(error.message, Object.keys(this.schemas)));
       byId("table-error").scrollIntoView({ block: "nearest" });
     }
-    byId("method-card").hidden = false;
     this.onChange();
   }
 
@@ -94,7 +93,7 @@ export class Source {
     byId("file-note").textContent = describe(result);
     this.columns.show(result.columns);
     this.#showChoices();
-    byId("columns-card").hidden = false;
+    byId("columns-card").hidden = byId("method-card").hidden = false;
     const mayBeVectors = result.reading.format === "npy" && result.columns.length >= LONG_VECTOR;
     this.#offer(null, mayBeVectors ? [{ name: "as_vector", value: "true", text: "Read each row as an embedding" }] : []);
   }

@@ -35,18 +35,19 @@ export function showClusters(request, result, page) {
     clusterCards(result),
     result.migration && migrationCard(result.migration),
     rowsCard(result),
-    section("scores", "How well the clusters hold", scoreList(result.scores), method(result)),
+    section("scores", "How well the clusters hold", scoreList(result.scores, page.catalog), method(result)),
     modelCard(labelsOnly, page),
     curlCard(request),
   ];
 }
 
 function method({ used, candidates, warnings }) {
-  const line = ({ algorithm, metric, k, chosen, reason }) => [element(chosen ? "strong" : "span", {}, algorithm), metric, k, reason];
+  const line = ({ algorithm, metric, k, chosen, reason }) =>
+    element("li", {}, element(chosen ? "strong" : "span", {}, `${algorithm} under ${metric}, ${counted(k, "cluster")}`), hint(reason));
   return [
     hint(`Method: ${used.algorithm} under the ${used.metric} metric.`),
     warnings.filter(isTechnical).map(({ message }) => hint(...prose(message))),
-    candidates && disclosure("What was tried", table(["Algorithm", "Metric", "k", "Why it won or lost"], candidates.map(line))),
+    candidates && disclosure("What was tried", element("ul", {}, candidates.map(line))),
   ];
 }
 

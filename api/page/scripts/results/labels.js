@@ -16,7 +16,7 @@ export function showLabels(request, result, page) {
     lead(
       request,
       `${counted(rows, "row")} labelled`,
-      drift.note ?? verdict,
+      drift.note ? `Do they differ from the rows that the model was made from? ${drift.note}` : verdict,
       // The drift has a card of its own.
       result.warnings.filter(({ code }) => code !== "drift"),
       row(tableDownloads(request)),

@@ -25,7 +25,7 @@ export function profileCard({ profile, clusters, rows }) {
     const all = [...shown(values), overall];
     const shades = shown(effects).map(shade);
     const cells = (isShare ? all.map(percent) : figures(all)).map((text, at) => element("td", { className: shades[at] ?? "" }, text));
-    return [heading(feature ? column : `${column} *`, isShare ? `is ${figure(category)}` : statistic), ...cells];
+    return [heading(feature ? column : `${column}*`, isShare ? `is ${figure(category)}` : statistic), ...cells];
   }
 
   const sizes = [heading("Rows"), ...[...shown(profile.sizes), rows].map(count)];
@@ -74,7 +74,7 @@ function clusterCard({ label, summary, stability, keywords, typical_row: typical
     { className: colorOf(label) },
     element("div", { className: "row" }, element("h3", {}, `Cluster ${label}`), word && element("small", {}, `${word}, ${score(stability)}`)),
     element("p", {}, summary),
-    keywords?.length > 0 && element("small", {}, `Keywords: ${keywords.join(", ")}`),
+    keywords?.some((keyword) => !summary.includes(keyword)) && element("small", {}, `Keywords: ${keywords.join(", ")}`),
     several?.length > 0 && disclosure("Typical rows", element("ul", {}, several.map(excerpt))),
     values.length > 0 && disclosure("Centre and a typical row", table(["Column", "Centre", rowName(typical.index, typical.id)], values)),
   );

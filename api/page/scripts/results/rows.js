@@ -11,6 +11,7 @@ export function rowsCard({ details, labels, ids }) {
   if (!details) return null;
   const { outlier, distance, confidence, runner_up: runnerUp } = details;
   const measured = [...labels.keys()].filter((at) => distance[at] != null);
+  if (measured.length === 0) return null;
   // Rows beyond all the fitted ones tie at 1, and then the farthest comes first.
   const unusual = first(measured, (one, other) => outlier[other] - outlier[one] || distance[other] - distance[one]);
   const contested = measured.filter((at) => labels[at] >= 0 && runnerUp[at] >= 0 && confidence[at] < SURE);
