@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from schemas.algorithms import ALGORITHMS
 from schemas.metrics import METRICS
-from schemas.score_words import SCORE_WORDS
 from schemas.operations.cluster import ClusterResult
+from schemas.score_words import SCORE_WORDS
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.core.phrases import counted

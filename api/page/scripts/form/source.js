@@ -24,6 +24,8 @@ export class Source {
   file = null;
   /** The values of the fields. `ignore` and `types` are a second view of the choices in step 2. */
   entered = {};
+  /** The option that has changed, until the choices have followed the columns to their new names. */
+  renamedBy = null;
 
   constructor(catalog, onChange, onNewFile) {
     const schemas = catalog.operations.find(({ name }) => name === "cluster").options;
@@ -63,8 +65,7 @@ export class Source {
     this.#inspect();
   }
 
-  /** `changed` is the reading option that calls for it, if one does. */
-  async #inspect(changed) {
+  async #inspect() {
     this.inspecting?.abort();
     const { signal } = (this.inspecting = new AbortController());
     const look = (options) => {
@@ -73,10 +74,12 @@ export class Source {
     };
     byId("file-note").textContent = "Reading…";
     try {
-      if (RENAMING.includes(changed) && this.columns.roles.size + this.columns.types.size > 0) {
+      if (this.renamedBy && this.columns.roles.size + this.columns.types.size > 0) {
         // The choices may name columns that are now called otherwise, so look without them first.
-        await look({}).then(({ columns }) => this.columns.follow(columns, changed !== "sheet"), () => {});
+        await look({}).then(({ columns }) => this.columns.follow(columns, this.renamedBy !== "sheet"), () => {});
+        signal.throwIfAborted();
       }
+      this.renamedBy = null;
       // Columns that aren't measured can't stop the reading. Other roles are settled in step 2.
       const { types, levels } = this.table().columns;
       this.#show(await look({ ignore: this.columns.given("ignored", "target", "id"), types, levels }));
@@ -139,7 +142,8 @@ export class Source {
       const lines = this.entered[name] ?? [];
       if (name === "ignore") this.columns.ignoreOnly(lines);
       if (name === "types") this.columns.types = new Map(lines.map((line) => line.match(/^(.*?):?([^:]*)$/s).slice(1)));
-      if (name && this.file) this.#inspect(name);
+      if (RENAMING.includes(name)) this.renamedBy = name;
+      if (name && this.file) this.#inspect();
     };
     byId("file").onchange = ({ target }) => {
       if (target.files.length) this.#choose(target.files[0]);
