@@ -13,7 +13,7 @@ from service.tables.table import Column
 # A value that fills more than this share of a column, such as a count of 0 or 1, is its pile.
 _PILE_SHARE = 1 / 3
 # Clusters follow a pile if they misplace at most this share of its rows, or of the rest if fewer.
-_STRAYS = 0.05
+_STRAYS = 0.04
 
 
 def pile_of(column: Column) -> float | None:
