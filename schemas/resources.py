@@ -22,6 +22,8 @@ class DatasetInfo(Resource):
     """The column names, in order."""
     size: int | None = None
     """The bytes that it takes in storage. Release 0.1 didn't record them."""
+    parts: int = 1
+    """How many requests its rows came in."""
 
 
 class ModelInfo(Resource):
@@ -63,3 +65,8 @@ class Page(Schema, Generic[Item]):
     """Newest first."""
     next_offset: int | None
     """The `offset` of the next page, or null on the last."""
+
+
+class Download(Schema):
+    format: Literal["parquet", "csv"] = "parquet"
+    """Parquet has a type for each column. CSV has the cells as they were typed."""

@@ -41,6 +41,12 @@ class ReadOptions(Schema):
     """Whether each row of a table of bare numbers, such as a .npy of embeddings, is one vector."""
 
 
+class StoreOptions(ReadOptions):
+    url: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+    """In place of a table: a file or a folder of files, as `s3://bucket/key` or `/path`, under a
+    prefix in the server's NEARKIN_SOURCES."""
+
+
 class ColumnOptions(Schema):
     target: str | list[Cell] | None = None
     """The column of known classes (in JSON also a list, one per row). Never a feature."""

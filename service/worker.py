@@ -7,6 +7,7 @@ in a compute process (see `service.execution`), never in the API's own.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from schemas.catalog import MEDIA_TYPES
 from schemas.limits import Limits
 from schemas.operations.classify import ClassifyOptions
 from schemas.operations.cluster import ClusterOptions
@@ -18,14 +19,14 @@ from schemas.operations.neighbors import NeighborsOptions
 from schemas.operations.predict import PredictOptions
 from schemas.operations.significance import SignificanceOptions
 from schemas.options import Options
-from schemas.resources import Resource
+from schemas.resources import Download, Resource
 from schemas.results import ModelLink
 from service.core.context import Context, Host
 from service.core.cost import Cost
-from service.core.messages import IMPORT_MODEL, STORE_DATASET, Reply, Submission
+from service.core.messages import IMPORT_MODEL, READ_DATASET, STORE_DATASET, Reply, Submission
 from service.intake.request import parse, parse_model
 from service.intake.storing import plan_storing
-from service.output import formats
+from service.output import download, formats
 from service.storage.library import Library
 from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
 from service.tasks.compare import task as compare
@@ -46,6 +47,9 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
     if submission.operation == STORE_DATASET:
         cost, save = plan_storing(submission, library, Context(limits=limits, host=host))
         return Work(cost, lambda: _created(save(), "datasets"))
+    library = library.as_of(submission.added_parts)
+    if submission.operation == READ_DATASET:
+        return _plan_download(submission, library, Context(limits=limits, host=host))
     if submission.operation == IMPORT_MODEL:
         return _plan_import(submission, library, Context(limits=limits, host=host))
     options, inputs = parse(submission, library, limits)
@@ -67,6 +71,21 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
         return formats.render(outcome, options, inputs.format, context)
 
     return Work(cost, run)
+
+
+def _plan_download(submission: Submission, library: Library, context: Context) -> Work:
+    id, format = submission.dataset_id, Download.model_validate(dict(submission.params)).format
+    dataset = library.open_dataset(submission.owner, id)
+
+    def run() -> Reply:
+        with library.new_download() as write:
+            (download.write_csv if format == "csv" else download.write_parquet)(
+                dataset, write, context
+            )
+        name = ("Content-Disposition", f'attachment; filename="{id}.{format}"')
+        return Reply(b"", MEDIA_TYPES[format], (name,), is_download=True)
+
+    return Work(Cost(seconds=dataset.cells / 1e6), run)
 
 
 def _plan_import(submission: Submission, library: Library, context: Context) -> Work:

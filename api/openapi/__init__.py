@@ -43,7 +43,8 @@ _TAGS = {
 _ERRORS = {
     "400": "The body can't be read.",
     "401": "The server has keys, and `Authorization` holds none of them.",
-    "403": "The server has no keys, and the call came from another host or site, or by a proxy.",
+    "403": "The server has no keys, and the call came from another host or site, or by a proxy. "
+    "Or the server may not read the `url`.",
     "404": "There is no such dataset, model or job.",
     "406": "`Accept` allows none of the operation's formats.",
     "409": "The job has no result yet, or a stored file is damaged.",
@@ -68,6 +69,8 @@ def build(app: FastAPI) -> dict[str, Any]:
     job = paths["/v1/jobs/{id}"]["get"]["responses"]["200"]["content"]
     paths["/v1/jobs/{id}/result"]["get"]["responses"]["200"] = operations.any_answer()
     paths["/v1/datasets"]["post"] |= requests.describe("dataset")
+    part, rows = paths["/v1/datasets/{id}/parts"]["post"], requests.describe("dataset")
+    part |= rows | {"parameters": part["parameters"] + rows["parameters"]}
     own = {path_of(name): {"post": operations.describe(name, job)} for name in OPERATIONS}
     paths["/v1/jobs/{id}/result/file"]["get"]["responses"]["200"] = operations.file_answer()
     files = {

@@ -5,7 +5,7 @@ from typing import Any
 from api.openapi.examples import EXAMPLES
 from schemas.catalog import FILE_TYPES
 from schemas.registry import OPERATIONS
-from schemas.tables import ReadOptions
+from schemas.tables import ReadOptions, StoreOptions
 from service.intake.fields import (
     JsonSchema,
     branches,
@@ -122,7 +122,7 @@ def _closed(**properties: JsonSchema) -> JsonSchema:
 
 
 def _fields(name: str) -> dict[str, JsonSchema]:
-    fields = flat_fields(OPERATIONS[name].options if name in OPERATIONS else ReadOptions)
+    fields = flat_fields(OPERATIONS[name].options if name in OPERATIONS else StoreOptions)
     leading = [option for option in _LEADING if option in fields]
     trailing = list(ReadOptions.model_fields)
     middle = [option for option in fields if option not in leading + trailing]

@@ -13,6 +13,10 @@ class UnreadableError(NearkinError):
     status = 400
 
 
+class ForbiddenError(NearkinError):
+    status = 403
+
+
 class NotFoundError(NearkinError):
     status = 404
 

@@ -17,6 +17,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from schemas.limits import Limits, Seconds
 
 Key = Annotated[str, Field(pattern=r"^\S+$")]
+Source = Annotated[str, Field(pattern=r"^(s3://[^/]|file:///|/)")]
 Origin = Annotated[str, Field(pattern=r"^https?://[^/*\s]+$"), AfterValidator(str.lower)]
 
 
@@ -59,6 +60,9 @@ class Settings(BaseSettings, Limits):
     """A PostgreSQL URL for jobs, in place of SQLite in the data folder."""
     storage_url: str | None = None
     """An `s3://bucket/prefix` URL or a shared folder, in place of the data folder."""
+    sources: Annotated[list[Source], NoDecode] = []
+    """The `s3://bucket/prefix` URLs and folders whose files any caller may take in as a dataset,
+    comma-separated."""
 
     max_wait_seconds: Seconds = 120
     """How long a synchronous request may wait for a free worker."""
@@ -93,6 +97,13 @@ class Settings(BaseSettings, Limits):
     @classmethod
     def _split(cls, keys: Any) -> Any:
         return keys.replace(",", " ").split() if isinstance(keys, str) else keys
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _split_at_commas(cls, sources: Any) -> Any:
+        """A folder's name may have spaces."""
+        is_text = isinstance(sources, str)
+        return list(filter(None, map(str.strip, sources.split(",")))) if is_text else sources
 
     @field_validator("log_level", mode="before")
     @classmethod

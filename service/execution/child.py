@@ -43,7 +43,7 @@ from service.execution.protocol import (
     frame,
 )
 from service.intake.fields import flat_fields
-from service.intake.request import fingerprint
+from service.intake.uploads import fingerprint
 from service.storage.library import LargeDatasetError, Library
 from service.storage.spool import Spool
 
@@ -171,7 +171,8 @@ def perform(task: Task, host: SupervisedHost) -> object:
             case Compute():
                 return _compute(order, task.cheaper_than, host)
             case Fingerprint():
-                return fingerprint(_submission(order), order.limits)
+                spool = Spool(_library(order.storage).store)
+                return fingerprint(_submission(order), spool, order.limits)
             case Part():
                 context = Context(limits=order.limits, host=host)
                 return pickle.dumps(pickle.loads(task.work).run(task.index, context))

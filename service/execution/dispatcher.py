@@ -31,6 +31,8 @@ _QUICK_SECONDS, _QUICK_BYTES = 3, 2**29
 """Plans can be wrong. Past this budget the work is stopped, and starts again in the heavy lane."""
 _MAX_SMALL_REQUESTS = 1024
 _WATCH_SECONDS = 0.25
+_STOPPING_SECONDS = 2
+"""How long workers on other machines may go on writing for work that was stopped."""
 _PREEMPT_SECONDS = 2
 """How long an owner with no worker waits before it takes one from an owner with several."""
 
@@ -43,6 +45,7 @@ class Dispatcher:
         self._queue = FairQueue(max(4, CORES), keeps_spare=settings.has_several_owners)
         self._fingerprints = FairQueue(2, keeps_spare=settings.has_several_owners)
         self._stack = AsyncExitStack()
+        self._removals: set[asyncio.Task[None]] = set()
         if settings.workers == 0 and settings.scheduler is None:
             self.pool = Pool()
         else:
@@ -67,6 +70,8 @@ class Dispatcher:
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+        for task in self._removals:
+            task.cancel()
 
     def order(self, ticket: str, owner: str, size: int, **more: Any) -> Order:
         return Order(ticket, owner, size, self._storage, self._limits, **more)
@@ -74,6 +79,31 @@ class Dispatcher:
     async def answer(self, submission: Submission) -> Reply:
         """Answer a synchronous request. Cancelling the caller stops the work."""
         order = self._order_of(submission)
+        try:
+            reply = await self._answer(order)
+            if reply.is_download:
+                attach = partial(self._spool.with_download, order.ticket, reply, once=True)
+                return await asyncio.to_thread(attach)
+            return reply
+        except BaseException:
+            self.abandon(order.ticket)
+            raise
+        finally:
+            if submission.spooled:
+                await self._drop(self._spool.drop_request, order.ticket)
+
+    def abandon(self, ticket: str) -> None:
+        """Remove the files of work that has failed or been stopped for good."""
+
+        async def remove() -> None:
+            await self._drop(self._spool.abandon, ticket)
+            await asyncio.sleep(_STOPPING_SECONDS)
+            await self._drop(self._spool.abandon, ticket)
+
+        self._removals.add(task := asyncio.create_task(remove()))
+        task.add_done_callback(self._removals.discard)
+
+    async def _answer(self, order: Order) -> Reply:
         with self._small.hold(order.owner):
             answer = await self._try_quickly(order, _CHEAP_SECONDS)
         if answer is Verdict.HEAVY:
@@ -112,11 +142,12 @@ class Dispatcher:
 
     def _order_of(self, submission: Submission) -> Order:
         owner = owner_tag(submission.owner)
-        return self.order(uuid4().hex, owner, submission.size, submission=submission)
+        ticket = submission.spooled or uuid4().hex
+        return self.order(ticket, owner, submission.size, submission=submission)
 
     @asynccontextmanager
     async def _spooled_if_large(self, order: Order) -> AsyncIterator[Order]:
-        if order.submission is None or order.size <= INLINE_BYTES:
+        if order.submission is None or order.submission.spooled or order.size <= INLINE_BYTES:
             yield order
             return
         try:

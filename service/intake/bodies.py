@@ -2,7 +2,9 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
 from io import BytesIO
+from typing import IO
 
 from schemas.limits import Limits
 from service.core.errors import TooLargeError, UnreadableError
@@ -24,17 +26,21 @@ def gunzip(content: bytes, limits: Limits, spent: int = 0) -> bytes:
     """Undo gzip, if it is that. `spent` is what the request's other files came to."""
     if not content.startswith(GZIP_MAGIC):
         return content
-    what, plain = "Decompressed, the body", BytesIO()
+    plain = BytesIO()
+    plain.writelines(gunzipped(BytesIO(content), limits, spent))
+    return plain.getvalue()
+
+
+def gunzipped(file: IO[bytes], limits: Limits, spent: int = 0) -> Iterator[bytes]:
     try:
-        with gzip.GzipFile(fileobj=BytesIO(content)) as stream:
+        with gzip.GzipFile(fileobj=file, mode="rb") as stream:
             while chunk := stream.read(_CHUNK):
-                check_body_size(spent + plain.tell() + len(chunk), limits, what)
-                plain.write(chunk)
+                check_body_size(spent := spent + len(chunk), limits, "Decompressed, the body")
+                yield chunk
     except (OSError, EOFError, zlib.error):
         raise UnreadableError(
             "The gzip data is damaged or cut short. With curl, send it by --data-binary, not -d."
         ) from None
-    return plain.getvalue()
 
 
 def essence(media_type: str) -> str:

@@ -1,7 +1,5 @@
 """The way in: a submission to its options and tables."""
 
-from hashlib import sha256
-
 from schemas.limits import Limits
 from schemas.options import Options, ReportOptions
 from schemas.registry import OPERATIONS
@@ -15,7 +13,6 @@ from service.intake.negotiation import choose_format
 from service.intake.sources import assign, dataset_id, file_name, read_all, unpack
 from service.intake.validation import validate
 from service.storage import model_file
-from service.storage.accounts import digest
 from service.storage.library import Library
 from service.tables.raw_table import RawTable
 from service.tasks.model import Model
@@ -65,20 +62,3 @@ def parse_model(submission: Submission, context: Context) -> Model:
     content = gunzip(files[0].content, limits)
     Cost(memory=5 * len(content), remedy="Import a smaller model").check(limits)
     return read_model(*model_file.unpack(content), context)
-
-
-def fingerprint(submission: Submission, limits: Limits) -> str:
-    """The same for the same request, whatever its form's boundary and however it was gzipped."""
-    submission = split_form(submission, limits)
-    uploads = [
-        (
-            each.field,
-            each.filename,
-            each.media_type,
-            sha256(gunzip(each.content, limits)).hexdigest(),
-        )
-        for each in (submission.body, *submission.files)
-        if each
-    ]
-    asked = submission.operation, submission.model_id, submission.params, submission.accept
-    return digest(ascii((*asked, uploads)))

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from time import monotonic
 from uuid import uuid4
 
@@ -33,13 +34,24 @@ class Jobs:
 
     async def submit(self, submission: Submission, idempotency_key: str | None = None) -> Job:
         """Once this returns, the job is on record and will be finished whatever stops."""
+        ticket = submission.spooled or uuid4().hex
         id, fingerprint, record = uuid4().hex, None, None
-        if idempotency_key is not None:
-            owners = await self._owners(submission.owner)
-            ids = [digest(ascii((owner, idempotency_key))) for owner in owners]
-            id, record = ids[0], await self._find(list(map(_key, owners, ids)))
-            fingerprint = await self._dispatcher.fingerprint(submission)
-        record = record or await self._accept(submission, _key(submission.owner, id), fingerprint)
+        try:
+            if idempotency_key is not None:
+                owners = await self._owners(submission.owner)
+                ids = [digest(ascii((owner, idempotency_key))) for owner in owners]
+                id, record = ids[0], await self._find(list(map(_key, owners, ids)))
+                fingerprint = await self._dispatcher.fingerprint(submission)
+            key = _key(submission.owner, id)
+            record = record or await self._accept(submission, ticket, key, fingerprint)
+        except BaseException:
+            with suppress(BusyError):
+                # Once its request is in the spool, the job may be on record after all.
+                if not await asyncio.to_thread(self._spool.has_request, ticket):
+                    await self._drop(ticket)
+            raise
+        if record.ticket != ticket:  # Another request with the same key came first.
+            await self._drop(ticket)
         job = self._describe(record)
         if record.fingerprint != fingerprint:
             raise UnusableError(
@@ -48,10 +60,13 @@ class Jobs:
             )
         return job
 
-    async def _accept(self, submission: Submission, key: str, fingerprint: str | None) -> Record:
+    async def _accept(
+        self, submission: Submission, ticket: str, key: str, fingerprint: str | None
+    ) -> Record:
+        added_parts = await asyncio.to_thread(self._resources.added_parts, submission.owner)
+        submission = replace(submission, added_parts=added_parts)
         await self._dispatcher.check(submission)
         await self._check_quota(submission)
-        ticket = uuid4().hex
         entry = {
             "ticket": ticket,
             "operation": submission.operation,
@@ -63,10 +78,11 @@ class Jobs:
             live = await self._runner.use(lambda table: table.live())
             self._pending.check(tag_of(key), Counter(tag_of(record.key) for record in live))
             await asyncio.to_thread(self._spool.put_request, ticket, submission, durable=True)
-            record = await self._runner.use(lambda table: table.start(key, entry))
-        if record.ticket != ticket:  # Another request with the same key came first.
+            return await self._runner.use(lambda table: table.start(key, entry))
+
+    async def _drop(self, ticket: str) -> None:
+        with suppress(BusyError):
             await asyncio.to_thread(self._spool.drop, ticket)
-        return record
 
     async def _check_quota(self, submission: Submission) -> None:
         """The owner's earlier jobs count too, with their results."""
@@ -131,8 +147,8 @@ class Jobs:
         self._runner.stop(record.key)
         record = await self._require(owner, id)
         if record.cancelled:  # Unless it finished first.
-            with suppress(BusyError):
-                await asyncio.to_thread(self._spool.drop, record.ticket)
+            self._dispatcher.abandon(record.ticket)
+            await self._drop(record.ticket)
         return self._describe(record)
 
     async def _owners(self, owner: str) -> list[str]:

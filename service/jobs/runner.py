@@ -100,8 +100,10 @@ class Runner:
             except BusyError:
                 await asyncio.sleep(1)  # An accepted job outlasts an outage.
             except NearkinError as error:
+                self._dispatcher.abandon(order.ticket)
                 return {"status": error.status, "detail": str(error)}
             except Exception as error:
+                self._dispatcher.abandon(order.ticket)
                 # DBOS would log and store the text, which may quote a table.
                 logger.error("unexpected error", exc_info=error)
                 return {"status": 500, "detail": "This is a fault in Nearkin. The log has it."}

@@ -13,13 +13,14 @@ from pydantic import BaseModel
 
 from schemas.limits import Limits
 from schemas.resources import DatasetInfo
-from service.core.errors import ConflictError, NotFoundError, TooLargeError
-from service.storage.parts import Part, files_of, list_parts, withdraw
+from service.core.errors import ConflictError, NearkinError, NotFoundError, TooLargeError
+from service.storage.parts import Part, drop_unfinished, files_of, list_parts, withdraw
 from service.storage.resources import Resources
 from service.storage.store import DAMAGED, Store
 from service.tables import partition_files
 from service.tables.partitions import Heading, Partition, Partitions, Written, count_cells
 from service.tables.raw_table import Cells, RawTable, raw_table_of
+from service.tables.settling import common_kinds
 
 _resources = cache(Resources)
 
@@ -54,7 +55,11 @@ def open_partitions(store: Store, head: str, parts: Sequence[Part]) -> Partition
     if not manifests:
         raise ConflictError(DAMAGED)
     partitions = tuple(partition for each in manifests for partition in each.partitions)
-    return Partitions(_Files(store.url, head), manifests[-1].heading, partitions)
+    heading = manifests[-1].heading
+    # Parts that were sent together knew nothing of each other.
+    if known := [each.heading.kinds for each in manifests if each.heading.kinds]:
+        heading = heading.with_kinds(common_kinds(known))
+    return Partitions(_Files(store.url, head), heading, partitions)
 
 
 def _manifest_of_head(store: Store, head: str, info: DatasetInfo) -> Manifest:
@@ -109,7 +114,7 @@ class PartWriter:
             except FileNotFoundError:
                 raise _deleted() from None
         cells, size = old.cells + new.cells, old.size + new.size
-        partition = Partition(old.rows, cells, size, (*copies, *new.keys))
+        partition = Partition(old.rows, cells, size, (*copies, *new.keys), absent=old.absent)
         return Written(index, partition, heading.with_columns(list(columns)))
 
     def _put(self, index: int, raw: RawTable, first: int) -> Partition:
@@ -131,29 +136,48 @@ class PartWriter:
         size = sum(each.partition.size for each in written)
         _resources(self.url).check_quota(self.owner, size, self.limits, replacing=self.ticket)
 
-    def commit(self, written: Sequence[Written]) -> DatasetInfo:
-        store, id = self._store, self.head.rpartition("/")[2]
+    def committed(self) -> DatasetInfo | None:
+        """The dataset, if an earlier run of this request got as far as adding its part."""
+        is_in = any(part.ticket == self.ticket for part in list_parts(self._store, self.head))
+        return self._describe() if is_in and self._store.exists(self.head) else None
+
+    @contextmanager
+    def tidying(self) -> Iterator[None]:
+        """Remove what was written if the block is refused."""
+        try:
+            yield
+        except NearkinError:
+            drop_unfinished(self._store, [self.ticket])
+            raise
+
+    def commit(self, written: Sequence[Written], heading: Heading | None = None) -> DatasetInfo:
+        """`heading` is that of all rows, where later ones may have more columns."""
+        store, is_new = self._store, self.head.endswith(self.ticket)
         written = sorted(written, key=lambda each: each.index)
         self.check_room(written)
-        partitions, heading = [each.partition for each in written], written[0].heading
+        heading = heading or written[0].heading
+        partitions = [_widened(each, heading.width) for each in written]
         earlier = list_parts(store, self.head)
         rows, size = sum(p.rows for p in partitions), sum(p.size for p in partitions)
-        part = Part(self.head, len(earlier) + (id != self.ticket), self.ticket, rows, size)
+        part = Part(self.head, 0 if is_new else len(earlier) + 1, self.ticket, rows, size)
         # A rerun after a crash finds its own part, and must not add a second.
         part = next((each for each in earlier if each.ticket == self.ticket), part)
         keys = {key for partition in partitions for key in partition.keys}
         self._check_present(keys, part)
         store.write(part.key, Manifest(heading=heading, partitions=partitions).model_dump())
-        if id == self.ticket:
-            now = datetime.now(UTC)
-            info = DatasetInfo(id=id, created=now, rows=0, columns=heading.names, size=0)
+        if is_new:
+            now, names = datetime.now(UTC), heading.names
+            info = DatasetInfo(id=self.ticket, created=now, rows=0, columns=names, size=0, parts=0)
             store.write(self.head, info.model_dump(mode="json"))
         for leftover in self._check_present(keys, part):  # Of writers that were killed.
             store.delete(leftover)
         if not store.exists(self.head):
             withdraw(store, part)
             raise _deleted()
-        return _resources(self.url).describe(DatasetInfo, self.owner, id)
+        return self._describe()
+
+    def _describe(self) -> DatasetInfo:
+        return _resources(self.url).describe(DatasetInfo, self.owner, self.head.rpartition("/")[2])
 
     def _check_present(self, keys: set[str], part: Part) -> set[str]:
         """A cancelled request's files are removed, perhaps while it runs. Gives any other files."""
@@ -162,6 +186,12 @@ class PartWriter:
             withdraw(self._store, part)
             raise ConflictError("The rows were removed before they were saved. Send them again.")
         return present - keys
+
+
+def _widened(written: Written, width: int) -> Partition:
+    if not (absent := tuple(range(written.heading.width, width))):
+        return written.partition
+    return replace(written.partition, absent=absent, is_float32=False)
 
 
 def _as_cells(values: NDArray[Any] | pl.Series) -> Cells:

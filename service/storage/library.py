@@ -2,6 +2,7 @@
 
 import io
 from collections import OrderedDict
+from contextlib import AbstractContextManager
 from copy import copy
 from datetime import UTC, datetime
 from typing import Self
@@ -13,6 +14,8 @@ from schemas.resources import DatasetInfo, ModelInfo
 from service.storage.datasets import PartWriter, open_partitions
 from service.storage.parts import list_parts
 from service.storage.resources import Resources, folder_of
+from service.storage.spool import Spool
+from service.storage.store import Write
 from service.tables.partitions import Partitions
 from service.tables.raw_table import RawTable
 from service.tasks.model import Model, ModelSpec
@@ -29,6 +32,7 @@ class Library(Resources):
     _new_id: str
     _limits: Limits
     _max_cells: int | None
+    _pinned: frozenset[str] | None = None
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
@@ -44,13 +48,29 @@ class Library(Resources):
         view._new_id, view._limits, view._max_cells = new_id, limits, max_cells
         return view
 
+    def as_of(self, added_parts: tuple[str, ...] | None) -> Self:
+        """This library without the parts that came after a job was accepted."""
+        view = copy(self)
+        view._pinned = None if added_parts is None else frozenset(added_parts)
+        return view
+
+    def new_download(self) -> AbstractContextManager[Write]:
+        return Spool(self.store).new_download(self._new_id)
+
     def new_dataset(self, owner: str) -> PartWriter:
         head = f"{folder_of(DatasetInfo, owner)}/{self._new_id}"
         return PartWriter(self.store.url, owner, head, self._new_id, self._limits)
 
+    def add_to_dataset(self, owner: str, id: str) -> PartWriter:
+        with self._located(DatasetInfo, owner, id) as head:
+            return PartWriter(self.store.url, owner, head, self._new_id, self._limits)
+
     def open_dataset(self, owner: str, id: str) -> Partitions:
         with self._located(DatasetInfo, owner, id) as head:
-            return open_partitions(self.store, head, list_parts(self.store, head))
+            parts = list_parts(self.store, head)
+            if self._pinned is not None:
+                parts = [part for part in parts if not part.number or part.ticket in self._pinned]
+            return open_partitions(self.store, head, parts)
 
     def load_whole(self, dataset: Partitions) -> RawTable:
         if self._max_cells and dataset.cells > self._max_cells:

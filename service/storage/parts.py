@@ -1,11 +1,12 @@
 """Where a dataset's objects are kept. The API process may use this.
 
     datasets/OWNER/ID         The head. The dataset exists as long as this does.
-    parts/OWNER/ID/NAME       One for each upload or part: the list of its partitions.
+    manifests/OWNER/ID/NAME   One for each upload or part: the list of its partitions.
     partitions/TICKET/FILE    The Parquet files that one request wrote.
 
 Nothing is ever changed, and each writer has names of its own, so replicas need no lock. Files
-count only once a part lists them. In formats 1 and 2 the head holds the first rows itself.
+count only once a part lists them. The folders are written from the last to the first, so a backup
+that copies them by name is whole. In formats 1 and 2 the head holds the first rows itself.
 """
 
 from collections.abc import Container, Iterable
@@ -34,7 +35,7 @@ def list_parts(store: Store, below: str = "datasets") -> list[Part]:
     """In order, the parts of a dataset (by its head's key) or of a folder of datasets."""
     parts = []
     for entry in store.find(_below(below)):
-        head = "datasets" + entry.key.removeprefix("parts").rpartition("/")[0]
+        head = "datasets" + entry.key.removeprefix("manifests").rpartition("/")[0]
         number, ticket, rows, size = entry.name.split("-")
         parts.append(Part(head, int(number), ticket, int(rows), int(size)))
     return sorted(parts)
@@ -72,7 +73,7 @@ def withdraw(store: Store, part: Part) -> None:
     store.delete_folder(files_of(part.ticket))
 
 
-def sweep(store: Store, min_age: float, keep: Container[str]) -> None:
+def sweep_unfinished(store: Store, min_age: float, keep: Container[str]) -> None:
     """Remove the files that a crash left behind, bar those of the tickets to `keep`."""
     # Oldest first, so that each ticket ends up with the time of its latest file.
     latest = {entry.key.split("/")[1]: entry.modified for entry in sorted(store.find("partitions"))}
@@ -83,4 +84,4 @@ def sweep(store: Store, min_age: float, keep: Container[str]) -> None:
 
 
 def _below(key: str) -> str:
-    return "parts" + key.removeprefix("datasets")
+    return "manifests" + key.removeprefix("datasets")

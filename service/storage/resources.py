@@ -48,6 +48,10 @@ class Resources:
             _, (spec, arrays) = self.store.read(key)
         return model_file.pack(spec, arrays)
 
+    def added_parts(self, owner: str) -> tuple[str, ...]:
+        """The tickets of all that has been added to the owner's datasets since they were made."""
+        return tuple(part.ticket for part in self._parts(owner) if part.number)
+
     def check_quota(self, owner: str, more: int, limits: Limits, replacing: str = "") -> None:
         """Refuse `more` bytes if the owner's datasets and models leave no room for them."""
         if (quota := limits.max_storage_bytes) is None:
@@ -64,6 +68,7 @@ class Resources:
     def _describe(self, kind: type[Info], key: str) -> Info:
         info = self.store.info(key)
         if kind is DatasetInfo and (parts := list_parts(self.store, key)):
+            info["parts"] = info.get("parts", 1) + len(parts)
             info["rows"] += sum(part.rows for part in parts)
             if info.get("size") is not None:
                 info["size"] += sum(part.size for part in parts)

@@ -6,9 +6,9 @@ import mmap
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 FORMAT = 3
 _SPARE_DIGITS = 16
+_CHUNK = 2**22
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 DAMAGED = "The stored file is damaged or cut short. Restore it from a backup, or delete it."
 _S3_OPTIONS = {
@@ -33,6 +34,15 @@ _S3_OPTIONS = {
     "default_block_size": 2**18,
     "config_kwargs": {"connect_timeout": 3, "retries": {"max_attempts": 1}},
 }
+
+
+Write = Callable[[bytes], None]
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    """An fsspec file system, and the path in it."""
+    system, path = url_to_fs(url, **(_S3_OPTIONS if url.startswith("s3://") else {}))
+    return system, path
 
 
 class Entry(NamedTuple):
@@ -50,7 +60,7 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self.url = url
-        self._fs, self._root = url_to_fs(url, **(_S3_OPTIONS if url.startswith("s3://") else {}))
+        self._fs, self._root = file_system(url)
 
     def write(
         self,
@@ -66,7 +76,7 @@ class Store:
         `durable=False` skips the wait for the disk, for what a power cut makes useless.
         """
         with self._explained():
-            if isinstance(self._fs, LocalFileSystem):
+            if self.is_folder:
                 with _new_file(Path(self._root), key, durable) as file:
                     _pack(file, info, parts, rest or ())
             else:
@@ -76,7 +86,7 @@ class Store:
     def put(self, key: str, content: bytes | bytearray) -> None:
         """Write a plain file. What a killed writer leaves of it lies in the same folder."""
         with self._explained():
-            if isinstance(self._fs, LocalFileSystem):
+            if self.is_folder:
                 with _new_file(Path(self._root), key, True, beside=True) as file:
                     file.write(content)
             else:
@@ -85,7 +95,7 @@ class Store:
     def copy(self, key: str, to: str) -> None:
         """The bytes stay where they are: a hard link in a folder, or a copy made by S3 itself."""
         with self._explained(key):
-            if not isinstance(self._fs, LocalFileSystem):
+            if not self.is_folder:
                 self._fs.cp_file(self._path(key), self._path(to))
                 return
             try:
@@ -96,14 +106,42 @@ class Store:
             _sync_folder(Path(self._path(to)).parent)
 
     @contextmanager
-    def open(self, key: str) -> Iterator[IO[bytes]]:
-        """The whole file. One in S3 is fetched as it is read."""
+    def create(self, key: str, *, durable: bool, block: int) -> Iterator[Write]:
+        """Write a plain file piece by piece. S3 gets it in up to 10,000 blocks of this size."""
+
+        def write(piece: bytes) -> None:
+            with self._explained():
+                file.write(piece)
+
+        with ExitStack() as stack:
+            with self._explained():
+                file = stack.enter_context(
+                    _new_file(Path(self._root), key, durable)
+                    if self.is_folder
+                    else _new_object(self._fs, self._path(key), block)
+                )
+            yield write
+            with self._explained():
+                stack.close()
+
+    @property
+    def is_folder(self) -> bool:
+        return isinstance(self._fs, LocalFileSystem)
+
+    def open(self, key: str) -> IO[bytes]:
+        """The whole file. One in S3 is fetched into memory."""
         with self._explained(key):
-            is_local = isinstance(self._fs, LocalFileSystem)
             path = self._path(key)
-            file = Path(path).open("rb") if is_local else self._fs.open(path)  # noqa: SIM115
-        with file:
-            yield file
+            return Path(path).open("rb") if self.is_folder else BytesIO(self._fs.cat_file(path))
+
+    def chunks(self, key: str) -> Iterator[bytes]:
+        with self._explained(key), self._fs.open(self._path(key)) as file:
+            while chunk := file.read(_CHUNK):
+                yield chunk
+
+    def size(self, key: str) -> int:
+        with self._explained(key):
+            return int(self._fs.size(self._path(key)))
 
     def infos(self, keys: Sequence[str]) -> list[dict[str, Any]]:
         with ThreadPoolExecutor(8) as threads:
@@ -123,7 +161,7 @@ class Store:
 
     def view(self, key: str) -> tuple[dict[str, Any], Buffer]:
         """An object of one part. In a folder it is mapped, which spares a large one a copy."""
-        if not isinstance(self._fs, LocalFileSystem) or not hasattr(mmap, "MAP_POPULATE"):
+        if not self.is_folder or not hasattr(mmap, "MAP_POPULATE"):
             info, (part,) = self.read(key)
             return info, part
         with self._explained(key), Path(self._path(key)).open("rb") as file:
@@ -144,7 +182,7 @@ class Store:
 
     def delete_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError), self._explained(f"{folder}/"):
-            if isinstance(self._fs, LocalFileSystem):
+            if self.is_folder:
                 shutil.rmtree(self._path(folder), ignore_errors=True)
             elif entries := self.find(folder):
                 self._fs.rm([self._path(entry.key) for entry in entries])
@@ -155,6 +193,7 @@ class Store:
             return [
                 Entry(_modified(file), file["name"].removeprefix(self._path("")), file["size"])
                 for file in self._walk(self._path(folder))
+                if file["type"] == "file"
             ]
         return []
 
@@ -181,14 +220,14 @@ class Store:
     def check(self) -> None:
         """Raise unless the folder or bucket can be reached."""
         with self._explained():
-            if isinstance(self._fs, LocalFileSystem):
+            if self.is_folder:
                 Path(self._root).mkdir(0o700, parents=True, exist_ok=True)
             else:
                 self._is_listed("")
 
     def drop_partial(self, name: str = "", min_age: float | None = None) -> None:
         """Remove what killed writers left behind: all of it, or that of the objects so named."""
-        if isinstance(self._fs, LocalFileSystem):
+        if self.is_folder:
             for partial in self.names("partial", min_age):
                 if partial.startswith(name):
                     self.delete(f"partial/{partial}")
@@ -197,7 +236,7 @@ class Store:
         return f"{self._root}/{key}"
 
     def _walk(self, path: str) -> Iterator[dict[str, Any]]:
-        if not isinstance(self._fs, LocalFileSystem):
+        if not self.is_folder:
             yield from self._fs.find(path, detail=True).values()
             return
         # Not fsspec's own walk, which takes a folder that it can't read for an empty one.
@@ -229,7 +268,7 @@ class Store:
             ) from error
 
     def _means_absent(self, error: Exception, key: str) -> bool:
-        if isinstance(self._fs, LocalFileSystem):
+        if self.is_folder:
             return isinstance(error, FileNotFoundError)
         # S3 also says 404 when the bucket is missing, and says 403 for a key that is missing
         # when the policy is limited to a prefix.
@@ -272,6 +311,19 @@ def _new_file(root: Path, key: str, durable: bool, beside: bool = False) -> Iter
         partial.unlink(missing_ok=True)
     if durable:
         _sync_folder(final.parent)
+
+
+@contextmanager
+def _new_object(system: Any, path: str, block: int) -> Iterator[IO[bytes]]:
+    file = system.open(path, "wb", block_size=block)
+    try:
+        yield file
+        file.close()
+    except BaseException:
+        with suppress(Exception):
+            file.discard()
+        file.closed = True  # Or it would be completed as it is collected.
+        raise
 
 
 def _sync_folder(folder: Path) -> None:

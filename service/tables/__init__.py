@@ -6,6 +6,7 @@
 3. `features` fits imputation, scaling and one-hot codes on `data`, and applies them to any table.
 
 `cells` knows how single values are written, and `write` turns answers back into CSV.
+A stored table is a row of `partitions`; `settling` makes further rows agree with it.
 
 Columns of plain numbers travel through all three steps as one NumPy block. Only the other columns
 are handled one at a time, and then by their distinct values. A vector column is one dense or

@@ -28,6 +28,8 @@ class Heading(Schema):
     reading: Reading | None
     unreadable: Sequence[tuple[int, str]] = ()
     categorical: Sequence[int] = ()
+    kinds: list[str] | None = None
+    """What further rows must agree with (see `settling`), if it has been worked out."""
 
     @staticmethod
     def of(raw: RawTable) -> "Heading":
@@ -47,7 +49,10 @@ class Heading(Schema):
         """A name that is taken becomes `name_2`."""
         new = distinct_names([*self.names, *added])[self.width :]
         headers = [*(self.headers or self.names), *new]
-        return self.model_copy(update={"width": len(headers), "headers": headers})
+        return self.model_copy(update={"width": len(headers), "headers": headers, "kinds": None})
+
+    def with_kinds(self, kinds: list[str]) -> "Heading":
+        return self.model_copy(update={"kinds": kinds})
 
     def table(self, cells: CellSource, numbers: Floats, plain: Flags) -> RawTable:
         unreadable = dict(self.unreadable)
@@ -66,6 +71,8 @@ class Partition:
     """Of its files."""
     is_float32: bool = False
     """Whether every column is."""
+    absent: tuple[int, ...] = ()
+    """Columns that only later rows brought. They are in none of its files."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +113,7 @@ class Partitions:
         partition = self.partitions[index]
         dtype = np.float32 if partition.is_float32 else np.float64
         numbers = np.empty((partition.rows, self.heading.width), dtype, order="F")
-        cells = _StoredCells(self.files, partition.keys, numbers)
+        cells = _StoredCells(self.files, partition, numbers)
         return self.heading.table(cells, numbers, cells.fill())
 
     def whole(self) -> RawTable:
@@ -118,7 +125,7 @@ class Partitions:
         numbers = numbers_for(len(self), self.heading.width, is_float32)
         blocks = np.split(numbers, np.cumsum(self.rows)[:-1])
         sources = [
-            _StoredCells(self.files, partition.keys, block, keeps=False)
+            _StoredCells(self.files, partition, block, keeps=False)
             for partition, block in zip(self.partitions, blocks, strict=True)
         ]
         plain = np.logical_and.reduce([source.fill() for source in sources])
@@ -139,10 +146,10 @@ class DatasetWriter(Protocol):
         """Make the partitions visible, in the order of their indices: all of them or none."""
 
 
-def split(raw: RawTable, most_cells: int) -> Iterator[RawTable]:
-    """The table as equal runs of rows, each with about `most_cells` or fewer."""
-    count = min(len(raw), -(-count_cells(raw) // most_cells))
-    if count == 1:
+def split(raw: RawTable, cells: int) -> Iterator[RawTable]:
+    """The table as equal runs of rows, each with about so many cells or fewer."""
+    count = min(len(raw), round(count_cells(raw) / cells))
+    if count <= 1:
         yield raw
     else:
         yield from map(raw.take, np.array_split(np.arange(len(raw)), count))
@@ -172,7 +179,7 @@ def _is_table(key: str) -> bool:
 @dataclass(eq=False)
 class _StoredCells:
     files: Files
-    keys: tuple[str, ...]
+    partition: Partition
     numbers: Floats
     keeps: bool = True
     """Whether a column may be asked for again. If not, its memory is let go."""
@@ -181,7 +188,7 @@ class _StoredCells:
 
     def fill(self) -> Flags:
         """Read the numbers, and say which columns are plain."""
-        for key in self.keys:
+        for key in self.partition.keys:
             if key.endswith(NUMBERS):
                 with self.files.open(key) as file:
                     self._types |= partition_files.read_numbers(file, self.numbers)
@@ -189,6 +196,8 @@ class _StoredCells:
                 raw = self._load_table(key)
                 self.numbers[:, : len(raw.plain)] = raw.numbers
                 self._types |= dict.fromkeys(np.flatnonzero(raw.plain).tolist())
+        for at in self.partition.absent:
+            self.numbers[:, at], self._types[at] = np.nan, "Float64"
         plain = np.zeros(self.numbers.shape[1], bool)
         plain[list(self._types)] = True
         return plain
@@ -196,7 +205,7 @@ class _StoredCells:
     def __getitem__(self, position: int) -> Cells:
         if dtype := self._types.get(position):
             return pl.Series(self.numbers[:, position], nan_to_null=True).cast(getattr(pl, dtype))
-        for key in self.keys:
+        for key in self.partition.keys:
             if position in self._loaded:
                 break
             if key.endswith(SPELLINGS if position in self._types else CELLS):

@@ -35,6 +35,15 @@ def check_cells(
         )
 
 
+def check_part(cells: int, limits: Limits) -> None:
+    """A small file can stand for any number of cells, and would fill the storage."""
+    if cells > limits.max_body_bytes:
+        raise TooLargeError(
+            f"The upload has over {limits.max_body_bytes:,} cells, one for each byte that a body "
+            "may have (NEARKIN_MAX_BODY_BYTES). Send it in several parts."
+        )
+
+
 def check_unpacked(size: int, limits: Limits) -> None:
     if size > limits.max_body_bytes:
         raise TooLargeError(

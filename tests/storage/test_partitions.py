@@ -73,7 +73,7 @@ def test_an_extended_dataset_outlives_its_source(tmp_path, format):
     with pytest.raises(NotFoundError, match="deleted while"):
         source.read(0)
     library.delete(DatasetInfo, "local", "b" * 32)
-    assert not list(tmp_path.glob("s/part*s/**/*-*"))
+    assert not [*tmp_path.glob("s/manifests/*/*"), *tmp_path.glob("s/partitions/*")]
 
 
 def test_a_file_cut_short_is_called_damaged(tmp_path):

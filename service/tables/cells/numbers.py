@@ -20,7 +20,7 @@ _WRITTEN = (
     rf"(?:\s?(?P<after>%|{_CURRENCY})|(?P<unit>\s[^\s0-9()+-]{{1,12}}|[kcm]?[gm]|°[CF]?))?"
     r"(?P<close>[-)])?$"
 )
-_MATCHER = re.compile(_WRITTEN)
+WRITTEN = re.compile(_WRITTEN)
 # A spreadsheet's accounting format writes zero as a dash beside the currency.
 _NIL = rf"^(?:({_CURRENCY})\s*-|-\s*({_CURRENCY}))$"
 _INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
@@ -35,7 +35,7 @@ _POINT, _COMMA = re.compile(_DIGITS["."]), re.compile(_DIGITS[","])
 
 def match_number(text: str) -> re.Match[str] | None:
     """Whether trimmed text has the look of a number."""
-    return _MATCHER.match(text) if len(text) <= _LONGEST else None
+    return WRITTEN.match(text) if len(text) <= _LONGEST else None
 
 
 def is_infinity(text: str) -> bool:

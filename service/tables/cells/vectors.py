@@ -121,6 +121,11 @@ def read_vectors(cells: _AnyCells, name: str) -> Vectors:
     return values.reshape(len(lengths), -1)
 
 
+def lengths_of(cells: _AnyCells) -> Ints:
+    """Of each dense vector, and 0 for any other cell."""
+    return _flatten(_in_one_form(cells))[0]
+
+
 def states_size(cells: _AnyCells) -> bool:
     """False for sparse vectors without a `size`, whose largest index is all that shows of it."""
     cells = _in_one_form(cells)

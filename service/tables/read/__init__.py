@@ -7,6 +7,8 @@
 - `json_tables`, and `columnar` for Parquet and Arrow. Both use `records` for nested fields;
 - `arff`, `npy`, and `sparse` for sparse matrices.
 
+`batches` reads a file that is to be stored a piece at a time, with the same readers.
+
 A reader refuses a table early where a library can tell its size. Beyond that it relies on the caps
 on time and memory of the process that it runs in. Libraries for one format are imported on use.
 """

@@ -2,8 +2,10 @@
 
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import IO
 from uuid import UUID
 
 import orjson
@@ -16,11 +18,12 @@ from service.tables.frames import collect, float32_matrix, vector_lengths
 from service.tables.raw_table import RawTable, array_table, is_large_float32, raw_table_of
 from service.tables.read.library_errors import parsing
 from service.tables.read.records import flattened
-from service.tables.size_limits import check_shape, check_unpacked, check_vectors
+from service.tables.size_limits import check_part, check_shape, check_unpacked, check_vectors
 
 # Otherwise polars refuses a whole file over a time zone given as an offset, such as +05:30.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
+_SAMPLED_ROWS = 1000
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 # A pandas period is a count of these steps since 1970.
 _PERIOD_STEPS = {"Y-DEC": "{}y", "A-DEC": "{}y", "Q-DEC": "{}q", "M": "{}mo", "D": "{}d"}
@@ -38,6 +41,29 @@ def read_arrow(content: bytes, limits: Limits) -> RawTable:
         raise UnsupportedError("The file holds several Arrow streams. Send them as one.")
     with parsing("Arrow"):
         return _raw_table(pl.read_ipc_stream(io.BytesIO(content)), "arrow", limits)
+
+
+def columnar_batches(
+    file: IO[bytes], format: str, cells: int, limits: Limits
+) -> Iterator[RawTable]:
+    """Runs of rows with about so many cells, or fewer if they hold long text or vectors."""
+    kind = format.title()
+
+    def scan(start: int = 0, rows: int | None = None) -> pl.LazyFrame:
+        # Afresh for each run, so that the pages of the mapped file are let go.
+        file.seek(0)
+        return (pl.scan_parquet if format == "parquet" else pl.scan_ipc)(file).slice(start, rows)
+
+    with parsing(kind):
+        rows, width = scan().select(pl.len()).collect().item(), len(scan().collect_schema())
+        check_shape(0, width, limits)
+        check_part(rows * width, limits)
+        varying = ~(pl.selectors.numeric() | pl.selectors.boolean() | pl.selectors.temporal())
+        sample = scan(0, _SAMPLED_ROWS).select(varying).collect()
+    row_cells = width + sample.estimated_size() / max(len(sample), 1) / 8
+    step = max(1, int(cells // max(row_cells, 1)))
+    for start in range(0, rows, step):
+        yield _read_file(partial(scan, start, step), kind, limits)
 
 
 def _read_file(scan: Callable[[], pl.LazyFrame], kind: str, limits: Limits) -> RawTable:

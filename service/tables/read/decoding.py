@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from typing import IO
 
 from service.core.errors import UnreadableError, UnsupportedError, UnusableError
 from service.core.messages import Upload
@@ -9,6 +10,7 @@ from service.core.phrases import quoted
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254"]
 _ENCODINGS += ["gb18030", "cp932", "cp949"]
+_LEAST_BYTES = 1 << 10
 _CHARSET = re.compile(r'charset="?([\w.:-]{1,40})', re.IGNORECASE)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
@@ -29,6 +31,36 @@ def to_utf8(upload: Upload, encoding: str | None) -> tuple[bytes, str]:
             "Arrow or .npy; if it is text, set `encoding`."
         )
     return content, encoding
+
+
+class Utf8Reader:
+    """A text file in pieces. The first piece that is not ASCII decides the encoding."""
+
+    def __init__(self, file: IO[bytes], media_type: str, encoding: str | None) -> None:
+        self._file, self._media_type, self._given = file, media_type, encoding
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self.encoding = "utf-8"
+
+    def read(self, size: int) -> bytes:
+        """About so many bytes, and none only at the end."""
+        size = max(size, _LEAST_BYTES)
+        start, content = self._file.tell(), self._file.read(size)
+        if self._decoder is None:
+            is_ascii = content.isascii() and b"\0" not in content
+            if is_ascii and start:
+                return content
+            if b"\0" not in content:  # So that no character is cut in two.
+                content += self._file.readline(_LEAST_BYTES << 10)
+            sample = content[: len(content) // 2 * 2] if b"\0" in content else content
+            _, self.encoding = to_utf8(Upload(sample, self._media_type), self._given)
+            if content.isascii() and self.encoding == "utf-8":
+                return content
+            self._decoder = codecs.getincrementaldecoder(self.encoding)()
+        try:
+            text = self._decoder.decode(content, final=len(content) < size)
+        except UnicodeError as error:
+            raise _invalid(self.encoding, error, start) from error
+        return (text if start else text.removeprefix("\ufeff")).encode()
 
 
 def _detect_encoding(content: bytes) -> str:
@@ -62,12 +94,16 @@ def _recode(content: bytes, encoding: str) -> bytes:
         recoded = content if codec in ("utf-8", "utf-8-sig") else text.encode()
         return recoded.removeprefix(codecs.BOM_UTF8)
     except UnicodeError as error:
-        where = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
-        raise UnreadableError(
-            f"The file is not valid {encoding} text{where}. Set `encoding`, or send CSV, "
-            "JSON Lines, xlsx, Parquet, Arrow or .npy."
-        ) from error
+        raise _invalid(encoding, error) from error
     except (LookupError, ValueError) as error:
         raise UnusableError(
             f"Unknown `encoding` {quoted(encoding)}: use a name such as utf-8 or cp1252."
         ) from error
+
+
+def _invalid(encoding: str, error: UnicodeError, before: int = 0) -> UnreadableError:
+    where = f" at byte {before + error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
+    return UnreadableError(
+        f"The file is not valid {encoding} text{where}. Set `encoding`, or send CSV, "
+        "JSON Lines, xlsx, Parquet, Arrow or .npy."
+    )

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from schemas.limits import Limits
@@ -34,9 +35,47 @@ _EUROSTAT_CORNER = re.compile(rb"[\w,]{1,200}\\time(_period)? ?\t", re.IGNORECAS
 _EUROSTAT_FLAGS = re.compile(rb"(?<=[0-9:]) [a-z]{1,4}(?![^\t\r\n])")
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How to read a file's text, or one block of its lines."""
+
+    dialect: Dialect
+    above: int
+    """The lines before the first row of data."""
+    width: int
+    headers: Row | None
+    sample: list[Row]
+    """The file's first rows of data."""
+    reading: Reading
+    has_flags: bool
+
+    def read(self, content: bytes, limits: Limits, *, is_last: bool = True) -> RawTable:
+        """With any footer and margins."""
+        content = _EUROSTAT_FLAGS.sub(b"", content) if self.has_flags else content
+        reading = self.reading if is_last else self.reading.model_copy(update={"footer": None})
+        text = CsvBody(content, self.dialect, self.above, self.width, reading, limits)
+        raw = text.read_regular(self.headers, self.sample) if len(content) > _SMALL_BYTES else None
+        return raw or raw_table_of(self.headers, text.read_carefully(), reading)
+
+    def continued(self, block: bytes, encoding: str, options: ReadOptions) -> "Layout":
+        """For the lines that follow."""
+        found: dict[str, object] = {"encoding": encoding}
+        # The numbers so far may all have been whole.
+        if self.reading.decimal is None and not marks_shown(list(chain.from_iterable(self.sample))):
+            found["decimal"] = _decimal_mark(block, 0, self.headers, [], self.dialect, options)
+        return replace(self, above=0, reading=self.reading.model_copy(update=found))
+
+
 def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     content, encoding = to_utf8(upload, options.encoding)
-    if _EUROSTAT_CORNER.match(content):
+    layout = find_layout(upload, content, encoding, options, limits)
+    return trim_edges(layout.read(content, limits), layout.reading)
+
+
+def find_layout(
+    upload: Upload, content: bytes, encoding: str, options: ReadOptions, limits: Limits
+) -> Layout:
+    if has_flags := bool(_EUROSTAT_CORNER.match(content)):
         content = _EUROSTAT_FLAGS.sub(b"", content)
     dialect = find_dialect(content, options)
     ends, sample, cells = [dialect.skip], [], 0
@@ -68,9 +107,7 @@ def read_delimited(upload: Upload, options: ReadOptions, limits: Limits) -> RawT
     reading = Reading(
         **{name: getattr(options, name) for name in ReadOptions.model_fields} | detected
     )
-    text = CsvBody(content, dialect, above, width, reading, limits)
-    raw = text.read_regular(headers, body) if len(content) > _SMALL_BYTES else None
-    return trim_edges(raw or raw_table_of(headers, text.read_carefully(), reading), reading)
+    return Layout(dialect, above, width, headers, body, reading, has_flags)
 
 
 def _count_lines(content: bytes) -> int:

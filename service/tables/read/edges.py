@@ -22,10 +22,21 @@ _NOTE = re.compile(
 
 def trim_edges(raw: RawTable, reading: Reading) -> RawTable:
     """Drop the footer and the empty margins, and refuse a last row that is no data."""
+    raw = trim_footer(raw, reading, np.zeros(1))
+    return only_columns(raw, *filled_columns(raw) or (0, len(raw.plain)))
+
+
+def trim_footer(raw: RawTable, reading: Reading, earlier: Floats) -> RawTable:
+    """`earlier` are the sums of the columns in the batches before this one."""
     if reading.footer:
-        raw = raw.take(np.arange(max(0, len(raw) - reading.footer)))
-    elif reading.footer is None:
-        _refuse_footer(raw)
+        return raw.take(np.arange(max(0, len(raw) - reading.footer)))
+    if reading.footer is None:
+        _refuse_footer(raw, np.broadcast_to(earlier, raw.plain.shape))
+    return raw
+
+
+def filled_columns(raw: RawTable) -> tuple[int, int] | None:
+    """The start and the end of what lies between the empty margins, if anything does."""
 
     def is_margin(at: int) -> bool:
         if not raw.plain[at] or (raw.headers and raw.headers[at].strip()):
@@ -35,20 +46,24 @@ def trim_edges(raw: RawTable, reading: Reading) -> RawTable:
         )
 
     width = len(raw.plain)
-    left = next((at for at in range(width) if not is_margin(at)), 0)
-    right = next((at for at in range(width, 0, -1) if not is_margin(at - 1)), width)
-    if (left, right) == (0, width):
+    if (left := next((at for at in range(width) if not is_margin(at)), None)) is None:
+        return None
+    return left, next(at for at in range(width, 0, -1) if not is_margin(at - 1))
+
+
+def only_columns(raw: RawTable, left: int, right: int) -> RawTable:
+    if (left, right) == (0, len(raw.plain)):
         return raw
     return RawTable(
         raw.headers and raw.headers[left:right],
         [raw.cells[at] for at in range(left, right)],
         raw.numbers[:, left:right],
         raw.plain[left:right],
-        reading,
+        raw.reading,
     )
 
 
-def _refuse_footer(raw: RawTable) -> None:
+def _refuse_footer(raw: RawTable, earlier: Floats) -> None:
     """A last row of totals or averages, or a note, would pass for data."""
     if len(raw) < 3:
         return
@@ -58,6 +73,7 @@ def _refuse_footer(raw: RawTable) -> None:
         above = np.ma.masked_invalid(raw.numbers[:-1, raw.plain])
         with np.errstate(all="ignore"):
             expected = np.ma.filled(statistic(above, axis=0), np.nan)
+            expected += earlier[raw.plain] if statistic is np.sum else 0
             close: Flags = np.isclose(expected, last, rtol=1e-3 if statistic is np.sum else 0.02)
         close[last == 0] = False
         return close

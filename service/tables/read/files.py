@@ -24,10 +24,11 @@ from service.tables.size_limits import check_unpacked
 
 __all__ = ["read_file", "read_json"]
 
+_ARROW_STREAM = b"\xff\xff\xff\xff"
 _MAGIC = {
     "npy": (b"\x93NUMPY",),
     "parquet": (b"PAR1\x15",),
-    "arrow": (b"ARROW1\0", b"\xff\xff\xff\xff"),
+    "arrow": (b"ARROW1\0", _ARROW_STREAM),
     "zip": (b"PK\x03\x04",),
     "mtx": (b"%%MatrixMarket",),
     "xls": (b"\xd0\xcf\x11\xe0",),
@@ -75,19 +76,17 @@ _JSON_START = re.compile(
     rb"(\xef\xbb\xbf)?\s*+((//|#|```)[^\n]*+\s++)*"
     rb'(\{\s*["}]|\[\s*([\[\]{"]|(null|true|false|[-\d.eE+]+)\s*,))'
 )
-_COMPANION = re.compile(
+COMPANION = re.compile(
     r"(\.|readme|licen[cs]e|metadata|index$).*|.*\.(names|md|pdf|html?|docx?)", re.IGNORECASE
 )
-"""The files that come beside a table in an archive."""
+"""The files that come beside a table in an archive or a folder."""
 
 
 def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
     if (kind := _format_of(upload, limits)) == "zip":
         upload = _only_table(upload.content)
         kind = _format_of(upload, limits)
-    if kind == "csv" and options.delimiter is None and is_svmlight(upload.content):
-        kind = "svmlight"
-    match kind:
+    match kind := _with_svmlight(kind, upload, options):
         case "zip":
             raise UnsupportedError("The zip archive holds another. Send the table itself.")
         case "csv":
@@ -100,9 +99,25 @@ def read_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawTable:
             raw = read_arff(upload, options, limits)
         case _:
             raw = _PLAIN_READERS[kind](upload.content, limits)
-    # A stored dataset is typed later, with the options that it was uploaded with.
+    return with_typing(raw, options)
+
+
+def with_typing(raw: RawTable, options: ReadOptions) -> RawTable:
+    """A stored dataset is typed later, with the options that it was uploaded with."""
     typing = {"date_order": options.date_order, "missing_values": options.missing_values}
     return replace(raw, reading=raw.reading and raw.reading.model_copy(update=typing))
+
+
+def format_by_start(start: Upload, options: ReadOptions, limits: Limits) -> str | None:
+    """None for a container, or for a stream of Arrow, whose first bytes tell too little."""
+    if start.content.startswith((*_MAGIC["zip"], *_MAGIC["xls"], _ARROW_STREAM)):
+        return None
+    return _with_svmlight(_format_of(start, limits), start, options)
+
+
+def _with_svmlight(kind: str, upload: Upload, options: ReadOptions) -> str:
+    is_sparse = kind == "csv" and options.delimiter is None and is_svmlight(upload.content)
+    return "svmlight" if is_sparse else kind
 
 
 def _format_of(upload: Upload, limits: Limits) -> str:
@@ -141,7 +156,7 @@ def _format_of(upload: Upload, limits: Limits) -> str:
 def _only_table(content: bytes) -> Upload:
     with parsing("zip"), ZipFile(io.BytesIO(content)) as archive:
         files = [member.filename for member in archive.infolist() if not member.is_dir()]
-        tables = [name for name in files if not _COMPANION.fullmatch(PurePosixPath(name).name)]
+        tables = [name for name in files if not COMPANION.fullmatch(PurePosixPath(name).name)]
         if len(tables := tables or files) != 1:
             raise UnsupportedError(
                 f"The file is a zip archive of {listed(tables) or 'no files'}. Send one table."

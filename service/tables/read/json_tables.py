@@ -67,11 +67,11 @@ def read_json_file(upload: Upload, options: ReadOptions, limits: Limits) -> RawT
         # JSON Lines fail as one document only where their second line starts.
         if error.colno > 1 and not error.doc[: error.pos].rstrip(" \t").endswith(("\n", "\r")):
             raise _invalid(error.lineno, error) from error
-        value, kind = _json_lines(content, limits), "jsonl"
+        value, kind = json_lines(content, limits), "jsonl"
     return replace(read_json(value, limits), reading=Reading(format=kind))
 
 
-def _json_lines(content: bytes, limits: Limits) -> list[object]:
+def json_lines(content: bytes, limits: Limits) -> list[object]:
     check_cells(content.count(b"\n"), limits)
     rows, parse = [], parse_json if _has_long_integer(content) else orjson.loads
     for number, line in enumerate(io.BytesIO(content), 1):
