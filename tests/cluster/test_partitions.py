@@ -33,7 +33,7 @@ def large(processes, tmp_path_factory):
 @pytest.fixture
 def files(s3, credentials):
     store = Store(s3["NEARKIN_STORAGE_URL"])
-    folders = "datasets", "parts", "partitions", "steps", "requests", "bodies"
+    folders = "datasets", "manifests", "partitions", "steps", "requests", "bodies"
     return lambda: {entry.key for folder in folders for entry in store.find(folder)}
 
 
