@@ -193,7 +193,8 @@ def _strays(raw: RawTable, at: int, kind: str) -> Flags:
     """Which cells are neither gaps nor of this kind."""
     if kind not in (EMPTY, DATE, NUMBER):
         cells, length = raw.cells[at], int(kind.split()[3])
-        return (lengths_of(cells) != length) & ~gaps_in(cells)
+        strays: Flags = (lengths_of(cells) != length) & ~gaps_in(cells)
+        return strays
     texts, missing = _texts(raw, at), getattr(raw.reading, "missing_values", None) or ()
     gaps = NUMERIC_GAPS | {spelling.strip().lower() for spelling in missing}
     fits = texts.str.to_lowercase().is_in(gaps)
