@@ -21,18 +21,18 @@ from service.intake.bodies import GZIP_MAGIC, check_body_size
 from service.storage.spool import Spool
 
 
-async def read_submission(request: Request, operation: str, *, model_id: str = "") -> Submission:
+async def read_submission(request: Request, operation: str) -> Submission:
     body = BytesIO()
     async for chunk in _chunks(request):
         body.write(chunk)
-    return replace(_submission(request, operation, body.getvalue()), model_id=model_id)
+    return _submission(request, operation, body.getvalue())
 
 
-async def spool_submission(request: Request, operation: str) -> Submission:
+async def spool_submission(request: Request, operation: str, *, model_id: str = "") -> Submission:
     """A large body goes to the spool as it arrives, and is never held whole."""
     chunks, ticket = _chunks(request), uuid4().hex
     if len(piece := await _gather(chunks)) < INLINE_BYTES:
-        return _submission(request, operation, piece)
+        return _submission(request, operation, piece, model_id)
     spool, size = Spool(request.app.state.runtime.resources.store), 0
     may_be_job = "prefer" in request.headers or "idempotency-key" in request.headers
     file, stack = spool.new_body(ticket, durable=may_be_job), ExitStack()
@@ -46,7 +46,7 @@ async def spool_submission(request: Request, operation: str) -> Submission:
         raise
     await uninterrupted(asyncio.to_thread(stack.close))
     body = Upload(b"", request.headers.get("content-type", ""))
-    submission = _submission(request, operation, b"")
+    submission = _submission(request, operation, b"", model_id)
     return replace(submission, body=body, spooled=ticket, spooled_size=size)
 
 
@@ -79,13 +79,14 @@ class _Download(StreamingResponse):
             await asyncio.to_thread(self._chunks.close)
 
 
-def _submission(request: Request, operation: str, content: bytes) -> Submission:
+def _submission(request: Request, operation: str, content: bytes, model_id: str = "") -> Submission:
     return Submission(
         operation,
         body=Upload(content, request.headers.get("content-type", "")) if content else None,
         params=tuple(request.query_params.multi_items()),
         accept=", ".join(request.headers.getlist("accept")),
         owner=owner(request),
+        model_id=model_id,
     )
 
 

@@ -26,8 +26,10 @@ from service.core.cost import Cost
 from service.core.messages import IMPORT_MODEL, READ_DATASET, STORE_DATASET, Reply, Submission
 from service.intake.request import parse, parse_model
 from service.intake.storing import plan_storing
+from service.intake.uploads import with_body
 from service.output import download, formats
 from service.storage.library import Library
+from service.storage.spool import Spool
 from service.tasks import classify, cluster, distances, evaluate, neighbors, predict, significance
 from service.tasks.compare import task as compare
 from service.tasks.diagnose import task as diagnose
@@ -52,6 +54,7 @@ def plan(submission: Submission, library: Library, limits: Limits, host: Host) -
         return _plan_download(submission, library, Context(limits=limits, host=host))
     if submission.operation == IMPORT_MODEL:
         return _plan_import(submission, library, Context(limits=limits, host=host))
+    submission = with_body(submission, Spool(library.store))
     options, inputs = parse(submission, library, limits)
     owner = submission.owner
     del submission  # Which frees its body, unless a table is a view of it.

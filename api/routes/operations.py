@@ -4,7 +4,7 @@ from fastapi import Request, Response
 from starlette.routing import Route
 
 from api.routes.jobs import respond
-from api.submission import read_submission
+from api.submission import spool_submission
 from schemas.registry import OPERATIONS
 
 
@@ -17,7 +17,7 @@ def _route(operation: str, suffix: str) -> Route:
         # For the log and the metrics. FastAPI notes only routes of its own kind.
         request.scope["route"] = route
         model_id = request.path_params.get("id", "")
-        return await respond(request, await read_submission(request, operation, model_id=model_id))
+        return await respond(request, await spool_submission(request, operation, model_id=model_id))
 
     # A plain Starlette route: FastAPI's would look for dependencies on every call.
     route = Route(path_of(operation) + suffix, submit, methods=["POST"], name=operation)

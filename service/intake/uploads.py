@@ -113,6 +113,16 @@ def open_uploads(
     return submission, plain
 
 
+def with_body(submission: Submission, spool: Spool) -> Submission:
+    """The submission with a spooled body in memory."""
+    if not submission.spooled or submission.body is None:
+        return submission
+    with ExitStack() as stack:
+        file = spool.open_body(submission.spooled, partial(buffered, stack=stack))
+        body = OpenUpload(submission.body, stack.enter_context(file)).read(submission.spooled_size)
+    return replace(submission, body=body, spooled="", spooled_size=0)
+
+
 def fingerprint(submission: Submission, spool: Spool, limits: Limits) -> str:
     """The same for the same request, whatever its form's boundary and however it was gzipped."""
     with ExitStack() as stack:

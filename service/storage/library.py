@@ -22,16 +22,18 @@ from service.tasks.model import Model, ModelSpec
 
 _CACHED_MODELS = 64
 _CACHED_BYTES = 2**29
+_QUICK_MODEL_BYTES = 2**27
+"""Loading a larger model could pass the quick lane's memory, and so be stopped on every request."""
 
 
 class LargeDatasetError(Exception):
-    """The dataset has more cells than this request was allowed to load."""
+    """The dataset or model is larger than this request was allowed to load."""
 
 
 class Library(Resources):
     _new_id: str
     _limits: Limits
-    _max_cells: int | None
+    _max_cells: int | None = None
     _pinned: frozenset[str] | None = None
 
     def __init__(self, url: str) -> None:
@@ -42,7 +44,7 @@ class Library(Resources):
         """This library as one request sees it.
 
         What it saves gets `new_id`, so that a rerun after a crash replaces it rather than adding a
-        second. A dataset of more than `max_cells` is refused unread.
+        second. A dataset of more than `max_cells` is refused unread, and so is a large model.
         """
         view = copy(self)
         view._new_id, view._limits, view._max_cells = new_id, limits, max_cells
@@ -100,6 +102,8 @@ class Library(Resources):
             if key in self._models:
                 self._models.move_to_end(key)
                 return self._models[key][0]
+            if self._max_cells and self.store.size(key) > _QUICK_MODEL_BYTES:
+                raise LargeDatasetError
             _, (spec, packed) = self.store.read(key)
         with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
             model = Model(ModelSpec.model_validate_json(spec), dict(arrays))

@@ -1,10 +1,15 @@
 """Datasets and models, through HTTP."""
 
+import json
+
 import pytest
 
+from benchmarks.processes import wait_for
+from schemas.limits import Limits
 from schemas.resources import ModelInfo
 from service.core.errors import NotFoundError
-from service.storage.library import Library
+from service.execution.protocol import INLINE_BYTES
+from service.storage.library import LargeDatasetError, Library
 
 RECORDS = [
     {"age": age, "city": city, "group": group}
@@ -84,3 +89,24 @@ def test_lists_are_paged(make_client):
     assert sorted(item["id"] for item in first["items"] + last["items"]) == sorted(ids)
     assert last["next_offset"] is None
     assert client.get("/v1/datasets?limit=0").status_code == 422
+
+
+def test_the_quick_lane_refuses_a_large_model_unread(make_client, tmp_path, monkeypatch):
+    monkeypatch.setattr("service.storage.library._QUICK_MODEL_BYTES", 100)
+    client = make_client()
+    id = client.post("/v1/classify", json=FIT | {"folds": 2}).json()["model"]["id"]
+    with pytest.raises(LargeDatasetError):
+        Library(str(tmp_path / "storage")).for_request("a" * 32, Limits(), 1000).load_model(
+            "local", id
+        )
+    answer = client.post(f"/v1/models/{id}/predict", json={"data": RECORDS[:1]})
+    assert answer.json()["predictions"] == ["young"]
+
+
+def test_a_large_body_is_answered_from_the_spool_and_leaves_nothing_there(make_client, tmp_path):
+    client, content = make_client(), json.dumps({"data": [[0], [3]]}) + " " * INLINE_BYTES
+    for headers in ({}, {"prefer": "respond-async, wait=60"}):
+        answer = client.post("/v1/distances", content=content, headers=headers)
+        assert answer.json()["matrix"] == [[0, 3], [3, 0]]
+    assert client.post("/v1/distances?unknown=1", content=content).status_code == 422
+    wait_for(lambda: not list((tmp_path / "storage" / "bodies").iterdir()), 5)
