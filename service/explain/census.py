@@ -90,15 +90,20 @@ class Question:
         if self.levels and column.levels:
             if self.is_quantity and column.levels == self.levels:
                 return column.values
-            return recode(column.values, match_levels(column.levels, self.levels))
+            return recode(column.values, self._places(column.levels))
         if self.levels:  # Here its categories all look like numbers.
             numbers, codes = np.unique(column.values, return_inverse=True)
-            places = match_levels([*map(column.display, numbers.tolist())], self.levels)
+            places = self._places([*map(column.display, numbers.tolist())])
             return np.where(np.isnan(column.values), np.nan, places[codes])
         if column.levels:  # Here some cell is no number, and counts as a gap.
             keys = (np.nan if isinstance(key, str) else key for key in map(key_of, column.levels))
             return recode(column.values, np.fromiter(keys, np.float64))
         return column.values if self.west is None else (column.values - self.west) % 360 + self.west
+
+    def _places(self, levels: Sequence[Cell]) -> Floats:
+        """One that the sample lacks is -1 as a category, but has no rank."""
+        places = match_levels(levels, self.levels)
+        return np.where(places < 0, np.nan, places) if self.is_quantity else places
 
 
 def tally_all(

@@ -1,6 +1,8 @@
 """Datasets that are read in partitions, here because `max_cells` is low."""
 
 import io
+import re
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -27,11 +29,13 @@ class Service:
     def __init__(self, make_client, folder):
         self.roomy = make_client(data_dir=folder, max_partition_cells=LIMITS["max_partition_cells"])
         self.tight, self.folder = make_client(data_dir=folder, **LIMITS), folder
+        self.make_client = make_client
 
-    def store(self, table):
+    def store(self, table, after=None):
         frame = table if isinstance(table, pl.DataFrame) else pl.DataFrame(table, list("abcd"))
         frame.write_parquet(file := io.BytesIO())
-        return {"dataset": self.roomy.post("/v1/datasets", content=file.getvalue()).json()["id"]}
+        path = f"/v1/datasets/{after['dataset']}/parts" if after else "/v1/datasets"
+        return {"dataset": self.roomy.post(path, content=file.getvalue()).json()["id"]}
 
     def send(self, path, client=None, **body):
         return (client or self.tight).post(f"/v1/{path}", json=body)
@@ -57,6 +61,12 @@ def service(make_client, tmp_path):
 
 def codes(result):
     return {warning["code"]: warning["message"] for warning in result["warnings"]}
+
+
+def named_row(message):
+    """Its number in the dataset."""
+    found = re.match(r"In rows (\d+) .* here from 1: .*?[Rr]ow (\d+)", message.replace(",", ""))
+    return int(found[1]) + int(found[2]) - 1
 
 
 def test_moments_merge_to_those_of_all_the_rows():
@@ -162,7 +172,7 @@ def test_scaling_and_profiles_come_from_all_the_rows(service):
         "b"
     ].null_count()
     assert {"outlier", "empty_rows", "imputed"} <= codes(result).keys()
-    assert codes(result)["empty_rows"].startswith("In rows 20,001 to 21,000, numbered here from 1")
+    assert named_row(codes(result)["empty_rows"]) == 20_001
 
     lines = {(line["column"], line["category"]): line for line in result["profile"]["columns"]}
     for cluster in result["clusters"]:
@@ -191,6 +201,77 @@ def test_the_answer_does_not_depend_on_the_threads(service, monkeypatch):
         monkeypatch.setattr("tests.execution.threads.CORES", threads)
         results.append(service.post("cluster", data=data, algorithm="kmeans", k=6))
     assert results[0] == results[1]
+
+
+def test_rows_that_widen_past_the_limit_are_read_in_pieces(service):
+    values, truth = blobs(9000)
+    table = pl.DataFrame(values, list("abcd")).with_columns(
+        city=pl.Series([f"city {at % 12}" for at in range(9000)])
+    )
+    # A sample of 16 columns fits the limit, but a partition of that width doesn't.
+    service.roomy = service.make_client(data_dir=service.folder, max_partition_cells=20_000)
+    data = service.store(table)
+    result = service.post("cluster", data=data, algorithm="kmeans", k=4, store=True, save=True)
+    stored = service.download(result)
+    assert stored.drop("cluster").equals(table)
+    assert adjusted_rand_score(truth, stored["cluster"]) > 0.99
+    predicted = service.post(f"models/{result['model']['id']}/predict", data=data)
+    assert predicted["labels"] == stored["cluster"].to_list()
+
+
+def test_many_neighbours_of_each_row_are_stored_in_pieces(service):
+    known, values = blobs(5, seed=2)[0], blobs(11_000)[0]
+    small = service.make_client(data_dir=service.folder, max_result_cells=13_000, **LIMITS)
+    request = {"data": known.tolist(), "query": service.store(values), "k": 4}
+    pairs = service.download(service.post("neighbors", small, store=True, **request))
+    assert pairs["row"].to_list() == np.arange(11_000).repeat(4).tolist()
+    assert np.array_equal(pairs["neighbor"], np.argsort(cdist(values, known))[:, :4].ravel())
+
+
+@pytest.mark.parametrize("algorithm", ["kmeans", "birch"])
+def test_min_size_holds_over_all_the_rows(service, algorithm):
+    data = service.store(blobs(12_000)[0])
+    request = {"data": data, "algorithm": algorithm, "k": 30, "min_size": 400, "explain": False}
+    sizes = np.bincount(service.post("cluster", **request)["labels"])
+    assert sizes.min() >= 400
+    assert (np.diff(sizes) <= 0).all()
+
+
+@pytest.mark.parametrize("center", ["mean", "medoid"])
+def test_typical_rows_and_medoids_are_those_of_the_finished_clusters(service, center):
+    request = {"algorithm": "kmeans", "k": 150, "center": center, "details": center == "medoid"}
+    result = service.post("cluster", data=service.store(blobs(12_000)[0]), **request)
+    rows = [cluster["typical_row"]["index"] for cluster in result["clusters"]]
+    assert [result["labels"][row] for row in rows] == list(range(150))
+    if center == "medoid":
+        assert [result["details"]["distance"][row] for row in rows] == [0] * 150
+
+
+def test_the_objective_on_the_globe_has_the_units_it_has_in_memory(service):
+    places = pl.DataFrame(blobs()[0][:, :2] * 5, ["latitude", "longitude"])
+    request = {"data": service.store(places), "algorithm": "kmeans", "k": 4, "explain": False}
+    parted, whole = (service.post("cluster", own, **request) for own in (None, service.roomy))
+    assert parted["objective"] == pytest.approx(whole["objective"], rel=1e-3)
+
+
+def test_dates_are_profiled_where_a_partition_alone_leaves_their_order_open(service):
+    values, truth = blobs(12_000)
+    order = np.argsort(truth)
+    days = [date(2021, 3, 2) + timedelta(20 * int(group == 0)) for group in truth[order]]
+    table = pl.DataFrame(values[order], list("abcd")).with_columns(
+        joined=pl.Series([f"{day:%d/%m/%Y}" for day in days])
+    )
+    request = {"algorithm": "kmeans", "k": 4, "columns": list("abcd")}
+    result = service.post("cluster", data=service.store(table), **request)
+    [line] = [own for own in result["profile"]["columns"] if own["column"] == "joined"]
+    assert line["values"] == ["2021-03-22", *["2021-03-02"] * 3]
+
+
+def test_a_counter_is_no_feature_though_the_first_part_is_one_row(service):
+    table = pl.DataFrame(blobs(9000)[0], list("abcd")).with_columns(index=np.arange(9000))
+    data = service.store(table[1:], after=service.store(table[:1]))
+    result = service.post("cluster", data=data, algorithm="kmeans", k=4, explain=False)
+    assert result["ids"] == list(range(9000))
 
 
 def test_a_large_query_is_classified_as_in_memory(service):
@@ -232,9 +313,7 @@ def test_a_bad_cell_is_named_with_its_partition(service):
     values[23_004, 2] = np.nan
     reply = service.send("cluster", data=service.store(values), k=4, missing="error")
     assert reply.status_code == 422
-    assert reply.json()["detail"].startswith(
-        "In rows 22,001 to 24,000, numbered here from 1: Row 1,005,"
-    )
+    assert named_row(reply.json()["detail"]) == 23_005
 
 
 @pytest.mark.parametrize(
@@ -243,6 +322,7 @@ def test_a_bad_cell_is_named_with_its_partition(service):
         ("distances", {}, "/v1/cluster"),
         ("neighbors", {}, "`query`"),
         ("compare", {}, "/v1/cluster"),
+        ("cluster", {"sample": 20_000}, "Lower `sample`"),
         ("cluster", {"format": "csv"}, "store=true"),
         ("cluster", {"metric": "precomputed"}, "rows themselves"),
     ],

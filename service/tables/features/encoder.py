@@ -191,7 +191,7 @@ class Encoder(Schema):
         if unseen:
             context.warn(
                 "unseen_category",
-                "Categories that `data` lacks differ equally from all the others: "
+                "Categories that the fitted rows lack differ equally from all the others: "
                 + "; ".join(f"{listed(new, 3)} in {quoted(name)}" for name, new in unseen[:4])
                 + ".",
             )
@@ -223,6 +223,11 @@ class Encoder(Schema):
                     with np.errstate(over="ignore"):
                         wild[name] = pulled / (self.divisors[at] or 1)
         return wild
+
+    @property
+    def cell_width(self) -> int:
+        """Of a row with its categories one-hot encoded. A vector counts as one cell."""
+        return sum(self._widths())
 
     def _widths(self) -> list[int]:
         template = self.template

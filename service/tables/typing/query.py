@@ -18,7 +18,7 @@ from service.tables.raw_table import RawTable, distinct_names
 from service.tables.table import Classes, Column, Table
 from service.tables.typing.categories import match_levels, recode
 from service.tables.typing.columns import ColumnTyper
-from service.tables.typing.role_detection import widest_vector
+from service.tables.typing.role_detection import Assignment, widest_vector
 from service.tables.typing.roles import unused_column
 from service.tables.typing.vector_form import VectorForm, as_one_vector_column
 
@@ -58,9 +58,7 @@ class Template(Schema):
             vectors={c.name: VectorForm.of(c.vectors) for c in features if c.vectors is not None},
             missing_values=sorted(table.missing_values),
             decimal=raw.reading and raw.reading.decimal,
-            date_orders={
-                column.name: column.date_order for column in features if column.date_order
-            },
+            date_orders={c.name: c.date_order for c in table.columns if c.date_order},
         )
 
     def read(
@@ -94,7 +92,7 @@ class Template(Schema):
                 role: Role = "id" if name == self.id else "target"
                 column = unused_column(typer, at, (role, "as in `data`"))
             else:
-                column = unused_column(typer, at, ("ignored", "not a feature of `data`"))
+                column = self._unused(typer, at, name)
             columns.append(column)
         # Columns take the names that they have in `data`, and the others make way.
         rest = [at for at in range(len(columns)) if at not in names]
@@ -145,6 +143,14 @@ class Template(Schema):
             f"{counted(len(self.features), 'feature')} ({listed(self.features)}). Send these "
             "in this order, or name the columns of both tables."
         )
+
+    def _unused(self, typer: ColumnTyper, at: int, name: str | None) -> Column:
+        assignment: Assignment = "ignored", "not a feature of `data`"
+        if order := self.date_orders.get(name or ""):
+            # These rows alone may not show whether the day or the month comes first.
+            dated = replace(typer, date_order=typer.date_order or order)
+            return unused_column(dated, at, assignment, "date")
+        return unused_column(typer, at, assignment)
 
     def _feature(
         self, typer: ColumnTyper, at: int, name: str, kind: ColumnType, context: Context

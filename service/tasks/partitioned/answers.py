@@ -46,6 +46,9 @@ class Answers:
         if self.writer is None:
             lists = {name: value for name, value in outcome.result if name in PER_ROW}
             return Kept(None, lists, outcome.array)
+        if outcome.beside is not None and self.source.is_cut:
+            table = answer_table(replace(outcome, beside=self.source.read_as_stored(index)))
+            return Kept(self.writer.write(index, table), {}, None)
         if outcome.beside is not None:
             columns = frame_of(outcome.answer).to_dict()
             return Kept(self.writer.extend(index, self.source.dataset, columns), {}, None)
@@ -60,10 +63,8 @@ class Answers:
         if self.writer is not None:
             return stored(outcome, self.writer, [own.written for own in kept if own.written])
         lists = {name: _joined([own.lists[name] for own in kept]) for name in kept[0].lists}
-        arrays = [own.array for own in kept]
-        array = lists.get("labels")
-        if array is None:
-            array = _joined(arrays)
+        if (array := lists.get("labels")) is None:
+            array = _joined([own.array for own in kept])
         return replace(outcome, result=outcome.result.model_copy(update=lists), array=array)
 
 

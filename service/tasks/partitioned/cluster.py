@@ -1,5 +1,6 @@
 """Clusters a dataset: fits on a sample, and then labels and profiles every row."""
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from service.core.context import Context
 from service.explain.census import Census, ColumnCensus, Question, Tally, tally_all
 from service.explain.profiles import questions_for
 from service.geometry.rows import Rows
+from service.tables.partitions import joined
 from service.tables.population import Population
 from service.tables.raw_table import RawTable
 from service.tables.table import Table
@@ -31,12 +33,15 @@ from service.tasks.partitioned.answers import Answers, Kept
 from service.tasks.partitioned.kmeans import Centers, finish_kmeans
 from service.tasks.partitioned.passes import Source, naming_rows
 from service.tasks.partitioned.report import ROW_WARNINGS, in_a_sample, missing_cells, of_all_rows
-from service.tasks.partitioned.sample import draw_pilot, draw_sample, sample_size
+from service.tasks.partitioned.sample import check_sample, draw_pilot, draw_sample, sample_size
+from service.tasks.partitioned.sizes import with_true_min_size
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import metric_for_learning, read_table
 
 # Unless the caller gives `sample`, it is halved until an algorithm plans to take no longer.
 _FITTING_SECONDS, _FEWEST_FITTED = 60, 500
+# A counter is told from this many of the first rows, at least.
+_FIRST_ROWS = 20
 
 
 def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
@@ -45,6 +50,7 @@ def plan(inputs: Inputs, options: ClusterOptions, context: Context) -> Plan:
     answers = None if inputs.format in DRAWN_FORMATS else Answers(source, inputs.writer)
     if answers:
         answers.check_room(1 + 4 * options.details, False, context.limits)
+    check_sample(source, options.sample or 0, context.limits)
     return Plan(source.cost, lambda: _run(source, answers, inputs, options, context))
 
 
@@ -73,8 +79,14 @@ def _run(
         if inputs.model is not None:
             _, align = plan_alignment(inputs.model, sample.raw, options, fitting)
         fitted = fit(fitting.stage(0.3, 0.4))
+    encoders = [fitted.space.encoder, *([inputs.model.spec.encoder] if inputs.model else [])]
+    width = max(fitted.space.options.reduce or 0, *(own.cell_width for own in encoders))
+    source = source.cut_for(width, context.limits)
+    answers = answers and replace(answers, source=source)
     if (centers := Centers.of(fitted)) is not None:
-        fitted = finish_kmeans(fitted, centers, source, context.stage(0.4, 0.65))
+        fitted = finish_kmeans(fitted, centers, source, context.stage(0.4, 0.6))
+    if options.min_size:
+        fitted = with_true_min_size(fitted, options, source, fitting.stage(0.6, 0.65))
     settled = cluster.Settled.of(fitted, options, align, fitting)
     model, questions = settled.model(), []
     if cluster.explains(options):
@@ -104,8 +116,10 @@ def _run(
 
 def _with_counter_as_id(source: Source, options: ClusterOptions) -> ClusterOptions:
     """Only consecutive rows show that a column counts them, and a sample has none."""
-    raw = source.read(0)
-    named = {raw.find(name) for name in (*(options.columns or ()), *(options.types or ()))}
+    first = [*map(source.read, range(min(bisect_left(source.starts, _FIRST_ROWS), source.count)))]
+    raw = joined(first) if first[1:] else first[0]
+    lists = options.columns, options.ignore, options.types, options.levels, options.weights
+    named = {raw.find(name) for names in lists for name in names or ()}
     named |= {raw.find(options.target)} if isinstance(options.target, str) else set()
     counters = [
         name for at, name in enumerate(raw.names) if at not in named and numbers_the_rows(raw, at)

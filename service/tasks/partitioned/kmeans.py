@@ -2,6 +2,7 @@
 
 A cluster's new centre is the centre of its centres in each partition, weighted by their rows. For
 means that is exact. For medians, modes and medoids it is close, and is kept only if it is better.
+A medoid stays a row of the sample, from which the result shows it.
 """
 
 from dataclasses import dataclass, replace
@@ -22,11 +23,13 @@ from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
 from service.metrics.base import Metric
+from service.metrics.haversine import EARTH_RADIUS, Haversine
 from service.tables.features.empty_rows import skip_empty_rows
 from service.tables.features.encoder import Encoder
 from service.tables.raw_table import RawTable
 from service.tasks.fit import Fitted
 from service.tasks.partitioned.passes import Source
+from service.tasks.partitioned.sizes import row_weights
 from service.tasks.space import place
 
 # The passes end when one lowers the objective by less than this share.
@@ -61,6 +64,8 @@ class Centers:
         """Each row's nearest centre, and what the row adds to the objective."""
         found = nearest(Index(self.metric, Rows(self.rows)), rows, 1, context)
         distances = found.distances[:, 0]
+        if self.are_means and isinstance(self.metric, Haversine):
+            distances = 2 * np.sin(distances / (2 * EARTH_RADIUS)) ** 2  # 1 − cos, as under cosine.
         # An angular distance is a square already: half of that between the unit rows.
         is_squared = self.are_means and not self.are_directions
         return found.indices[:, 0], distances * distances if is_squared else distances
@@ -85,8 +90,13 @@ class _Share(NamedTuple):
 
 
 def finish_kmeans(fitted: Fitted, start: Centers, source: Source, context: Context) -> Fitted:
-    """The sample's rows keep their labels, but are numbered by the sizes over all the rows."""
-    clustering, current = fitted.clustering, start
+    """The clusters are then numbered by their sizes over all the rows."""
+    clustering, current, points = fitted.clustering, start, fitted.space.points
+    searching = context.quiet().unmetered()
+
+    def in_sample(rows: Floats) -> Ints:
+        return nearest(Index(start.metric, points.rows), Rows(rows), 1, searching).indices[:, 0]
+
     assert isinstance(clustering.options, KMeans)
     best, lowest, converged = start, np.inf, False
     for step in range(min(clustering.options.max_iter, _MOST_PASSES)):
@@ -97,10 +107,12 @@ def finish_kmeans(fitted: Fitted, start: Centers, source: Source, context: Conte
         labels, weights, rows = map(np.concatenate, [*zip(*shares, strict=True)][1:])
         present, sizes, found = current.among(Rows(rows), weights, labels, context.unmetered())
         moved[present] = unit_length(found) if start.are_directions else found
+        if start.rule == "medoid":
+            moved = points.rows.read(in_sample(moved))
         converged = objective >= (1 - _TOLERANCE) * lowest
         if objective < lowest:
             best, lowest, counts = current, objective, np.bincount(present, sizes, len(moved))
-        if start.are_means and start.metric.laws.euclidean_space and start.rule == "mean":
+        if start.rule == "mean" and start.metric.laws.euclidean_space:
             # Here a step's gain is known without another pass.
             gain = sizes @ np.square(moved - current.rows)[present].sum(axis=1)
             best, converged = replace(start, rows=moved), gain <= _TOLERANCE * objective
@@ -110,9 +122,23 @@ def finish_kmeans(fitted: Fitted, start: Centers, source: Source, context: Conte
     anchors = replace(clustering.labeller, rows=Rows(best.rows))  # type: ignore[call-arg]
     owned = anchors.labels != NOISE
     totals = np.bincount(anchors.labels[owned], counts[owned], clustering.labels.max() + 1)
-    weights = (totals / np.bincount(clustering.labels))[clustering.labels]
-    finished = replace(clustering, labeller=anchors, converged=converged).by_falling_size(weights)
-    return replace(fitted, clustering=finished)
+    labels = _relabelled(clustering.labels, anchors.labels[best.assign(points.rows, searching)[0]])
+    medoids = clustering.medoids
+    if medoids is not None:
+        medoids = medoids.copy()
+        medoids[anchors.labels[owned]] = in_sample(best.rows[owned])
+    clustering = replace(
+        clustering, labels=labels, labeller=anchors, converged=converged, medoids=medoids
+    )
+    return replace(fitted, clustering=clustering.by_falling_size(row_weights(labels, totals)))
+
+
+def _relabelled(old: Ints, new: Ints) -> Ints:
+    """The new labels, but a cluster that would have no row left to show it keeps its old ones."""
+    new = np.where(new == NOISE, old, new)
+    while len(lost := np.setdiff1d(old, new)):
+        new = np.where(np.isin(old, lost), old, new)
+    return new
 
 
 def _share(

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
 from threading import Semaphore
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
+from schemas.limits import Limits
 from schemas.options import Options
 from schemas.warnings import ResultWarning
 from service.core.context import Context
@@ -29,12 +32,20 @@ _PARTITIONS_PER_TASK = 2
 _NAMES_A_ROW = re.compile(r"\b[Rr]ows? \d")
 
 
+class _Piece(NamedTuple):
+    partition: int
+    first: int
+    rows: int
+
+
 @dataclass(frozen=True)
 class Source:
-    """A dataset, as one request reads it."""
+    """A dataset, as one request reads it. An index is that of a partition, or of a piece of one."""
 
     dataset: Partitions
     options: Options
+    most_rows: int | None = None
+    """A longer partition is read in pieces."""
 
     def __len__(self) -> int:
         return self.starts[-1]
@@ -42,11 +53,29 @@ class Source:
     @cached_property
     def starts(self) -> list[int]:
         """Each partition's first row and, last, the number of rows."""
-        return [*accumulate(self.dataset.rows, initial=0)]
+        return [*accumulate((piece.rows for piece in self._pieces), initial=0)]
+
+    @cached_property
+    def _pieces(self) -> list[_Piece]:
+        step = self.most_rows or max(self.dataset.rows)
+        return [
+            _Piece(partition, first, min(step, rows - first))
+            for partition, rows in enumerate(self.dataset.rows)
+            for first in range(0, rows, step)
+        ]
 
     @property
     def count(self) -> int:
-        return len(self.dataset.rows)
+        return len(self._pieces)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.count > len(self.dataset.rows)
+
+    def cut_for(self, values_per_row: float, limits: Limits) -> "Source":
+        """For work that makes rows wider than they are stored, as one-hot columns and votes do."""
+        most = min(2 * limits.max_partition_cells, limits.max_cells, limits.max_result_cells)
+        return replace(self, most_rows=max(int(most / values_per_row), 1))
 
     @cached_property
     def cost(self) -> Cost:
@@ -58,8 +87,13 @@ class Source:
         )
 
     def read(self, index: int) -> RawTable:
-        raw = self.dataset.read(index)
+        raw = self.read_as_stored(index)
         return with_vectors(raw) if self.options.as_vector else raw
+
+    def read_as_stored(self, index: int) -> RawTable:
+        partition, first, rows = self._pieces[index]
+        raw = self.dataset.read(partition)
+        return raw if rows == len(raw) else raw.take(np.arange(first, first + rows))
 
     def scan(
         self,

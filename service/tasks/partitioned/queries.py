@@ -19,6 +19,9 @@ from service.tasks.plan import Inputs, Outcome, Plan
 
 PlanTask = Callable[[Inputs, Options, Context], Plan]
 
+# Enough to show how long an answer is, and few enough for any `k`.
+_PILOT_ROWS = 1000
+
 
 def plan(inputs: Inputs, options: Options, plan_task: PlanTask, context: Context) -> Plan:
     """The task itself runs twice on a few queries: for its model, and then for its scores."""
@@ -39,7 +42,7 @@ def plan(inputs: Inputs, options: Options, plan_task: PlanTask, context: Context
             return task.run()
 
     def run() -> Outcome:
-        pilot = draw_pilot(source, context.stage(0, 0.02))
+        pilot = draw_pilot(source, context.stage(0, 0.02), _PILOT_ROWS)
         saving = options if is_predict else options.model_copy(update={"save": True})
         first = answer(pilot, saving, context.quiet().stage(0.02, 0.05))
         values = sum(map(len, first.answer.values())) / len(pilot)
@@ -47,14 +50,13 @@ def plan(inputs: Inputs, options: Options, plan_task: PlanTask, context: Context
         answers.check_room(values, first.result.ids is not None, context.limits)
         model = inputs.model or first.model
         assert model is not None
-        job = _Job(
-            model,
-            _predicting(options),
-            answers,
-            min(sample_size(source, context.limits) / len(source), 1),
-        )
+        width = max(values, model.spec.encoder.cell_width, model.spec.used.get("reduce") or 0)
+        pieces = source.cut_for(width, context.limits)
+        # The task answers the sample at once, so that can be no longer than a piece.
+        size = min(sample_size(source, context.limits), pieces.most_rows or len(source))
+        job = _Job(model, _predicting(options), replace(answers, source=pieces), size / len(source))
         passing, last = context.quiet().stage(0.05, 0.95), context.quiet().stage(0.95, 1)
-        kept, samples, missing = zip(*source.scan("answers", _answer, job, passing), strict=True)
+        kept, samples, missing = zip(*pieces.scan("answers", _answer, job, passing), strict=True)
         outcome = answer(sample := joined(samples), options, last)
         context.warnings.extend(own for own in passing.warnings if own.code in ROW_WARNINGS)
         # Beside a query, warnings of these kinds may also be about `data`, which was read whole.

@@ -19,11 +19,13 @@ from service.clustering.distance_cache import measured_source
 from service.clustering.kmeans.seeding import choose_seeds, seeding_draws
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
+from service.core.cost import Cost
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
 from service.tables.features.encoder import Encoder
 from service.tables.partitions import joined
 from service.tables.raw_table import RawTable
+from service.tables.size_limits import check_cells
 from service.tables.table import Table
 from service.tasks.partitioned.passes import Source
 from service.tasks.partitioned.statistics import Figures, Statistics, figures_of
@@ -58,11 +60,19 @@ def sample_size(source: Source, limits: Limits) -> int:
     return _affordable(source, _SAMPLE_ROWS, cells)
 
 
-def draw_pilot(source: Source, context: Context) -> RawTable:
+def check_sample(source: Source, rows: int, limits: Limits) -> None:
+    """Refuse a caller's `sample` that one process can't hold, before it is drawn."""
+    if rows > sample_size(source, limits):
+        cells = min(rows, len(source)) * source.dataset.cells // len(source)
+        check_cells(cells, limits, "The sample", "Lower `sample`")
+        Cost(memory=_CELL_BYTES * cells, remedy="Lower `sample`").check(limits)
+
+
+def draw_pilot(source: Source, context: Context, most: int = _PILOT_ROWS) -> RawTable:
     """Random rows of evenly spaced partitions."""
     indices = np.unique(np.linspace(0, source.count - 1, _PILOT_PARTITIONS).round()).astype(int)
     rows = sum(source.dataset.rows[index] for index in indices)
-    size = _affordable(source, _PILOT_ROWS, _PILOT_CELLS)
+    size = _affordable(source, most, _PILOT_CELLS)
     share = min(size, sample_size(source, context.limits)) / rows
     return joined(source.scan("pilot", random_rows, share, context, indices.tolist()))
 
@@ -141,10 +151,8 @@ class _Offer(NamedTuple):
 
 
 def _offer(job: _Strata, raw: RawTable, index: int, context: Context) -> _Offer:
-    table, far = (
-        job.encoder.read(raw, job.options, context, features_only=True),
-        len(job.anchors.rows),
-    )
+    table = job.encoder.read(raw, job.options, context, features_only=True)
+    far = len(job.anchors.rows)
     found = nearest(job.anchors, place(job.encoder, job.anchors.metric, table, context), 1, context)
     strata = np.where(found.distances[:, 0] > job.reach, far, found.indices[:, 0])
     sizes = np.bincount(strata, minlength=far + 1)
