@@ -47,9 +47,11 @@ def files_of(ticket: str) -> str:
 
 def drop_parts(store: Store, head: str) -> None:
     """Remove what a deleted dataset leaves."""
-    for part in list_parts(store, head):
-        store.delete_folder(files_of(part.ticket))
+    parts = list_parts(store, head)
+    # These first, since the quota counts them, and the sweep finds any files that a crash leaves.
     store.delete_folder(_below(head))
+    for part in parts:
+        store.delete_folder(files_of(part.ticket))
 
 
 def drop_unfinished(store: Store, tickets: Iterable[str]) -> None:
