@@ -1,5 +1,7 @@
 """The way in: a submission to its options and tables."""
 
+from functools import cache, partial
+
 from schemas.limits import Limits
 from schemas.options import Options, ReportOptions
 from schemas.registry import OPERATIONS
@@ -37,15 +39,14 @@ def parse(submission: Submission, library: Library, limits: Limits) -> tuple[Opt
         )
     model = library.load_model(owner, model_id) if model_id else None
     (named, several), partitioned = assign(sources, kind.tables), None
-    if id := dataset_id(named.get(name := streamed_table(options) or "")):
-        dataset = library.open_dataset(owner, id)
-        if is_streamed(dataset, options, format, limits):
-            partitioned = dataset
-            del named[name]
+    opened, name = cache(partial(library.open_dataset, owner)), streamed_table(options) or ""
+    if (id := dataset_id(named.get(name))) and is_streamed(opened(id), options, format, limits):
+        partitioned = opened(id)
+        del named[name]
 
     def load(id: str) -> RawTable:
-        check_loadable(dataset := library.open_dataset(owner, id), limits)
-        return library.load_whole(dataset)
+        check_loadable(opened(id), limits)
+        return library.load_whole(opened(id))
 
     raw_tables, datasets = (read_all(group, options, limits, load) for group in (named, several))
     writer = library.new_dataset(owner) if stores else None

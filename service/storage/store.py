@@ -248,7 +248,9 @@ class Store:
         """The one question to S3 that a policy limited to our prefix allows and answers plainly."""
         bucket, _, prefix = self._path(key).partition("/")
         listing = self._fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
-        return bool(listing.get("Contents"))
+        # A key sorts before any that merely start with it.
+        found = [entry["Key"] for entry in listing.get("Contents", ())]
+        return bool(found) if prefix.endswith("/") else prefix in found
 
     @contextmanager
     def _explained(self, key: str | None = None) -> Iterator[None]:
