@@ -30,7 +30,7 @@ class Tally(NamedTuple):
 
     plain: Moments | None
     shaped: Moments | None
-    counts: Floats | None
+    counts: Ints | None
     """A line per group, and a column for the other values and then for each of `Question.codes`."""
     quantiles: Floats | None
     """A line per group, but for the first, which is of all the rows."""
@@ -76,7 +76,8 @@ class Question:
             places = np.searchsorted(self.codes, values[known])
             codes = np.where(np.append(self.codes, np.nan)[places] == values[known], places + 1, 0)
             cells = np.bincount(groups[known] * width + codes, minlength=count * width)
-            counts = cells.reshape(count, width).astype(np.float64)
+            # One process holds the tallies of all the partitions, so they are kept small.
+            counts = cells.reshape(count, width).astype(np.min_scalar_type(cells.max()))
         if self.wants_medians and members is not None:
             quantiles = np.zeros((count, _QUANTILES))
             quantiles[0] = _quantiles(values)
@@ -128,7 +129,7 @@ class ColumnCensus:
     def counts(self) -> tuple[Ints, Floats, Floats]:
         """For each pair that occurs: its label, its value or NaN for any other, and its rows."""
         assert self.question.codes is not None
-        counts = np.sum([part.counts for part in self.parts if part.counts is not None], axis=0)
+        counts = sum((part.counts for part in self.parts if part.counts is not None), np.zeros(1))
         groups, places = np.nonzero(counts)
         return groups - 1, np.append(np.nan, self.question.codes)[places], counts[groups, places]
 

@@ -13,6 +13,7 @@ from schemas.resources import DatasetInfo
 from schemas.tables import Reading
 from service.core.arrays import Flags, Floats
 from service.tables import partition_files
+from service.tables.cells.vectors import vector_length
 from service.tables.joining import JoinedCells, joined, numbers_for
 from service.tables.partition_files import CELLS, NUMBERS, SPELLINGS, Files
 from service.tables.raw_table import Cells, CellSource, RawTable, distinct_names, names_of
@@ -156,9 +157,12 @@ def split(raw: RawTable, cells: int) -> Iterator[RawTable]:
 
 
 def count_cells(raw: RawTable) -> int:
-    """Each stored number of a vector counts as one."""
-    nested = (raw.cells[at] for at in range(len(raw.plain)) if raw.is_nested(at))
-    return raw.numbers.size + sum(max(0, _components(cells) - len(raw)) for cells in nested)
+    """Each stored number of a vector counts as one, also where it is written as text."""
+    counts = (
+        _components(raw.cells[at]) if raw.is_nested(at) else len(raw) * vector_length(raw.cells[at])
+        for at in np.flatnonzero(~raw.plain).tolist()
+    )
+    return raw.numbers.size + sum(max(0, count - len(raw)) for count in counts)
 
 
 def _components(cells: Cells) -> int:

@@ -176,10 +176,9 @@ def _plan_usual(
 def _with_least_size(
     space: FeatureSpace, clustering: Clustering, options: ClusterOptions, context: Context
 ) -> Clustering:
-    points = space.represented
-    if points is not space.points:
-        clustering = clustering.by_falling_size(points.weights)
-    return with_min_size(points, clustering, options.min_size or 0, context.unmetered())
+    if space.table.population:  # A sample only estimates sizes; see `partitioned.sizes`.
+        return clustering.by_falling_size(space.represented.weights)
+    return with_min_size(space.points, clustering, options.min_size or 0, context.unmetered())
 
 
 def _has_collapsed(clustering: Clustering, space: FeatureSpace, trial: Candidate) -> bool:

@@ -31,8 +31,8 @@ from service.tasks.labelling import label_rows, labelled, labelled_extent
 from service.tasks.model import Model
 from service.tasks.partitioned.answers import Answers, Kept
 from service.tasks.partitioned.kmeans import Centers, finish_kmeans
-from service.tasks.partitioned.passes import Source, naming_rows
-from service.tasks.partitioned.report import ROW_WARNINGS, in_a_sample, missing_cells, of_all_rows
+from service.tasks.partitioned.passes import Source
+from service.tasks.partitioned.report import ROW_WARNINGS, missing_cells, naming_rows, of_all_rows
 from service.tasks.partitioned.sample import check_sample, draw_pilot, draw_sample, sample_size
 from service.tasks.partitioned.sizes import with_true_min_size
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
@@ -62,15 +62,16 @@ def _run(
     context: Context,
 ) -> Outcome:
     options, fitting = _with_counter_as_id(source, options), context.quiet()
-    with naming_rows(in_a_sample):
-        pilot = read_table(draw_pilot(source, context.stage(0, 0.03)), options, context.quiet())
+    raw, places = draw_pilot(source, context.stage(0, 0.03))
+    with naming_rows(places):
+        pilot = read_table(raw, options, context.quiet())
         if answers:
             values = labelled_extent(pilot, options.details).columns
             answers.check_room(values, pilot.id_position is not None, context.limits)
         options = _affordable(pilot, options, sample_size(source, context.limits), context.quiet())
     size = max(options.sample or 0, sample_size(source, context.limits))
     sample, statistics = draw_sample(source, pilot, size, context.stage(0.03, 0.3))
-    with naming_rows(in_a_sample):
+    with naming_rows(sample.rows):
         population = Population(len(source), sample.weights, sample.uniform, statistics.of)
         table = replace(read_table(sample.raw, options, fitting), population=population)
         cost, fit = plan_fit(table, options, fitting)

@@ -1,8 +1,6 @@
 """A pass over a dataset: one function on each partition, by whichever thread or worker is free."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
@@ -16,11 +14,11 @@ from schemas.options import Options
 from schemas.warnings import ResultWarning
 from service.core.context import Context
 from service.core.cost import Cost
-from service.core.errors import NearkinError
 from service.core.phrases import counted
 from service.tables.partitions import Partitions
 from service.tables.raw_table import RawTable
 from service.tables.typing.role_detection import with_vectors
+from service.tasks.partitioned.report import naming_rows, renumbered
 
 Shared = TypeVar("Shared")
 Answer = TypeVar("Answer")
@@ -29,7 +27,6 @@ Answer = TypeVar("Answer")
 _CELL_BYTES, _ROW_BYTES = 32, 200
 # Fewer would spend the time on sending them, and more would leave a worker idle at the end.
 _PARTITIONS_PER_TASK = 2
-_NAMES_A_ROW = re.compile(r"\b[Rr]ows? \d")
 
 
 class _Piece(NamedTuple):
@@ -119,14 +116,13 @@ class Source:
                 by_code.setdefault(warning.code, []).append((index, warning.message))
         for code, [(index, message), *others] in by_code.items():
             more = f" Likewise in {counted(len(others), 'more partition')}." if others else ""
-            context.warn(code, f"{self.place(index, message)}{message}{more}")
+            rows = self.rows_of(index)
+            place = f"In rows {rows.start + 1:,} to {rows.stop:,}: "
+            context.warn(code, place + renumbered(message, rows) + more)
         return list(answers)
 
-    def place(self, index: int, message: str) -> str:
-        """What goes before a message about this partition, which numbers its own rows from 1."""
-        first, last = self.starts[index] + 1, self.starts[index + 1]
-        numbering = ", numbered here from 1" if index and _NAMES_A_ROW.search(message) else ""
-        return f"In rows {first:,} to {last:,}{numbering}: "
+    def rows_of(self, index: int) -> range:
+        return range(self.starts[index], self.starts[index + 1])
 
 
 @dataclass(frozen=True)
@@ -138,7 +134,7 @@ class _Pass(Generic[Shared, Answer]):
 
     def answer(self, index: int, context: Context) -> tuple[Answer, list[ResultWarning]]:
         own = context.quiet()
-        with naming_rows(partial(self.source.place, index)):
+        with naming_rows(self.source.rows_of(index)):
             return self.function(self.shared, self.source.read(index), index, own), own.warnings
 
 
@@ -154,14 +150,3 @@ def _run(
             return context.host.remembered(f"{job.name}-{index}", compute)
 
     return context.each(one, indices)
-
-
-@contextmanager
-def naming_rows(place: Callable[[str], str]) -> Iterator[None]:
-    """Say which rows an error is about, if it names one by its number among them."""
-    try:
-        yield
-    except NearkinError as error:
-        if not _NAMES_A_ROW.search(message := str(error)):
-            raise
-        raise type(error)(place(message) + message) from None

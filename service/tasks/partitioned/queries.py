@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from schemas.operations.predict import PredictOptions
-from schemas.options import Options
+from schemas.options import Format, Options
 from schemas.tables import ReadOptions
 from service.core.context import Context
 from service.tables.partitions import joined
@@ -12,8 +14,8 @@ from service.tables.raw_table import RawTable
 from service.tasks import predict
 from service.tasks.model import Model
 from service.tasks.partitioned.answers import Answers, Kept
-from service.tasks.partitioned.passes import Source, naming_rows
-from service.tasks.partitioned.report import ROW_WARNINGS, in_a_sample, missing_cells, of_all_rows
+from service.tasks.partitioned.passes import Source
+from service.tasks.partitioned.report import ROW_WARNINGS, missing_cells, naming_rows, of_all_rows
 from service.tasks.partitioned.sample import draw_pilot, random_rows, sample_size
 from service.tasks.plan import Inputs, Outcome, Plan
 
@@ -36,25 +38,27 @@ def plan(inputs: Inputs, options: Options, plan_task: PlanTask, context: Context
     def answer(queries: RawTable, options: Options, context: Context) -> Outcome:
         tables = {**inputs.raw_tables, "data" if is_predict else "query": queries}
         some = replace(inputs, raw_tables=tables, partitioned=None)
-        with naming_rows(in_a_sample):
-            task = plan_task(some, options, context)
-            task.cost.check(context.limits)
-            return task.run()
+        return _run(plan_task(some, options, context), context)
 
     def run() -> Outcome:
-        pilot = draw_pilot(source, context.stage(0, 0.02), _PILOT_ROWS)
-        saving = options if is_predict else options.model_copy(update={"save": True})
-        first = answer(pilot, saving, context.quiet().stage(0.02, 0.05))
-        values = sum(map(len, first.answer.values())) / len(pilot)
-        values += len(getattr(first.result, "classes", None) or ())
-        answers.check_room(values, first.result.ids is not None, context.limits)
-        model = inputs.model or first.model
+        model = inputs.model
+        if model is None:
+            # With the query's own first rows, an error has the right row number in either table.
+            head = joined([source.read(0).take(np.arange(min(source.starts[1], _PILOT_ROWS)))])
+            saving = options.model_copy(update={"save": True})
+            model = answer(head, saving, context.quiet().stage(0, 0.03)).model
         assert model is not None
+        job = _Job(model, _predicting(options), inputs.format, answers, 0)
+        pilot, places = draw_pilot(source, context.stage(0.03, 0.05), _PILOT_ROWS)
+        with naming_rows(places):
+            first = job.predict(pilot, context.quiet().unmetered())
+        values = sum(map(len, first.answer.values())) / len(pilot) + len(model.spec.classes or ())
+        answers.check_room(values, first.result.ids is not None, context.limits)
         width = max(values, model.spec.encoder.cell_width, model.spec.used.get("reduce") or 0)
         pieces = source.cut_for(width, context.limits)
         # The task answers the sample at once, so that can be no longer than a piece.
         size = min(sample_size(source, context.limits), pieces.most_rows or len(source))
-        job = _Job(model, _predicting(options), replace(answers, source=pieces), size / len(source))
+        job = replace(job, answers=replace(answers, source=pieces), sampled=size / len(source))
         passing, last = context.quiet().stage(0.05, 0.95), context.quiet().stage(0.95, 1)
         kept, samples, missing = zip(*pieces.scan("answers", _answer, job, passing), strict=True)
         outcome = answer(sample := joined(samples), options, last)
@@ -80,9 +84,19 @@ def plan(inputs: Inputs, options: Options, plan_task: PlanTask, context: Context
 class _Job:
     model: Model
     options: PredictOptions
+    format: Format
     answers: Answers
     sampled: float
     """The share of the rows that the scores and the drift are measured on."""
+
+    def predict(self, raw: RawTable, context: Context) -> Outcome:
+        inputs = Inputs({"data": raw}, model=self.model, format=self.format)
+        return _run(predict.plan(inputs, self.options, context), context)
+
+
+def _run(task: Plan, context: Context) -> Outcome:
+    task.cost.check(context.limits)
+    return task.run()
 
 
 def _predicting(options: Options) -> PredictOptions:
@@ -96,8 +110,6 @@ def _predicting(options: Options) -> PredictOptions:
 def _answer(
     job: _Job, raw: RawTable, index: int, context: Context
 ) -> tuple[Kept, RawTable, dict[str, int]]:
-    task = predict.plan(Inputs({"data": raw}, model=job.model), job.options, context)
-    task.cost.check(context.limits)
-    outcome = task.run()
-    sample = random_rows(job.sampled, raw, index, context)
+    outcome = job.predict(raw, context)
+    sample, _ = random_rows(job.sampled, raw, index, context)
     return job.answers.keep(index, outcome), sample, missing_cells(outcome.result.columns)

@@ -68,19 +68,22 @@ def check_sample(source: Source, rows: int, limits: Limits) -> None:
         Cost(memory=_CELL_BYTES * cells, remedy="Lower `sample`").check(limits)
 
 
-def draw_pilot(source: Source, context: Context, most: int = _PILOT_ROWS) -> RawTable:
-    """Random rows of evenly spaced partitions."""
+def draw_pilot(source: Source, context: Context, most: int = _PILOT_ROWS) -> tuple[RawTable, Ints]:
+    """Random rows of evenly spaced partitions, and their places in the dataset."""
     indices = np.unique(np.linspace(0, source.count - 1, _PILOT_PARTITIONS).round()).astype(int)
     rows = sum(source.dataset.rows[index] for index in indices)
     size = _affordable(source, most, _PILOT_CELLS)
     share = min(size, sample_size(source, context.limits)) / rows
-    return joined(source.scan("pilot", random_rows, share, context, indices.tolist()))
+    drawn = source.scan("pilot", random_rows, share, context, indices.tolist())
+    places = [source.starts[at] + own for at, (_, own) in zip(indices, drawn, strict=True)]
+    return joined([raw for raw, _ in drawn]), np.concatenate(places)
 
 
-def random_rows(share: float, raw: RawTable, index: int, context: Context) -> RawTable:
-    """That share of a partition's rows, and at least one."""
+def random_rows(share: float, raw: RawTable, index: int, context: Context) -> tuple[RawTable, Ints]:
+    """That share of a partition's rows, and at least one; and which they are."""
     count = min(max(round(share * len(raw)), 1), len(raw))
-    return joined([raw.take(np.sort(context.rng(7, index).choice(len(raw), count, False)))])
+    rows = np.sort(context.rng(7, index).choice(len(raw), count, False))
+    return joined([raw.take(rows)]), rows
 
 
 def draw_sample(

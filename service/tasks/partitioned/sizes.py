@@ -30,7 +30,7 @@ def row_weights(labels: Ints, sizes: NDArray[np.number]) -> Floats:
 def with_true_min_size(
     fitted: Fitted, options: ClusterOptions, source: Source, context: Context
 ) -> Fitted:
-    """One pass counts the clusters, and any that prove too small join their nearest."""
+    """One pass counts the clusters, and any that are too small join their nearest."""
     clustering, points = fitted.clustering, fitted.space.points
     bare = options.model_copy(update={"details": False, "save": False})
     model = Settled.of(fitted, bare, None, context.quiet()).model()
