@@ -129,7 +129,8 @@ class ColumnCensus:
     def counts(self) -> tuple[Ints, Floats, Floats]:
         """For each pair that occurs: its label, its value or NaN for any other, and its rows."""
         assert self.question.codes is not None
-        counts = sum((part.counts for part in self.parts if part.counts is not None), np.zeros(1))
+        tallied = (part.counts for part in self.parts if part.counts is not None)
+        counts = np.asarray(sum(tallied, np.zeros(1)), np.float64)
         groups, places = np.nonzero(counts)
         return groups - 1, np.append(np.nan, self.question.codes)[places], counts[groups, places]
 

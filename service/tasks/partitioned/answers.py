@@ -11,6 +11,7 @@ from schemas.details import Details
 from schemas.limits import Limits
 from schemas.results import PER_ROW
 from service.core.cost import Cost, check_result_size
+from service.core.errors import TooLargeError
 from service.tables.partitions import DatasetWriter, Written
 from service.tables.write import frame_of
 from service.tasks.partitioned.passes import Source
@@ -40,6 +41,15 @@ class Answers:
             check_result_size(values, limits, _REMEDY)
             held = values + has_ids * _ID_VALUES * len(self.source)
             Cost(memory=_VALUE_BYTES * held + self.source.cost.memory, remedy=_REMEDY).check(limits)
+
+    def in_pieces(self, source: Source, limits: Limits) -> "Answers":
+        """For the same dataset once it is cut. Each piece is stored as a partition."""
+        if self.writer is not None and source.count > limits.max_partitions:
+            raise TooLargeError(
+                f"The stored answer would have {source.count:,} partitions, and the limit is "
+                f"{limits.max_partitions:,} (NEARKIN_MAX_PARTITIONS). Use a smaller dataset."
+            )
+        return replace(self, source=source)
 
     def keep(self, index: int, outcome: Outcome) -> Kept:
         """Of one partition, in the process that answered it."""

@@ -83,7 +83,7 @@ def _run(
     encoders = [fitted.space.encoder, *([inputs.model.spec.encoder] if inputs.model else [])]
     width = max(fitted.space.options.reduce or 0, *(own.cell_width for own in encoders))
     source = source.cut_for(width, context.limits)
-    answers = answers and replace(answers, source=source)
+    answers = answers and answers.in_pieces(source, context.limits)
     if (centers := Centers.of(fitted)) is not None:
         fitted = finish_kmeans(fitted, centers, source, context.stage(0.4, 0.6))
     if options.min_size:

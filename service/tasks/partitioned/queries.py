@@ -23,6 +23,8 @@ PlanTask = Callable[[Inputs, Options, Context], Plan]
 
 # Enough to show how long an answer is, and few enough for any `k`.
 _PILOT_ROWS = 1000
+# Neighbours are held as lists and as a table, beside the search's own arrays.
+_NEIGHBOR_COPIES = 4
 
 
 def plan(inputs: Inputs, options: Options, plan_task: PlanTask, context: Context) -> Plan:
@@ -54,11 +56,14 @@ def plan(inputs: Inputs, options: Options, plan_task: PlanTask, context: Context
             first = job.predict(pilot, context.quiet().unmetered())
         values = sum(map(len, first.answer.values())) / len(pilot) + len(model.spec.classes or ())
         answers.check_room(values, first.result.ids is not None, context.limits)
-        width = max(values, model.spec.encoder.cell_width, model.spec.used.get("reduce") or 0)
+        held = values * (_NEIGHBOR_COPIES if model.spec.kind == "index" else 1)
+        width = max(held, model.spec.encoder.cell_width, model.spec.used.get("reduce") or 0)
         pieces = source.cut_for(width, context.limits)
         # The task answers the sample at once, so that can be no longer than a piece.
         size = min(sample_size(source, context.limits), pieces.most_rows or len(source))
-        job = replace(job, answers=replace(answers, source=pieces), sampled=size / len(source))
+        job = replace(
+            job, answers=answers.in_pieces(pieces, context.limits), sampled=size / len(source)
+        )
         passing, last = context.quiet().stage(0.05, 0.95), context.quiet().stage(0.95, 1)
         kept, samples, missing = zip(*pieces.scan("answers", _answer, job, passing), strict=True)
         outcome = answer(sample := joined(samples), options, last)

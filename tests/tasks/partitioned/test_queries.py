@@ -17,6 +17,10 @@ def test_many_neighbours_of_each_row_are_stored_in_pieces(service):
     pairs = service.download(service.post("neighbors", small, store=True, **request))
     assert pairs["row"].to_list() == np.arange(11_000).repeat(4).tolist()
     assert np.array_equal(pairs["neighbor"], np.argsort(cdist(values, known))[:, :4].ravel())
+    few = service.make_client(data_dir=service.folder, max_partitions=12, **LIMITS)
+    assert (
+        "The stored answer would have" in service.send("neighbors", few, store=True, **request).text
+    )
 
 
 def test_a_large_query_is_classified_as_in_memory(service):
