@@ -3,8 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi import APIRouter, HTTPException, Response
 
 router = APIRouter(include_in_schema=False)
 
@@ -46,19 +45,6 @@ def page_file(name: str) -> Response:
 
 
 @router.get("/docs")
-def docs(request: Request) -> Response:
-    root = request.scope.get("root_path", "")
-    return get_swagger_ui_html(
-        title="Nearkin API",
-        openapi_url=f"{root}/openapi.json",
-        swagger_js_url=f"{root}/static-offline-docs/swagger-ui-bundle.js",
-        swagger_css_url=f"{root}/page/styles/docs.css",
-        swagger_favicon_url=f"{root}/page/icon.svg",
-        swagger_ui_parameters={
-            "defaultModelsExpandDepth": 0,
-            # Colouring a large matrix freezes the tab.
-            "syntaxHighlight": False,
-            # The validator's badge would send the document's address to another host.
-            "validatorUrl": None,
-        },
-    )
+def docs() -> Response:
+    """Without the page's policy, under which Swagger UI can't run."""
+    return Response(_files()["docs.html"].read_bytes(), media_type="text/html")

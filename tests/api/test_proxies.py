@@ -2,6 +2,7 @@
 
 import re
 import socket
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
@@ -18,9 +19,9 @@ def test_under_a_path_prefix(make_client, passed_on):
         assert path.startswith("/tools/nearkin/")
         return client.request(method, passed_on + path.removeprefix("/tools/nearkin"), **sent)
 
-    links = re.findall(r"""["'](/[^"']+)["']""", client.get(f"{passed_on}/docs").text)
+    links = re.findall(r'(?:src|href)="([^"]+)"', client.get(f"{passed_on}/docs").text)
     assert len(links) >= 3
-    assert all(through_proxy("GET", link).is_success for link in links)
+    assert all(through_proxy("GET", urljoin("/tools/nearkin/", link)).is_success for link in links)
     assert client.get(f"{passed_on}/openapi.json").json()["servers"] == [{"url": "/tools/nearkin"}]
     assert client.get(f"{passed_on}/v1/datasets").status_code == 401
     client.headers.update(bearer("key"))
