@@ -15,6 +15,10 @@ from schemas.profiles import ClusterProfile, Profile
 from schemas.results import DatasetLink, ModelLink, Result
 from schemas.scores import Scores
 
+ClusterPlot = Literal[
+    "scatter", "dendrogram", "silhouette", "heatmap", "confusion", "profile", "series"
+]
+
 
 class ClusterOptions(StoreOptions, ReportOptions, MeasureOptions):
     algorithm: AlgorithmOptions | AutoAlgorithm = Field(AutoAlgorithm(), discriminator="algorithm")
@@ -36,10 +40,7 @@ class ClusterOptions(StoreOptions, ReportOptions, MeasureOptions):
     """A saved clustering's id. Clusters take the numbers of their counterparts in it."""
     save: bool = False
     """Keep the clustering as a model that can label new rows."""
-    plot: (
-        Literal["scatter", "dendrogram", "silhouette", "heatmap", "confusion", "profile", "series"]
-        | None
-    ) = None
+    plot: ClusterPlot | None = None
     """The picture to draw with format=svg or png; by default `scatter`, or for series `series`."""
 
     @model_validator(mode="after")
@@ -95,6 +96,8 @@ class ClusterResult(Result):
     """What was tried, when the algorithm or k was chosen automatically."""
     by_k: list[CountScore] | None = None
     """When k was chosen: the evidence for each value that was considered."""
+    plots: list[ClusterPlot] = Field(default_factory=list)
+    """The values of `plot` that suit this result."""
     model: ModelLink | None = None
     dataset: DatasetLink | None = None
     """With store=true."""

@@ -28,6 +28,7 @@ from service.tasks.align import Align, Alignment, plan_alignment
 from service.tasks.fit import Fitted, plan_fit
 from service.tasks.labelling import blanked, labelled, labelled_extent
 from service.tasks.model import Model
+from service.tasks.pictures import plots_of
 from service.tasks.plan import Inputs, Outcome, Plan, common_fields
 from service.tasks.space import read_table
 
@@ -127,6 +128,7 @@ class Settled:
             recall=clustering.recall,
             candidates=fitted.candidates,
             by_k=fitted.by_k,
+            plots=plots_of(fitted, described.profile),
             migration=self.alignment.migration if self.alignment else None,
         )
         fields = common_fields(table, options, context)

@@ -1,7 +1,5 @@
 """Rows that are series, as lines: a panel for each cluster."""
 
-import re
-
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -14,22 +12,20 @@ from service.output.plots import palette
 from service.output.plots.canvas import DRAWABLE, INK, Canvas, label
 from service.output.plots.sample import method_note
 from service.tasks.fit import Fitted
+from service.tasks.pictures import has_steps
 from service.tasks.space import FeatureSpace
 
 _MOST_PANELS, _LINES, _MOST_STEPS = 12, 30, 500
-# Numbered columns pass for a series from this many on, if neighbours are this strongly correlated.
-_FEWEST_STEPS, _SMOOTH, _JUDGED_ROWS = 8, 0.7, 1000
+# Numbered columns pass for a series if neighbours are this strongly correlated.
+_SMOOTH, _JUDGED_ROWS = 0.7, 1000
 
 
 def is_series(space: FeatureSpace) -> bool:
-    features = space.table.features
-    if any(column.type != "numeric" for column in features) or not space.metric.laws.coordinates:
+    if not has_steps(space):
         return False
     if isinstance(space.metric.options, DTW):
-        return len(features) > 1
-    stems = {re.sub(r"[0-9]+", "", column.name) for column in features}
-    if len(features) < _FEWEST_STEPS or len(stems) > 1:
-        return False
+        return True
+    features = space.table.features
     rows = np.argsort(space.positions, kind="stable")[:: 1 + len(space.table) // _JUDGED_ROWS]
     values = np.array([column.values[rows] for column in features[:_MOST_STEPS]])
     values = values[:, ~np.isnan(values).any(axis=0)]

@@ -101,6 +101,23 @@ def test_a_picture_that_cannot_be_drawn_names_the_fix(client, blobs, operation, 
     assert fix in response.json()["detail"]
 
 
+@pytest.mark.parametrize(
+    ("options", "more"),
+    [
+        ({"data": [[1, 2]] * 5, "algorithm": "agglomerative", "k": 1}, set()),
+        ({"algorithm": "agglomerative", "k": 2}, {"dendrogram", "silhouette"}),
+        ({"algorithm": "agglomerative", "k": 2, "sample": 20}, {"silhouette"}),
+        ({"algorithm": "kmeans", "k": 1, "target": ["a", "b"] * 30}, {"confusion"}),
+        ({"data": np.eye(8).tolist(), "algorithm": "kmeans", "k": 1}, {"series"}),
+    ],
+)
+def test_a_clustering_lists_the_pictures_that_it_has(client, post, blobs, options, more):
+    body = {"data": blobs["data"]} | options
+    plots = post("cluster", **body)["plots"]
+    assert set(plots) - {"profile"} == {"scatter", "heatmap"} | more
+    assert all(ask(client, **body, plot=plot).status_code == 200 for plot in plots)
+
+
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_users_text_stays_text(words):
     names = ["<script>x</script>", r"$\frac{a$ & $b$", "身長 طول"]

@@ -30,7 +30,7 @@ export function showClusters(request, result, page) {
       row(tableDownloads(settled), reportDownload(request, "report.html")),
     ),
     profileCard(result),
-    pictureCard(labelsOnly, result, page.catalog),
+    pictureCard(labelsOnly, result),
     evidenceCard(request, result, page),
     clusterCards(result),
     result.migration && migrationCard(result.migration),

@@ -2,7 +2,6 @@
 
 import { send } from "../api.js";
 import { element, tabs, tell } from "../dom.js";
-import { choices } from "../form/fields.js";
 import { withOptions } from "../request.js";
 
 const TITLES = {
@@ -13,36 +12,15 @@ const TITLES = {
   heatmap: "Distances",
   confusion: "Target",
 };
-const HIERARCHICAL = ["agglomerative", "genie", "hdbscan"];
-const FEWEST_STEPS = 8;
 // Widths are rounded down to a multiple of this, so that resizing the window asks for few pictures.
 const WIDTH_STEP = 40;
 const LEAST_WIDTH = 200;
 
-// Whether a result can give a picture. One that is not listed here is always offered.
-const POSSIBLE = {
-  // A fit on a sample has no hierarchy of all the rows.
-  dendrogram: ({ used, rows, clusters }) => HIERARCHICAL.includes(used.algorithm) && !(used.sample < rows) && clusters.length > 0,
-  silhouette: ({ clusters }) => clusters.length > 1,
-  confusion: ({ used }) => used.target,
-  series: isSeries,
-  // The page has the profile as a table.
-  profile: () => false,
-};
-
-/** Under DTW, or with many numeric features whose names differ only in a number. */
-function isSeries({ used, columns }) {
-  const features = columns.filter(({ role }) => role === "feature");
-  const stems = new Set(features.map(({ name }) => name.replace(/\d+/g, "")));
-  const areSteps = used.metric === "dtw" || (features.length >= FEWEST_STEPS && stems.size === 1);
-  return areSteps && used.metric !== "precomputed" && features.length > 1 && features.every(({ type }) => type === "numeric");
-}
-
 let shown = null;
 
-export function pictureCard(request, result, catalog) {
-  const all = choices(catalog.operations.find(({ name }) => name === "cluster").options.plot);
-  const plots = all.filter((each) => !POSSIBLE[each] || POSSIBLE[each](result));
+export function pictureCard(request, result) {
+  // The page has the profile as a table.
+  const plots = result.plots.filter((each) => each !== "profile");
   // As an image, an SVG can run nothing and reach nothing.
   const image = element("img", { id: "picture", hidden: true });
   const message = element("p", { role: "status" });
