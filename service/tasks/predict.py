@@ -41,7 +41,9 @@ def plan(inputs: Inputs, options: PredictOptions, context: Context) -> Plan:
 
 def _plan_labels(model: Model, table: Table, options: PredictOptions, context: Context) -> Plan:
     metric = model.metric()
-    check_result_size(len(table) * (5 if options.details else 1), context.limits, "Send fewer rows")
+    check_result_size(len(table), context.limits, "Send fewer rows")
+    if options.details:
+        check_result_size(5 * len(table), context.limits, "Send fewer rows, or drop `details`")
 
     def run() -> Outcome:
         labels, found = label_rows(model, metric, table, options.details, context)

@@ -4,7 +4,7 @@ import shutil
 import socket
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 import uvicorn
@@ -43,10 +43,10 @@ def server(browser, tmp_path_factory):
 
 
 @pytest.fixture
-def keyed_server(browser, tmp_path):
-    """Takes the key `open-sesame-0123456789`."""
-    with _serving(data_dir=tmp_path, api_keys=["open-sesame-0123456789"]) as url:
-        yield url
+def serve(browser, tmp_path):
+    """`serve(max_cells=100)` starts a server with those settings, and gives its address."""
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(_serving(data_dir=tmp_path, **settings))
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 from io import BytesIO
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -26,6 +27,7 @@ from tests.browser.steps import (
     result_of,
     upload,
 )
+from tests.fixtures.make import TABLE, model_id
 
 pytestmark = pytest.mark.browser
 
@@ -122,7 +124,7 @@ def test_close_figures_differ_and_rows_count_from_one(page, server):
 
     def cells(column):
         line = page.locator("#profile tr", has_text=column)
-        return set(line.locator("td").all_text_contents()[:3])
+        return set(line.locator("td").all_text_contents()[1:])
 
     assert cells("east") == {"139.7", "139.8", "150"}
     assert cells("year") == {"1991", "2001", "2011"}
@@ -133,6 +135,19 @@ def test_close_figures_differ_and_rows_count_from_one(page, server):
         expect(card.locator("td:last-child")).to_have_text([east, year, size])
         expect(card.locator("td:nth-child(2)").first).to_have_text(east)
     expect(page.locator("#rows td").first).to_have_text("Row 17")
+
+
+def test_a_cards_table_shows_its_figures_whole(page, server):
+    cities = ["EL_DORADO_HILLS", "RANCHO_CORDOVA", "CITRUS_HEIGHTS"]
+    rows = [[cities[n % 3], round(-121.325399 + n % 3 + n / 1000, 6)] for n in range(30)]
+    page.goto(server)
+    upload(page, csv_text("city,offset", rows))
+    choose_kmeans(page, 3)
+    result_of(page, "Find clusters")
+    page.get_by_text("Centre and a typical row").first.click()
+    shown = page.locator("article .scroll").first
+    assert shown.evaluate("node => node.scrollWidth") == round(shown.bounding_box()["width"])
+    expect(page.locator("#profile thead th").nth(1)).to_have_text("All")
 
 
 def test_only_pictures_that_the_result_has_are_offered(page, server):
@@ -148,6 +163,11 @@ def test_only_pictures_that_the_result_has_are_offered(page, server):
     page.locator("[name=sample]").fill("50")
     press(page, "Find clusters")
     expect(offered).to_have_text(usual)
+    upload(page, csv_text("x,y", [[1, 2]] * 5))
+    page.locator("select[name=algorithm]").select_option("agglomerative")
+    page.locator("input[name=k]").fill("1")
+    press(page, "Find clusters")
+    expect(offered).to_have_text(["Map", "Distances"])
 
 
 def test_a_saved_model_labels_next_months_file_and_tells_its_drift(page, server):
@@ -181,6 +201,32 @@ def test_a_saved_model_labels_next_months_file_and_tells_its_drift(page, server)
     press(page, "Set up a new clustering")
     press(page, "Find clusters")
     expect(page.locator("#migration tbody tr")).not_to_have_count(0)
+
+
+def test_a_model_of_release_0_1_labels_rows_without_details(page, serve, tmp_path):
+    stored = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", tmp_path / "stored")
+    server = serve(storage_url=str(stored))
+    page.goto(server)
+    upload(page, TABLE)
+    page.get_by_text("Use a model").click()
+    page.locator("#model").select_option(model_id(0))
+    expected = httpx.post(f"{server}/v1/models/{model_id(0)}/predict", content=TABLE, timeout=None)
+    assert result_of(page, "Label the rows")["labels"] == expected.json()["labels"]
+    expect(page.locator("#also-set")).to_have_text("details=false")
+    expect(page.locator("#error")).to_be_hidden()
+    expect(page.locator("#old")).to_be_hidden()
+    assert len(downloaded(page, "Download CSV")[1].splitlines()) == len(TABLE.splitlines())
+
+
+def test_past_a_limit_the_page_drops_details_or_shows_the_refusal(page, serve):
+    server = serve(max_cells=1000, max_partition_cells=200, max_result_cells=500)
+    assert cluster_iris(page, server)["details"] is None
+    press(page, "Swiss roll")
+    expect(page.locator("#table-error")).to_contain_text("NEARKIN_MAX_CELLS")
+    expect(page.locator("#run")).to_be_hidden()
+    press(page, "Iris")
+    result_of(page, "Find clusters")
+    expect(page.locator("#old")).to_be_hidden()
 
 
 def test_a_result_is_marked_as_old_while_the_form_differs(page, server):
@@ -244,11 +290,11 @@ def test_an_examples_curl_line_runs_anywhere(page, server, tmp_path):
 
 
 @needs_curl
-def test_markup_stays_text_and_the_curl_line_gives_the_same_answer(page, keyed_server, tmp_path):
+def test_markup_stays_text_and_the_curl_line_gives_the_same_answer(page, serve, tmp_path):
     awkward, name = "it's $(exit 1); a&b", "-my, \"own\"; <b>'file'.csv"
     rows = [[f"<b>{n // 4}</b>", n % 3, n // 4 + n / 50, n // 4] for n in range(8)]
     (tmp_path / name).write_text(csv_text(f"{MARKUP},{awkward},[c],row_id", rows))
-    page.goto(keyed_server)
+    page.goto(serve(api_keys=["open-sesame-0123456789"]))
     for key, refusal in [("wrong", "needs a key"), ("open-sesame-0123456789", "not one of")]:
         expect(page.locator("#key-reason")).to_contain_text(refusal)
         page.locator("#key").fill(key)
@@ -301,18 +347,30 @@ def test_the_docs_open_beside_the_work_with_the_file_picker_first(page, server, 
     docs.wait_for_load_state()
     block = docs.locator(".opblock", has=docs.locator('[data-path="/v1/cluster"]'))
     block.locator(".opblock-summary-control").click()
-    block.get_by_role("button", name="Try it out").click()
 
     def execute():
         with docs.expect_response("**/v1/cluster*") as response:
             block.get_by_role("button", name="Execute").click()
         return response.value.json()["rows"]
 
-    assert execute() == 10
-    expect(block.locator(".live-responses-table")).to_contain_text('"labels"')
-    block.get_by_label("Request content type").select_option("multipart/form-data")
     picker = block.locator("input[type=file]")
+    expect(picker).to_be_enabled()
     picker.set_input_files(as_file(iris_csv, "iris.csv"))
     assert picker.bounding_box()["y"] < block.locator(".parameters-container").bounding_box()["y"]
     assert execute() == 150
+    expect(block.locator(".live-responses-table")).to_contain_text('"labels"')
+    block.get_by_label("Request content type").select_option("application/json")
+    assert execute() == 10
     expect(page.locator("#headline")).to_have_text("3 clusters in 150 rows")
+
+
+@pytest.mark.parametrize("path", ["/v1/neighbors", "/v1/compare"])
+def test_the_docs_send_nothing_for_a_table_that_was_not_picked(page, server, path):
+    page.goto(f"{server}/docs")
+    block = page.locator(".opblock", has=page.locator(f'[data-path="{path}"]'))
+    block.locator(".opblock-summary-control").click()
+    table = csv_text("x,y", [[n % 2 * 10 + n / 10, n % 7] for n in range(30)])
+    block.locator("input[type=file]").first.set_input_files(as_file(table, "table.csv"))
+    with page.expect_response(f"**{path}*") as response:
+        block.get_by_role("button", name="Execute").click()
+    assert response.value.ok, response.value.text()

@@ -65,8 +65,15 @@ class Page {
   async #run(request) {
     const { doing, show } = VIEWS[request.operation];
     this.running?.abort();
-    const blob = await work(doing, request, (this.running = new AbortController()));
+    const blob = await work(doing, request, (this.running = new AbortController()), (error) => this.#recover(request, error));
     if (blob) this.shelf.put(request, show(request, await json(blob), this));
+  }
+
+  /** The page asks for `details` unbidden, so it does without where a model or a limit rules them out. */
+  #recover({ operation, settings, table }, error) {
+    if (settings.details !== true || !/drop `details`/i.test(error.message)) return complain(error);
+    this.method.switchTo(operation, { ...settings, details: "false" });
+    this.#run(this.#request(operation, table));
   }
 
   #startOver() {

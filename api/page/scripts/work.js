@@ -7,7 +7,7 @@ import { button, byId, element, prose } from "./dom.js";
 const WAITING = { queued: "Waiting for a worker…", unreachable: "No connection. Trying again…" };
 
 /** The result as a Blob, or null after a failure or a cancellation. */
-export async function work(title, request, controller = new AbortController()) {
+export async function work(title, request, controller = new AbortController(), onFailure = complain) {
   const { signal } = controller;
   const status = element("span", { role: "status" });
   const progress = element("progress", { max: 1, ariaLabel: title });
@@ -23,7 +23,7 @@ export async function work(title, request, controller = new AbortController()) {
   const [{ value, reason }] = await Promise.allSettled([runJob(request, signal, show)]);
   if (signal.aborted) return null;
   close(line);
-  if (reason) complain(reason);
+  if (reason) onFailure(reason);
   return value ?? null;
 }
 

@@ -1,11 +1,13 @@
 // What the clusters are like: all of them in one table, and each on a card.
 
 import { breakable, disclosure, element, hint, table } from "../dom.js";
-import { count, figure, figures, percent, score } from "../numbers.js";
+import { count, counted, figure, figures, percent, score } from "../numbers.js";
 import { badge, colorOf, rowName, section } from "./cards.js";
 
 const MOST_CLUSTERS = 50;
-const FIRST_CARDS = 9;
+// A phone has room for this many side by side.
+const FEW_CLUSTERS = 3;
+const FIRST_CARDS = 12;
 const MOST_COLUMNS = 40;
 // The effects, in standard deviations, from which each of the three shades starts.
 const SHADES = [0.3, 0.7, 1.3];
@@ -22,20 +24,22 @@ export function profileCard({ profile, clusters, rows }) {
 
   function line({ column, feature, statistic, category, values, overall, effects }) {
     const isShare = statistic === "share";
-    const all = [...shown(values), overall];
-    const shades = shown(effects).map(shade);
-    const cells = (isShare ? all.map(percent) : figures(all)).map((text, at) => element("td", { className: shades[at] ?? "" }, text));
+    const all = [overall, ...shown(values)];
+    const shades = [0, ...shown(effects)].map(shade);
+    const cells = (isShare ? all.map(percent) : figures(all)).map((text, at) => element("td", { className: shades[at] }, text));
     return [heading(feature ? column : `${column}*`, isShare ? `is ${figure(category)}` : statistic), ...cells];
   }
 
-  const sizes = [heading("Rows"), ...[...shown(profile.sizes), rows].map(count)];
+  const sizes = [heading("Rows"), ...[rows, ...shown(profile.sizes)].map(count)];
   return section(
     "profile",
     "The clusters side by side",
-    table(["Cluster", ...shown(profile.labels).map(badge), "All"], [sizes, ...profile.columns.map(line)]),
+    // The whole table comes first, as the last of many columns is out of sight.
+    table(["Cluster", "All", ...shown(profile.labels).map(badge)], [sizes, ...profile.columns.map(line)]),
     hint(
       "Orange is above the whole table and purple below; the darker, the farther.",
       profile.columns.some(({ feature }) => !feature) && " Columns marked * took no part in the clustering.",
+      wanted.size > FEW_CLUSTERS && " If some clusters are out of sight, scroll the table sideways.",
       profile.labels.length > MOST_CLUSTERS && ` The ${MOST_CLUSTERS} largest clusters are shown.`,
     ),
   );
@@ -58,7 +62,7 @@ export function clusterCards({ clusters }) {
     "profiles",
     "Each cluster",
     grid(cards.slice(0, FIRST_CARDS)),
-    cards.length > FIRST_CARDS && disclosure(`The next ${cards.length - FIRST_CARDS}`, grid(cards.slice(FIRST_CARDS))),
+    cards.length > FIRST_CARDS && disclosure(counted(cards.length - FIRST_CARDS, "more cluster"), grid(cards.slice(FIRST_CARDS))),
     clusters.length > shown.length && hint(`The ${shown.length} largest clusters are shown. The downloads label every row.`),
     shown.some(({ stability }) => stability != null) &&
       hint("Stability is how well a cluster comes back when part of the rows is clustered again: 1 is always, and near 0.5 it is just one of many ways to cut them."),
