@@ -163,7 +163,7 @@ class ReportOptions(PictureOptions):
     """What the report calls the table; by default the name of the uploaded file."""
 
 
-class StoreOptions(Schema):
+class PerRowOptions(Schema):
     """Options of an operation that answers for each row."""
 
     store: bool = False

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from schemas.base import CellArray, Count, FloatMatrix, Search
-from schemas.options import MeasureOptions, PictureOptions, StoreOptions
+from schemas.options import MeasureOptions, PerRowOptions, PictureOptions
 from schemas.results import DatasetLink, ModelLink, Result
 from schemas.scores import ClassScores, Confusion, Scores
 
@@ -13,7 +13,7 @@ Folds = Annotated[int, Field(ge=2, le=1000)] | Literal["loo"]
 Vote = Literal["uniform", "distance"]
 
 
-class ClassifyOptions(StoreOptions, PictureOptions, MeasureOptions):
+class ClassifyOptions(PerRowOptions, PictureOptions, MeasureOptions):
     tables = ("data", "query")
 
     k: Count | Literal["auto"] = 5

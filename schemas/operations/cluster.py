@@ -10,7 +10,7 @@ from schemas.candidates import Candidate, CountScore
 from schemas.details import Details
 from schemas.drift import Migration
 from schemas.metrics import AutoMetric
-from schemas.options import MeasureOptions, ReportOptions, StoreOptions
+from schemas.options import MeasureOptions, PerRowOptions, ReportOptions
 from schemas.profiles import ClusterProfile, Profile
 from schemas.results import DatasetLink, ModelLink, Result
 from schemas.scores import Scores
@@ -20,7 +20,7 @@ ClusterPlot = Literal[
 ]
 
 
-class ClusterOptions(StoreOptions, ReportOptions, MeasureOptions):
+class ClusterOptions(PerRowOptions, ReportOptions, MeasureOptions):
     algorithm: AlgorithmOptions | AutoAlgorithm = Field(AutoAlgorithm(), discriminator="algorithm")
     """How to form the clusters. `GET /v1/catalog` describes each algorithm."""
     k_min: Count | None = None

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from schemas.base import CellMatrix, Count, FloatMatrix, IntMatrix, Search
-from schemas.options import MeasureOptions, StoreOptions
+from schemas.options import MeasureOptions, PerRowOptions
 from schemas.results import DatasetLink, ModelLink, Result
 
 Radius = Annotated[float, Field(ge=0)]
 
 
-class NeighborsOptions(StoreOptions, MeasureOptions):
+class NeighborsOptions(PerRowOptions, MeasureOptions):
     tables = ("data", "query")
 
     k: Count | None = None

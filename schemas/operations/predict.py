@@ -6,11 +6,11 @@ from schemas.base import CellArray, CellMatrix, Count, FloatMatrix, IntArray, In
 from schemas.details import Details
 from schemas.drift import Drift
 from schemas.operations.neighbors import Radius
-from schemas.options import Options, StoreOptions
+from schemas.options import Options, PerRowOptions
 from schemas.results import DatasetLink, Result
 
 
-class PredictOptions(StoreOptions, Options):
+class PredictOptions(PerRowOptions, Options):
     """A model keeps the options it was fitted with; only the reading of the file is open."""
 
     details: bool = False

@@ -5,6 +5,7 @@
                   search ─┬─ quantized  Euclidean space, many columns ─┬─ re-rank exactly; a query
                           ├─ bounds     a tight lower bound (view) ────┘  in doubt goes to `tree`
                           └─ tree       boxes prune, under any metric
+    new rows ──── scales_when_read: a block at a time from the table's own columns, or as a copy
     a matrix ──── multiplies_matrix ─┬─ one matrix product
                                      └─ the kernel ── mirrors_matrix: half of the pairs, or all
     k-means ───── assigner ─┬─ elkan      a costly metric: a bound per row and centre
@@ -91,6 +92,11 @@ def search(
 def scans_few(laws: Laws, rows: int, columns: int, queries: int) -> bool:
     """Whether measuring every row for the one nearest beats ordering the queries for a search."""
     return laws.coordinates and rows <= 64 and rows * columns <= 4096 and queries >= 4096
+
+
+def scales_when_read(rows: int) -> bool:
+    """Whether new rows outgrow the cache, so that a scaled copy of them is worth sparing."""
+    return rows >= 50_000
 
 
 def scans_in_place(

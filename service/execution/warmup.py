@@ -15,8 +15,10 @@ from schemas.tables import ReadOptions
 from service.core.context import Context
 from service.core.messages import Upload
 from service.core.strategy import VIEW_LINEAR_FROM
+from service.geometry.scaled_columns import ScaledColumns
 from service.geometry.search.cells import FEWEST_ROWS
 from service.numerics.moments import Moments
+from service.numerics.scaling import rescale
 from service.output.formats import render
 from service.tables.raw_table import RawTable
 from service.tables.read.files import read_file, read_json
@@ -25,7 +27,10 @@ from service.worker import plan_task
 
 
 def run_requests() -> None:
-    Moments.of(np.array([1, np.nan]))  # Only a dataset that is read in partitions needs it.
+    # Only large tables reach these.
+    Moments.of(np.array([1, np.nan]))
+    ScaledColumns(np.ones((2, 2)), np.arange(2), np.ones(2), np.ones(2)).whole()
+    rescale(np.ones((2, 2), np.float32), np.ones(2), np.ones(2))
     for operation, table, given in _requests():
         context = Context()
         options = OPERATIONS[operation].options.model_validate(given)

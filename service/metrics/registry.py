@@ -12,7 +12,7 @@ from service.core.cost import Cost
 from service.core.errors import UnusableError
 from service.core.layout import Layout
 from service.metrics.angular import Angular
-from service.metrics.base import Compact, Encoded, Metric, Prepared, Statistics, Storage
+from service.metrics.base import BaseMetric, Compact, Encoded, Metric, Prepared, Statistics, Storage
 from service.metrics.dtw import DTW
 from service.metrics.finite import check_finite
 from service.metrics.gower import Gower
@@ -101,6 +101,10 @@ def prepare_rows(metric: Metric, values: Encoded, context: Context) -> Prepared:
             return compact
         prepared = metric.prepare(widened := _widened(metric, values, context), context)
     return prepared if prepared is widened else check_finite(prepared, metric)
+
+
+def takes_rows_as_encoded(metric: Metric) -> bool:
+    return type(metric).prepare is BaseMetric.prepare and AXES not in metric.statistics
 
 
 def before_projection(

@@ -72,6 +72,11 @@ class RawTable:
         return {name: position for position, name in enumerate(self.names)}
 
     @cached_property
+    def extremes(self) -> Floats:
+        """Two lines: each column's least and greatest number, or NaN if it has a gap."""
+        return np.array([self.numbers.min(axis=0), self.numbers.max(axis=0)], np.float64)
+
+    @cached_property
     def _folded(self) -> dict[str, int]:
         return {fold(name): position for name, position in reversed(self.positions.items())}
 

@@ -123,8 +123,8 @@ class Table:
         return None if self.id_position is None else self.raw.values(self.id_position)
 
     def report(self) -> list[ColumnReport]:
-        gaps = np.isnan(self.values)
-        counts = gaps.sum(axis=0).tolist() if gaps.any() else [0] * len(self.columns)
+        is_whole = self.values is self.raw.numbers and not np.isnan(self.raw.extremes).any()
+        counts = [0] * len(self.columns) if is_whole else np.isnan(self.values).sum(axis=0).tolist()
         return [
             ColumnReport(
                 name=c.name,

@@ -18,15 +18,17 @@ from schemas.metrics import (
 )
 from schemas.options import MeasureOptions, TableOptions
 from schemas.tables import EncodeOptions
+from service.core import strategy
 from service.core.arrays import Flags, Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.geometry.components import fit_reduced
 from service.geometry.points import Points, distinct
 from service.geometry.rows import Rows
+from service.geometry.scaled_columns import ScaledColumns
 from service.metrics.base import Metric
 from service.metrics.haversine import are_places
-from service.metrics.registry import fit_metric, prepare_rows
+from service.metrics.registry import fit_metric, prepare_rows, takes_rows_as_encoded
 from service.tables.features.encoder import Encoder
 from service.tables.raw_table import RawTable
 from service.tables.table import Table
@@ -186,4 +188,8 @@ def measuring_space(raw: RawTable, options: MeasureOptions, context: Context) ->
 
 def place(encoder: Encoder, metric: Metric, table: Table, context: Context) -> Rows:
     """New rows, prepared as the fitted ones were."""
+    if strategy.scales_when_read(len(table)) and takes_rows_as_encoded(metric):
+        scaling = encoder.plain_scaling(table)
+        if scaling is not None:
+            return ScaledColumns(table.raw.numbers.T, *scaling)
     return Rows(prepare_rows(metric, encoder.encode(table, context), context))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from schemas.algorithms import HDBSCAN, NJW, Agglomerative, KMeans, KMedoids
+from schemas.operations.neighbors import NeighborsOptions
 from service.clustering.graph.njw import spectrum_of
 from service.core import strategy
 from service.core.context import Context, Host
@@ -15,6 +16,9 @@ from service.geometry.products import returned_matrix
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
 from service.metrics import minkowski, view
+from service.tables.raw_table import array_table
+from service.tasks.plan import Inputs
+from service.worker import plan_task
 from tests.clustering.cases import clustered, lumpy
 from tests.support import Threads, fitted, points_of, task_result
 
@@ -39,6 +43,13 @@ def neighbors(metric, host=None):
 def nearest_center():
     metric, rows = fitted("manhattan", VALUES)
     return np.hstack(nearest(Index(metric, rows.take(slice(9))), rows, 1, Context()))
+
+
+def queried():
+    tables = {"data": VALUES, "query": np.asfortranarray(np.tile(VALUES, (4, 1)) + 1)}
+    inputs = Inputs({name: array_table(None, own, None) for name, own in tables.items()})
+    result = plan_task(inputs, NeighborsOptions(scale="standard"), Context()).run().result
+    return np.hstack([result.indices, result.distances])
 
 
 def labels(options, metric="euclidean"):
@@ -124,6 +135,7 @@ CHOICES = [
         lambda: neighbors("cosine"),
         {True: called("geometry.search.code_scans._scan"), False: None},
     ),
+    ("scales_when_read", queried, {True: called("geometry.scaled_columns._scaled"), False: None}),
     ("scans_few", nearest_center, {True: called("geometry.search.few._scan"), False: None}),
     ("search", lambda: neighbors("cosine"), {"quantized": QUANTIZED, "tree": None}),
     ("search", lambda: neighbors("view"), {"bounds": BOUNDS, "tree": None}),

@@ -10,7 +10,7 @@ from pydantic import Field
 from schemas.base import Cell, Schema
 from schemas.metrics import Encoding
 from schemas.tables import ColumnType, EncodeOptions, ReadOptions, Scale, Transform
-from service.core.arrays import Flags, Floats
+from service.core.arrays import Flags, Floats, Ints
 from service.core.context import Context
 from service.core.errors import UnusableError
 from service.core.layout import FeatureKind, Layout
@@ -33,6 +33,7 @@ _KINDS: dict[ColumnType, FeatureKind] = {kind: kind for kind in CATEGORIES}
 _MEASURED = ("numeric", "mixed")
 _QUANTITIES = ("numeric", "date", "ordinal")
 _NAMED_CELLS = 3
+_ORDINARY = 1e100
 
 
 class Encoder(Schema):
@@ -182,6 +183,28 @@ class Encoder(Schema):
         values = self._encode_cells(table, context)
         return spliced(values, self._widths(), vectors) if vectors else values
 
+    def plain_scaling(self, table: Table) -> tuple[Ints, Floats, Floats] | None:
+        """The features' places, offsets and divisors, if this table needs no other encoding."""
+        template, numbers = self.template, table.raw.numbers
+        is_plain = self.encoding == "numeric" and set(template.types) == {"numeric"}
+        is_plain &= not (
+            self.shapes or self.float32 or self.scale == "l2" or {*self.weights} != {1}
+        )
+        if not (is_plain and numbers.dtype == np.float64 and numbers.flags.f_contiguous):
+            return None
+        places = np.array([table.positions[name] for name in template.features])
+        if not all(np.may_share_memory(table.columns[at].values, numbers) for at in places):
+            return None
+        offsets, divisors = np.array(self.offsets), self._divisors()
+        with np.errstate(all="ignore"):
+            scaled = (table.raw.extremes[:, places] - offsets) / divisors
+        # Gaps and huge values need the usual path, with its fills and its messages.
+        return (places, offsets, divisors) if (np.abs(scaled) < _ORDINARY).all() else None
+
+    def _divisors(self) -> Floats:
+        """Infinity maps a constant column to 0."""
+        return np.array([divisor or np.inf for divisor in self.divisors])
+
     def _encode_cells(self, table: Table, context: Context) -> Floats:
         self._check_size(len(table), context)
         template = self.template
@@ -256,7 +279,7 @@ class Encoder(Schema):
             source = "with the column's mean or commonest value"
             if self.donors:
                 source = "from the most similar rows"
-                factors = np.divide(self.weights, [own or np.inf for own in self.divisors])
+                factors = self.weights / self._divisors()
                 coded = np.array([kind in CATEGORIES for kind in self.template.types])
                 fill_from_donors(values, np.array(self.donors, float), factors, coded, context)
             np.copyto(values, np.array(self.fills), where=np.isnan(values) if self.donors else gaps)
@@ -277,10 +300,8 @@ class Encoder(Schema):
             to_unit_length(rows)
             if rows is not values:
                 values[:, numeric] = rows
-        elif self.scale != "none":
-            divisors = np.array([divisor or np.inf for divisor in self.divisors])
-            if rescale(values, np.array(self.offsets), divisors):
-                raise FloatingPointError
+        elif self.scale != "none" and rescale(values, np.array(self.offsets), self._divisors()):
+            raise FloatingPointError
 
     def _expand(self, values: Floats) -> Floats:
         """One-hot encode the categories, and apply the weights."""

@@ -56,9 +56,10 @@ class ColumnTyper:
         is_text = raw.reading is not None and raw.reading.format in ("csv", "parquet", "arrow")
         if is_text and (self.decimal or ".") != mark_of(raw.reading):
             return [False] * len(raw.plain)
-        with np.errstate(invalid="ignore"):
-            low, high = np.fmin.reduce(raw.numbers, axis=0), np.fmax.reduce(raw.numbers, axis=0)
-            ready = raw.plain & (np.fmax(-low, high).astype(np.float64) <= LARGEST)
+        sizes = np.abs(raw.extremes).max(axis=0)
+        if (gapped := raw.plain & np.isnan(sizes)).any():
+            sizes[gapped] = np.fmax.reduce(np.abs(raw.numbers[:, gapped]), axis=0)
+        ready = raw.plain & (sizes <= LARGEST)
         if self._gap_codes:
             ready &= ~np.isin(raw.numbers, self._gap_codes).any(axis=0)
         return list(ready.tolist())

@@ -14,11 +14,12 @@ from schemas.algorithms import KMeans
 from schemas.metrics import CenterRule
 from schemas.tables import ReadOptions
 from service.clustering.centers import centers, unit_length
+from service.clustering.kmeans.assignment import move_means
 from service.clustering.kmeans.lloyd import center_rule
 from service.clustering.labellers import NOISE, Anchors
 from service.core.arrays import Floats, Ints
 from service.core.context import Context
-from service.geometry.points import Points, euclidean_points
+from service.geometry.points import Points
 from service.geometry.rows import Rows
 from service.geometry.search.index import Index
 from service.geometry.search.nearest import nearest
@@ -35,6 +36,7 @@ from service.tasks.space import place
 # The passes end when one lowers the objective by less than this share.
 _TOLERANCE = 2e-3
 _MOST_PASSES = 20
+_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,18 @@ class Centers:
         """The clusters that have any of these rows, their weights and their centres."""
         sizes = np.bincount(labels, weights, len(self.rows)).astype(np.float64)
         present, places = np.flatnonzero(sizes), np.cumsum(sizes > 0) - 1
-        points, rule = Points(self.metric, rows, weights), self.rule
-        if self.are_means:  # Means of directions keep their lengths, until all are summed.
-            points, rule = euclidean_points(rows.whole(), weights), "mean"
-        return present, sizes[present], centers(points, places[labels], len(present), rule, context)
+        if not self.are_means:
+            points = Points(self.metric, rows, weights)
+            found = centers(points, places[labels], len(present), self.rule, context)
+            return present, sizes[present], found
+        # In blocks, which need no copy of the rows. Means of directions keep their lengths.
+        shifts, step = np.zeros_like(self.rows), max(_BLOCK_ROWS, 8 * len(self.rows))
+        for at in (slice(start, start + step) for start in range(0, len(rows), step)):
+            sums, counts = np.zeros_like(shifts), np.zeros_like(sizes)
+            unlabelled = np.full_like(labels[at], -1)
+            means = move_means(rows.read(at), weights[at], unlabelled, labels[at], sums, counts)
+            shifts += (means - self.rows) * counts[:, None]
+        return present, sizes[present], self.rows[present] + shifts[present] / sizes[present, None]
 
 
 class _Share(NamedTuple):
