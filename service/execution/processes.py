@@ -214,7 +214,7 @@ class Processes:
                 answer = await process.run(task, run)
             except BaseException as error:
                 process.kill()
-                _STARTER.submit(Store(task.order.storage).drop_partial, task.order.ticket)
+                await uninterrupted(_drop_partial_files(task))
                 if not isinstance(error, _KilledError):
                     raise
             else:
@@ -264,6 +264,13 @@ class Processes:
                 process.kill()
 
         self._idle[process] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, retire)
+
+
+async def _drop_partial_files(task: Task) -> None:
+    """After the killed process has ended, and before the next attempt writes files of its own."""
+    drop = _STARTER.submit(Store(task.order.storage).drop_partial, task.order.ticket)
+    with suppress(NearkinError):  # The hourly sweep gets what stays behind.
+        await asyncio.wrap_future(drop)
 
 
 def killed_repeatedly() -> TooLargeError:
