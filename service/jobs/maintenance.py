@@ -3,8 +3,9 @@ left, and remove what has expired."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Container, Coroutine
 from datetime import UTC, datetime
+from functools import partial
 from time import monotonic, time
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -28,33 +29,28 @@ class Maintenance:
     def __init__(self, settings: Settings, spool: Spool, runner: Runner) -> None:
         self._settings, self._spool, self._runner = settings, spool, runner
         self._unattended: dict[str, float] = {}
+        # Without workers and without earlier jobs, DBOS can wait for the first one.
+        self._is_eager = bool(
+            settings.workers != 0 or settings.database_url or settings.database_file.exists()
+        )
 
     def chores(self) -> list[Coroutine[Any, Any, NoReturn]]:
+        ttl = self._settings.result_ttl_seconds
         return [
-            self._repeat(self._stop_unwanted, _CANCEL_SECONDS, lambda: bool(self._runner.running)),
-            self._repeat(self._restart_unattended, _ORPHAN_SECONDS / 2),
-            self._repeat(self._expire, min(self._settings.result_ttl_seconds, 60)),
-            self._repeat(self._sweep, _SWEEP_SECONDS),
+            _repeat(self._stop_if_unwanted, _CANCEL_SECONDS),
+            _repeat(partial(self._with_table, self._restart_unattended), _ORPHAN_SECONDS / 2),
+            _repeat(partial(self._with_table, self._expire), min(ttl, 60)),
+            _repeat(self._sweep, _SWEEP_SECONDS),
         ]
 
-    async def _repeat(
-        self,
-        chore: Callable[["JobTable"], None],
-        seconds: float,
-        is_due: Callable[[], bool] = lambda: True,
-    ) -> NoReturn:
-        settings, runner = self._settings, self._runner
-        # Without workers and without earlier jobs, DBOS can wait for the first one.
-        eager = settings.workers != 0 or settings.database_url or settings.database_file.exists()
-        while True:
-            if is_due() and (not runner.table.is_displaced if runner.table else eager):
-                try:
-                    await runner.use(chore)
-                except NearkinError as error:
-                    logger.warning("jobs can't be looked after: %s", error.__cause__ or error)
-                except Exception:
-                    logger.exception("unexpected error")
-            await asyncio.sleep(seconds)
+    async def _with_table(self, chore: Callable[["JobTable"], None]) -> None:
+        table = self._runner.table
+        if not table.is_displaced if table else self._is_eager:
+            await self._runner.use(chore)
+
+    async def _stop_if_unwanted(self) -> None:
+        if self._runner.running:
+            await self._with_table(self._stop_unwanted)
 
     def _stop_unwanted(self, table: "JobTable") -> None:
         running = dict(self._runner.running)
@@ -81,7 +77,25 @@ class Maintenance:
         old = table.find(end_time=datetime.fromtimestamp(max(0, time() - ttl), UTC).isoformat())
         self._runner.remove(table, [record for record in old if record.has_expired(ttl)])
 
-    def _sweep(self, table: "JobTable") -> None:
+    async def _sweep(self) -> None:
         settings = self._settings
         in_transit = settings.max_wait_seconds + 3 * settings.time_limit_seconds + _SWEEP_SECONDS
-        self._spool.sweep(in_transit, keep={record.ticket for record in table.find()})
+
+        def sweep(keep: Container[str]) -> None:
+            self._spool.sweep(in_transit, keep)
+
+        if self._is_eager or settings.database_file.exists():
+            await self._with_table(lambda table: sweep({record.ticket for record in table.find()}))
+        else:  # There has been no job, but a request that was no job leaves files in a crash too.
+            await asyncio.to_thread(sweep, ())
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> NoReturn:
+    while True:
+        try:
+            await chore()
+        except NearkinError as error:
+            logger.warning("jobs can't be looked after: %s", error.__cause__ or error)
+        except Exception:
+            logger.exception("unexpected error")
+        await asyncio.sleep(seconds)
