@@ -45,6 +45,10 @@ class UnusableError(NearkinError):
     status = 422
 
 
+class NoRowsError(UnusableError):
+    """The file is blank, or has only a header."""
+
+
 class OutOfTimeError(UnusableError):
     """The work was stopped at its time limit."""
 

@@ -98,8 +98,14 @@ def _names_on_volume(root: str) -> list[str]:
             if links := [name for name in folders if Path(folder, name).is_symlink()]:
                 raise UnusableError(f"{quoted(links[0])} is a link to a folder. Add it as a part.")
             paths += [Path(folder, name) for name in files]
-    files_only = (path for path in paths if path.is_file() and path.stat().st_size)
-    return [str(path).removeprefix(root).lstrip("/") for path in files_only]
+    return [str(path).removeprefix(root).lstrip("/") for path in filter(_may_hold_rows, paths)]
+
+
+def _may_hold_rows(path: Path) -> bool:
+    """A link that leads nowhere counts, so that its rows aren't left out unannounced."""
+    if not path.exists():
+        return path.is_symlink()
+    return path.is_file() and path.stat().st_size > 0
 
 
 def _is_table(name: str) -> bool:

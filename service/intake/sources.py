@@ -189,7 +189,8 @@ def _is_bare_table(document: dict[str, Any], names: set[str]) -> bool:
         return False
     if "data" in document:
         return "schema" in document or {"columns"} == document.keys() - {"data", "index"}
-    if document.keys() <= names or document.keys() & {"rows", "datasets"}:
+    # A `url` is one text, so any list or object of that name is a column.
+    if document.keys() <= names - {"url"} or document.keys() & {"rows", "datasets"}:
         return False
     # In {"points": [[1, 2]]} and {"X": [[1, 2]], "y": [0]}, the table is only misnamed.
     nested = {name for name, cells in document.items() if _starts_nested(cells)}

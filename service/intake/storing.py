@@ -15,11 +15,11 @@ from schemas.resources import DatasetInfo
 from schemas.tables import ReadOptions, StoreOptions
 from service.core.context import Context
 from service.core.cost import Cost
-from service.core.errors import NearkinError, UnusableError
+from service.core.errors import NearkinError, NoRowsError, UnusableError
 from service.core.messages import Submission, Upload
 from service.core.phrases import quoted
 from service.intake.bodies import GZIP_MAGIC, check_body_size
-from service.intake.documents import is_json
+from service.intake.documents import is_json, load_json
 from service.intake.locations import SourceFile, find_files
 from service.intake.sources import assign, read_all, unpack
 from service.intake.uploads import OpenUpload, open_uploads
@@ -31,6 +31,8 @@ from service.tables import settling
 from service.tables.partitions import Heading, Written, count_cells, split
 from service.tables.raw_table import RawTable
 from service.tables.read.batches import read_batches
+from service.tables.read.json_tables import is_table
+from service.tables.read.records import unwrapped
 from service.tables.size_limits import check_part
 from service.tables.typing.role_detection import with_vectors
 from service.tasks.plan import Inputs
@@ -96,7 +98,7 @@ class _Part:
                     written.append(self.writer.write(len(written), piece))
                     self.writer.check_room(written, self.before)
             if not written:
-                raise UnusableError("The table has no rows. Send at least one.")
+                raise NoRowsError("The table has no rows. Send at least one.")
             return self.writer.commit(written, self.heading)
 
     def sent(self, read: Reader, options: ReadOptions, files: ExitStack) -> Iterator[RawTable]:
@@ -115,7 +117,12 @@ class _Part:
                 with self._naming(file.name):
                     label = Upload(b"", filename=file.name.removesuffix(".gz"))
                     upload = OpenUpload(label, file.open(stack)).gunzip(unbounded, stack)
-                yield from self._settled(_reader(upload, limits, unbounded), options, file.name)
+                tables = self._settled(_reader(upload, limits, unbounded), options, file.name)
+                try:
+                    first = list(islice(tables, 1))
+                except NoRowsError:  # Spark and its like leave files with only a header.
+                    continue
+                yield from chain(_emptying(first), tables)
 
     def _settled(self, read: Reader, options: ReadOptions, file: str) -> Iterator[RawTable]:
         with self._naming(file):
@@ -175,11 +182,21 @@ def _reader(upload: OpenUpload, limits: Limits, in_batches: Limits) -> Reader:
         batches = None if is_json(start) else read_batches(start, upload.file, options, in_batches)
         if batches is None:
             check_body_size(upload.size, limits, "The file, which can only be read whole,")
-            batches = iter([_whole({"data": upload.read()}, options, limits)])
+            batches = iter([_whole({"data": _as_table(upload.read(), limits)}, options, limits)])
         for raw in batches:
             yield with_vectors(raw) if options.as_vector else raw
 
     return read
+
+
+def _as_table(upload: Upload, limits: Limits) -> object:
+    """JSON Lines with a single record look like a JSON document, but one that is no table."""
+    if not is_json(upload):
+        return upload
+    document = load_json(upload.content, limits)
+    is_object = isinstance(document, dict) and unwrapped(document) is document
+    is_line = b"\n" not in upload.content.strip()
+    return [document] if is_object and is_line and not is_table(document) else document
 
 
 def _whole(named: dict[str, object], options: ReadOptions, limits: Limits) -> RawTable:

@@ -20,6 +20,11 @@ from service.tables.raw_table import Cells, CellSource, RawTable, distinct_names
 
 __all__ = ["DatasetWriter", "Heading", "Partition", "Partitions", "Written", "joined", "split"]
 
+_ROW_CELLS = 16
+"""Work on a row takes about as much memory as this many cells, however few it has."""
+_FEW_ROWS = 2**16
+"""So many rows take little memory, whatever the limit."""
+
 
 class Heading(Schema):
     """What all partitions of a dataset share: the fields of a `RawTable` that hold no rows."""
@@ -149,7 +154,8 @@ class DatasetWriter(Protocol):
 
 def split(raw: RawTable, cells: int) -> Iterator[RawTable]:
     """The table as equal runs of rows, each with about so many cells or fewer."""
-    count = min(len(raw), round(count_cells(raw) / cells))
+    most_rows = max(cells // _ROW_CELLS, _FEW_ROWS)
+    count = min(len(raw), round(max(count_cells(raw) / cells, len(raw) / most_rows)))
     if count <= 1:
         yield raw
     else:

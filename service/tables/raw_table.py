@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from schemas.base import Cell
 from schemas.tables import Reading
 from service.core.arrays import Flags, Floats, Ints
-from service.core.errors import UnusableError
+from service.core.errors import NoRowsError, UnusableError
 from service.core.phrases import listed, quoted
 from service.tables.cells.numbers import Mark, plain_numbers
 from service.tables.cells.spellings import NUMERIC_GAPS, fold
@@ -55,10 +55,10 @@ class RawTable:
     """Columns that the file declares to be categories, even if they look like numbers."""
 
     def __post_init__(self) -> None:
+        if not len(self):
+            raise NoRowsError("The table has no rows. Send at least one.")
         if not self.numbers.size:
-            raise UnusableError(
-                f"The table has no {'columns' if len(self) else 'rows'}. Send at least one."
-            )
+            raise UnusableError("The table has no columns. Send at least one.")
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -27,6 +27,7 @@ EMPTY, NUMBER, DATE, ANYTHING = "", "a number", "a date", "anything"
 
 _PATTERNS = {DATE: dates.WRITTEN.pattern, NUMBER: numbers.WRITTEN.pattern}
 _PROBED_ROWS = 100
+_DOUBTFUL_COMMA = r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$"
 
 
 def kinds_of(raw: RawTable) -> list[str]:
@@ -151,17 +152,36 @@ def _respelled(raw: RawTable, positions: list[int | None], heading: Heading) -> 
             raise UnusableError(f"Column {quoted(raw.names[at])}: {raw.unreadable[at]}.")
         if heading.kinds[to] not in (EMPTY, NUMBER):
             continue
-        # Text that proves no decimal mark is read with the dataset's.
-        own_mark = own.decimal or ("." if raw.plain[at] and not is_text else mark)
         if typed and raw.plain[at] and mark == "." and typed[at].dtype.is_numeric():
             columns[to] = typed[at]
-        elif own_mark != mark and not raw.is_nested(at):
+        elif not raw.is_nested(at) and _mark_in(raw, at, heading) != mark:
             texts = _texts(raw, at)
             is_number = texts.str.contains(_PATTERNS[NUMBER]) & ~texts.str.contains(_PATTERNS[DATE])
             swapped = texts.str.replace_many([".", ","], [",", "."])
             columns[to] = swapped.zip_with(is_number.fill_null(False), texts)
     table = raw_table_of(heading.headers, columns, heading.reading)
     return heading.table(table.cells, table.numbers, table.plain)
+
+
+def _mark_in(raw: RawTable, at: int, heading: Heading) -> numbers.Mark:
+    """The decimal mark of a later file's column."""
+    own = raw.reading or Reading(format="json")
+    if own.decimal or (raw.plain[at] and own.format != "csv"):
+        return mark_of(own)
+    texts = _texts(raw, at)
+    marked = texts.filter(texts.str.contains("[.,]"))
+    if len(marks := numbers.marks_shown(marked[:_PROBED_ROWS].to_list())) == 1:
+        return marks.pop()
+    # Without proof, only a file that is written like the first can be taken to share its mark.
+    if own.format == "csv" and own.delimiter != getattr(heading.reading, "delimiter", None):
+        if raw.plain[at]:
+            return "."
+        if len(doubtful := marked.filter(marked.str.contains(_DOUBTFUL_COMMA))):
+            raise UnusableError(
+                f"Column {quoted(raw.names[at])}: {quoted(doubtful[0])} has either a thousands "
+                "mark (send decimal=.) or a decimal comma (decimal=,)."
+            )
+    return mark_of(heading.reading)
 
 
 def _kind(raw: RawTable, at: int) -> str:

@@ -14,6 +14,7 @@ import pytest
 
 from benchmarks.processes import wait_for
 from service import worker
+from service.output import download
 from service.storage.datasets import PartWriter
 from service.storage.spool import Spool
 from service.storage.store import Store
@@ -306,3 +307,88 @@ def test_no_url_leads_outside_the_allowed_prefixes(make_client, volume, tmp_path
     (tmp_path / "data/api-key").write_bytes(PEOPLE)
     own = ("data/storage/partitions", "data/api-key", "data")
     assert [status(client, tmp_path / name) for name in own] == [403] * 3
+
+
+def test_a_server_that_never_had_a_job_sweeps(make_client, tmp_path):
+    Store(str(tmp_path / "storage")).put("partitions/crashed/0-numbers.parquet", b"")
+    os.utime(*files_in(tmp_path, "partitions"), (0, 0))
+    make_client()
+    wait_for(lambda: not files_in(tmp_path, "partitions"), 30)
+
+
+@pytest.mark.parametrize("cells", [["a", "b"], {"0": "a", "1": "b"}])
+def test_a_column_may_be_named_url(client, cells):
+    assert rows_of(client, create(client, json={"url": cells}))["url"].to_list() == ["a", "b"]
+
+
+def test_a_narrow_table_has_partitions_of_few_rows(make_client, tmp_path):
+    create(make_client(max_partition_cells=2**21), saved(np.save, np.zeros((2**19, 1))))
+    assert len(files_in(tmp_path, "partitions")) == 4
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cells"),
+    [
+        (["1.1", "2.1"], ["1.10", "2.2"], ["1.1", "2.1", "1.10", "2.2"]),
+        (["1.5", "2"], ["1.25", "1.5"], [1.5, 2, 1.25, 1.5]),
+        ([2**60 + 1], [0.5], [str(2**60 + 1), "0.5"]),
+        ([2**60 + 1], pl.Series([1], dtype=pl.Int8), [2**60 + 1, 1]),
+        ([{"k": 1}], [{"j": "x"}], ['{"k":1}', '{"j":"x"}']),
+    ],
+    ids=["codes", "numbers", "long and fraction", "long and short", "objects"],
+)
+def test_a_download_changes_no_cell_to_join_partitions(client, first, second, cells):
+    def file(cells):
+        frame = pl.DataFrame({"a": cells})
+        return saved(frame.write_csv if frame["a"].dtype == pl.String else frame.write_parquet)
+
+    path = create(client, file(first))
+    assert client.post(f"{path}/parts", content=file(second)).status_code == 200
+    assert rows_of(client, path)["a"].to_list() == cells
+
+
+def test_a_dataset_deleted_during_its_download_is_not_found(client, monkeypatch):
+    path, source = create(client, PEOPLE), download.register_io_source
+
+    def deleting(*arguments, **options):
+        client.delete(path)
+        return source(*arguments, **options)
+
+    monkeypatch.setattr(download, "register_io_source", deleting)
+    assert client.get(f"{path}/data").status_code == 404
+
+
+def test_each_column_of_a_part_may_prove_its_own_decimal_mark(client):
+    path = create(client, b"a;b\n1,5;2,5\n3,5;4,5\n")
+    for part in (b"a;b\n1.125;0,125\n5.5;6,5\n", b'{"a": ["7.5"], "b": [8.5]}'):
+        assert client.post(f"{path}/parts", content=part).status_code == 200
+    assert rows_of(client, path).rows()[2:] == [(1.125, 0.125), (5.5, 6.5), (7.5, 8.5)]
+
+
+def test_a_link_that_leads_nowhere_is_not_passed_over(make_client, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    (folder / "1.csv").write_bytes(PEOPLE)
+    (folder / "2.csv").symlink_to(folder / "gone.csv")
+    refusal = make_client(sources=[str(folder)]).post("/v1/datasets", json={"url": str(folder)})
+    assert "In file `2.csv`: The `url` can't be read" in refusal.json()["detail"]
+
+
+def test_a_part_in_another_dialect_does_not_borrow_the_decimal_mark(client):
+    path, part = create(client, b"a,b\n1,2\n3,4\n"), b"a;b\n1,250;1\n2,125;3\n"
+    assert "`1,250` has either" in client.post(f"{path}/parts", content=part).json()["detail"]
+    client.post(f"{path}/parts?decimal=,", content=part)
+    assert rows_of(client, path)["a"].to_list() == [1, 3, 1.25, 2.125]
+    path = create(client, b"a;b\n1,5;2\n3,5;4\n")
+    client.post(f"{path}/parts", content=b"a\tb\n1.250\t1\n2.125\t3\n")
+    assert rows_of(client, path)["a"].to_list() == [1.5, 3.5, 1.25, 2.125]
+
+
+def test_a_folder_may_have_files_of_one_row_or_none(make_client, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    files = b"a,b\n", b"a,b\n1,2\n3,4\n", gzip.compress(b""), b"a,b\n", b'{"a": 5, "b": 6}\n'
+    for at, content in enumerate(files):
+        (folder / f"part-{at}").write_bytes(content)
+    client = make_client(sources=[str(folder)])
+    path = create(client, json={"url": str(folder)})
+    assert rows_of(client, path).rows() == [(1, 2), (3, 4), (5, 6)]
+    assert client.post("/v1/datasets", json={"url": str(folder / "part-0")}).status_code == 422

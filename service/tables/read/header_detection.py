@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from schemas.tables import ReadOptions
-from service.core.errors import UnusableError
+from service.core.errors import NoRowsError, UnusableError
 from service.core.phrases import listed, quoted
 from service.tables.cells import dates, numbers
 from service.tables.cells.spellings import NUMERIC_GAPS, fold
@@ -49,7 +49,7 @@ def find_start(rows: list[Row], options: ReadOptions) -> TableStart:
     filled = [at for at, row in enumerate(rows) if not is_blank(row)]
     if not filled:
         below = " below the lines that `skip` leaves out" if options.skip else ""
-        raise UnusableError(f"The file holds no table{below}. Send at least one row.")
+        raise NoRowsError(f"The file holds no table{below}. Send at least one row.")
     first = _count_titles(rows, filled) if options.skip is None else 0
     table = [rows[at] for at in filled[first : first + 1 + _BODY_ROWS]]
     header = options.header
