@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
+from time import time
 from typing import Any, Self
 
 import psutil
@@ -214,7 +215,7 @@ class Processes:
                 answer = await process.run(task, run)
             except BaseException as error:
                 process.kill()
-                await uninterrupted(_drop_partial_files(task))
+                _STARTER.submit(_drop_partial_files, task, killed=time())
                 if not isinstance(error, _KilledError):
                     raise
             else:
@@ -266,11 +267,9 @@ class Processes:
         self._idle[process] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, retire)
 
 
-async def _drop_partial_files(task: Task) -> None:
-    """After the killed process has ended, and before the next attempt writes files of its own."""
-    drop = _STARTER.submit(Store(task.order.storage).drop_partial, task.order.ticket)
-    with suppress(NearkinError):  # The hourly sweep gets what stays behind.
-        await asyncio.wrap_future(drop)
+def _drop_partial_files(task: Task, killed: float) -> None:
+    """Later ones are those of the next attempt, which may have started by now."""
+    Store(task.order.storage).drop_partial(task.order.ticket, min_age=time() - killed)
 
 
 def killed_repeatedly() -> TooLargeError:

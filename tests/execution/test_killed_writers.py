@@ -1,27 +1,18 @@
 """What a killed process was writing is removed without harm to the next attempt."""
 
-import asyncio
-import time
-from unittest.mock import AsyncMock, Mock
-
-import pytest
+import os
+from time import time
 
 from schemas.limits import Limits
-from service.core.errors import OutOfTimeError
-from service.execution import processes
+from service.execution.processes import _drop_partial_files
 from service.execution.protocol import Compute, Order
 
 
-def test_partial_files_are_gone_before_the_work_can_start_again(tmp_path):
-    (partial := tmp_path / "partial/ticket-1").parent.mkdir()
-    partial.touch()
-    pool = processes.Processes(background=False)
-    slow_to_end = Mock(
-        run=AsyncMock(side_effect=OutOfTimeError),
-        kill=lambda: processes._STARTER.submit(time.sleep, 0.2),
-    )
-    pool._take = AsyncMock(return_value=slow_to_end)
+def test_the_next_attempt_keeps_its_partial_file(tmp_path):
+    (folder := tmp_path / "partial").mkdir()
+    for name in ("ticket-killed", "ticket-next"):
+        (folder / name).touch()
+    os.utime(folder / "ticket-killed", (0, 0))
     task = Compute(Order("ticket", "owner", 0, str(tmp_path), Limits()))
-    with pytest.raises(OutOfTimeError):
-        asyncio.run(pool.run(task, processes.Run(1, 1)))
-    assert not partial.exists()
+    _drop_partial_files(task, killed=time() - 60)
+    assert [path.name for path in folder.iterdir()] == ["ticket-next"]
