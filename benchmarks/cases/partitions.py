@@ -8,6 +8,7 @@ Nearkin starts from a stored dataset, and a peer from uncompressed Parquet files
 """
 
 import os
+import sys
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 from sklearn.cluster import MiniBatchKMeans
+from sklearn.metrics import pairwise_distances_argmin_min
 
 from benchmarks.harness import Case
 from benchmarks.processes import Api, npy, wait_for
@@ -54,7 +56,7 @@ def cases():
 
         def noted(result):
             found = f"{len(result['clusters'])} clusters"
-            return f"{found}, objective {result['objective']:.1f}" if result["objective"] else found
+            return f"{found}, objective {result['objective']:.3f}" if result["objective"] else found
 
         @cache
         def files():
@@ -75,7 +77,7 @@ def cases():
                 f"groups {ROWS:,}x{COLUMNS}",
                 partial(cluster, ROWS, **KMEANS),
                 {peer: run},
-                lambda ours, theirs: ours["objective"] <= theirs,
+                lambda ours, theirs: ours["objective"] <= _objective(theirs, files()),
                 target,
                 note=noted,
                 warm_up=files,
@@ -88,7 +90,7 @@ def cases():
 
 
 def _mini_batches(files, with_rows):
-    """One pass to fit, and one to label and write. Gives the objective per row."""
+    """One pass to fit, and one to label and write. Gives the centres."""
     model = MiniBatchKMeans(GROUPS, compute_labels=False, random_state=0)
     for file in files:
         for batch in pl.read_parquet(file).iter_slices(BATCH_ROWS):
@@ -98,7 +100,7 @@ def _mini_batches(files, with_rows):
         labels = pl.DataFrame({"cluster": model.predict(values)})
         table = frame.hstack(labels) if with_rows else labels
         table.write_parquet(file.with_suffix(".labelled"), compression="uncompressed")
-    return -model.score(values) / len(values)  # On the last file alone, which adds little time.
+    return model.cluster_centers_
 
 
 def _spark(files):
@@ -114,4 +116,12 @@ def _spark(files):
         model = KMeans(k=GROUPS, seed=0).fit(rows)
         labelled = model.transform(rows).drop("features")
         labelled.write.parquet(str(files[0].with_name("spark")), "overwrite", compression="none")
-        return model.summary.trainingCost / ROWS
+        return np.array(model.clusterCenters())
+
+
+def _objective(centers, files):
+    """Per row. It is printed, as the table has no place for a peer's."""
+    tables = (pl.read_parquet(file).to_numpy(order="c") for file in files)
+    total = sum(np.square(pairwise_distances_argmin_min(own, centers)[1]).sum() for own in tables)
+    print(f"The peer's objective is {total / ROWS:.3f}.", file=sys.stderr)
+    return total / ROWS

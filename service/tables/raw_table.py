@@ -74,7 +74,10 @@ class RawTable:
     @cached_property
     def extremes(self) -> Floats:
         """Two lines: each column's least and greatest number, or NaN if it has a gap."""
-        return np.array([self.numbers.min(axis=0), self.numbers.max(axis=0)], np.float64)
+        # In blocks, so that the second look at each finds it in the cache.
+        blocks = np.array_split(self.numbers, 1 + min(self.numbers.size >> 18, len(self) >> 12))
+        lows, highs = zip(*((own.min(axis=0), own.max(axis=0)) for own in blocks), strict=True)
+        return np.array([np.min(lows, axis=0), np.max(highs, axis=0)], np.float64)
 
     @cached_property
     def _folded(self) -> dict[str, int]:

@@ -16,7 +16,7 @@ from service.simd.lanes import WIDTH, fill, larger, load, smaller, store, where
 def nearest_of_few(metric: Metric, rows: Rows, queries: Rows, context: Context) -> Neighbors:
     kernel, few, count = metric.kernel(), rows.whole(), len(queries)
     indices, distances = np.empty(count, np.int64), np.empty(count)
-    parts = [slice(*block) for block in blocks(count, len(few) * metric.pair_seconds)]
+    parts = [slice(*block) for block in blocks(count, len(few) * metric.pair_seconds, 24)]
     context.each(lambda at: _scan(kernel, few, queries.read(at), indices[at], distances[at]), parts)
     return Neighbors(indices[:, None], distances[:, None])
 

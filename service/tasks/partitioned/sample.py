@@ -164,6 +164,6 @@ def _offer(job: _Strata, raw: RawTable, index: int, context: Context) -> _Offer:
     tickets = context.rng(9, index).random(len(raw))
     # The lowest ticket too, since a table can't be empty.
     rows = np.union1d(np.flatnonzero(tickets < chances[strata]), tickets.argmin())
-    figures = [figures_of(table.column(name).values) for name in job.numeric]
+    figures = [figures_of(table, name) for name in job.numeric]
     some = joined([raw.take(rows)])
     return _Offer(some, rows, strata[rows], tickets[rows], chances, sizes, figures)

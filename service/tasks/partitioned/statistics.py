@@ -7,7 +7,6 @@ from hashlib import sha256
 import numpy as np
 
 from schemas.tables import ReadOptions
-from service.core.arrays import Floats
 from service.core.context import Context
 from service.numerics.moments import Moments
 from service.tables.features.shaping import Shape
@@ -21,8 +20,12 @@ Figures = tuple[Moments, float, float]
 """Of one column in one partition: its moments, its least value and its greatest."""
 
 
-def figures_of(values: Floats) -> Figures:
-    return Moments.of(values), np.fmin.reduce(values), np.fmax.reduce(values)
+def figures_of(table: Table, name: str, shape: Shape | None = None) -> Figures:
+    values = (shape or Shape()).applied(table.column(name).values)
+    low, high = table.raw.extremes[:, table.positions[name]]
+    if np.isnan(low) or not np.may_share_memory(values, table.raw.numbers):
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return Moments.of(values), low, high
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,4 @@ def _measure(
 ) -> list[Figures]:
     template, options, names, shapes = job
     table = template.read(raw, options, context, matrix=False, features_only=True)
-    return [
-        figures_of((shape or Shape()).applied(table.column(name).values))
-        for name, shape in zip(names, shapes, strict=True)
-    ]
+    return [figures_of(table, name, shape) for name, shape in zip(names, shapes, strict=True)]
