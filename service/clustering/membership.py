@@ -36,7 +36,7 @@ from service.simd.lanes import (
 
 # The clusters share this many sampled members, within these bounds for each. Every row is measured
 # against them all, which must take less time than finding its label did.
-_SAMPLED, _FEWEST_MEMBERS, _MOST_MEMBERS = 160, 2, 64
+_SAMPLED, _FEWEST_MEMBERS, _MOST_MEMBERS = 128, 2, 64
 _NEAREST_MEMBERS = 4
 # The outlier score ranks a row among all fitted rows, or as many as can be measured in this time.
 _RANKED_SECONDS, _FEWEST_RANKED = 2.0, 2000
